@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, reason = "its output is for whoever runs it")]
 
 mod bench;
+mod compat;
 mod conformance;
 mod demo;
 mod dist;
@@ -25,6 +26,8 @@ enum Command {
     Soak(soak::Args),
     /// Drive px with the real agent programs, against a stand-in model
     Conformance(conformance::Args),
+    /// Check that what each release offered, and what users stored with it, still works
+    Compat,
     /// Write the files in schemas/ from the types
     Generate,
     /// Check that this commit can be published, and print the commands that would do it
@@ -44,6 +47,7 @@ fn main() -> anyhow::Result<()> {
         Command::Bench(args) => bench::run(args),
         Command::Soak(args) => soak::run(&args),
         Command::Conformance(args) => conformance::run(&args),
+        Command::Compat => compat::run(),
         Command::Generate => generated::write(),
         Command::ReleaseCheck => release::run(),
         Command::Dist(args) => dist::run(&args),

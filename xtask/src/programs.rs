@@ -1,6 +1,6 @@
 //! Building `px` and `xab`, and putting them on a world's `PATH`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Result, ensure};
@@ -13,8 +13,14 @@ pub(crate) struct Programs(Vec<PathBuf>);
 
 impl Programs {
     pub(crate) fn build(profile: &str) -> Result<Self> {
+        Self::build_from(workspace::root(), profile)
+    }
+
+    /// Builds the workspace at `root` in this one's target folder, which has its dependencies.
+    pub(crate) fn build_from(root: &Path, profile: &str) -> Result<Self> {
         // The whole workspace is selected, so that its features match those of any other build.
-        let built = workspace::cargo(workspace::root())
+        let built = workspace::cargo(root)
+            .env("CARGO_TARGET_DIR", workspace::target(""))
             .args(["build", "--workspace", "--bin=px", "--bin=xab", "--profile", profile])
             .arg("--message-format=json-render-diagnostics")
             .stderr(Stdio::inherit())
@@ -31,12 +37,27 @@ impl Programs {
         self.0.iter().find(|program| program.ends_with(name)).cloned().unwrap_or_default()
     }
 
+    #[cfg(test)]
+    pub(crate) fn at(paths: Vec<PathBuf>) -> Self {
+        Self(paths)
+    }
+
+    /// Copies that the next build does not replace.
+    pub(crate) fn copy_to(&self, folder: &Path) -> Result<Self> {
+        std::fs::create_dir_all(folder)?;
+        let copy = |program: &PathBuf| {
+            let copy = folder.join(program.file_name().unwrap_or_default());
+            std::fs::copy(program, &copy).map(|_| copy)
+        };
+        Ok(Self(self.0.iter().map(copy).collect::<Result<_, _>>()?))
+    }
+
+    /// Takes the place of any that the world has.
     pub(crate) fn install(&self, world: World) -> Result<World> {
         for program in &self.0 {
-            std::os::unix::fs::symlink(
-                program,
-                world.root.path.join("bin").join(program.file_name().unwrap_or_default()),
-            )?;
+            let link = world.root.path.join("bin").join(program.file_name().unwrap_or_default());
+            let _ = std::fs::remove_file(&link);
+            std::os::unix::fs::symlink(program, link)?;
         }
         Ok(world)
     }

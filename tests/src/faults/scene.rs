@@ -35,7 +35,7 @@ impl Workflow {
     }
 
     /// Gives the repositories. Every agent can be started again on what it left half done.
-    pub(super) fn prepare(self, world: &World) -> Vec<Dir> {
+    pub fn prepare(self, world: &World) -> Vec<Dir> {
         let mut repos = vec![Dir::clone(world)];
         match self {
             Self::Mission => {

@@ -1,0 +1,26 @@
+//! What a version offers to scripts, as facts that a later one must keep.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use px_core::agents::text::bullets;
+
+#[derive(Default)]
+pub(super) struct Offer(BTreeSet<String>);
+
+impl Offer {
+    pub(super) fn add(&mut self, fact: String) {
+        self.0.insert(fact);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn ensure_kept_by(&self, later: &Self) -> Result<()> {
+        ensure!(!self.0.is_empty(), "nothing was found to compare");
+        let lost: Vec<_> = self.0.difference(&later.0).collect();
+        ensure!(lost.is_empty(), "this is no longer true:{}", bullets(&lost));
+        Ok(())
+    }
+}

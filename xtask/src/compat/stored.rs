@@ -1,0 +1,130 @@
+//! What a release's programs leave on disk must open, whole, and finish under this commit's.
+
+use anyhow::{Result, ensure};
+use px_tests::{Workflow, World};
+
+use crate::programs::Programs;
+
+/// Shell functions for the scenes. `interrupt <step> <n>` has the n-th start of that step kill px.
+const HELPERS: &str = r#"
+fails() { if "$@"; then echo "this should have failed: $*" >&2; exit 1; fi; }
+state() { px status "$1" | grep -q "^state  *$2$"; }
+starts() { test "$(grep -c " $1$" ~/../records/calls)" = "$2"; }
+interrupt() {
+    for agent in "$PARALLIX_HOME"/*.sh; do
+        line="[ \$PX_STEP != $1 ] || [ \$(grep -c ' $1\$' \$RECORDS/calls) != $2 ] || { kill -9 \$PPID; exit; }"
+        sed "s/^case .*/$line; &/" "$agent" > ~/edited; mv ~/edited "$agent"
+    done
+}
+"#;
+
+pub(super) struct Scene {
+    pub(super) name: &'static str,
+    workflow: Workflow,
+    /// Run with the release's programs.
+    write: &'static str,
+    /// Run with this commit's, in the same folders.
+    finish: &'static str,
+}
+
+pub(super) const SCENES: &[Scene] = &[
+    Scene {
+        name: "a mission in each state",
+        workflow: Workflow::Parallel,
+        write: "
+            px draft drafted --no-agent
+            px draft refined
+            px run reviewed --no-integrate; px handoff reviewed
+            px run approved --no-integrate
+            px run returned --no-integrate; px review returned --request-changes 'Rename it'
+            px run task-1
+            px draft cut; interrupt active 5; fails px active cut
+            px status --json > ~/before",
+        finish: "
+            px status --json > ~/after; test \"$(cat ~/before)\" = \"$(cat ~/after)\"
+            state task-2 backlog; state drafted draft; state refined refined; state returned active
+            state reviewed review; state approved approved; state task-1 done
+            px integrate approved; starts review 4
+            px active returned || true; grep -q 'Rename it' ~/../records/prompt-author-active-returned
+            px review returned --approve; px integrate returned
+            px run drafted refined reviewed cut task-1 task-2 task-3 --jobs 1
+            for slug in drafted refined reviewed approved returned cut task-1 task-2 task-3; do
+                state $slug done; test -e $slug.txt
+            done
+            test $(git rev-list --count main) = 11; test \"$(git branch)\" = '* main'
+            px log task-1 | grep -q 'critic approved'",
+    },
+    Scene {
+        name: "a mission whose landing failed its gate",
+        workflow: Workflow::Mission,
+        write: "
+            px run Work --no-integrate
+            mkdir config; echo '{\"gates\": {\"all\": {\"command\": \"test -e ~/up\"}}}' \
+                > config/integration-pipelines.json
+            fails px integrate work",
+        finish: "touch ~/up; px integrate work; test -e mended; starts review 2
+            px stats --json | grep -q '\"fixRounds\":1'",
+    },
+    Scene {
+        name: "an interrupted backmerge",
+        workflow: Workflow::Backmerge,
+        write: "
+            interrupt apply 1
+            fails xab --source-ref main --target-ref release --verify true --skip main",
+        finish: "
+            xab --source-ref main --target-ref release --verify true --skip main --batch > ~/events
+            grep -q '\"resumed\":true' ~/events; test $(ls .backmerge/runs | wc -l) = 1
+            test $(git rev-list --count release..backmerge/release) = 3; starts review 3
+            xab --source-ref main --target-ref release --list-only --batch | grep -q '\"skip\":\"user\"'",
+    },
+    Scene {
+        name: "an interrupted test-first run",
+        workflow: Workflow::Tdd,
+        write: "interrupt green 1; fails px tdd --text Work",
+        finish: "
+            px tdd --text Work; starts intake 1; starts decompose 1
+            test $(git rev-list --count main..tdd/work) = 1; git show tdd/work:src/one",
+    },
+    Scene {
+        name: "an interrupted dispatch",
+        workflow: Workflow::Dispatch,
+        write: "interrupt dispatch 2; fails px dispatch ../api ../web --prompt 'Fix it' --jobs 1",
+        finish: "
+            px dispatch ../api ../web --prompt 'Fix it' --jobs 1; starts dispatch 3
+            for repo in api web; do
+                git -C ../$repo show dispatch/fix-it:fix; test $(git -C ../$repo branch | wc -l) = 2
+            done",
+    },
+    Scene {
+        name: "the home folder, a handoff and an installation",
+        workflow: Workflow::Parallel,
+        write: "
+            px run task-1; px trust; px agents block critic --until '2099-01-01 00'
+            mkdir .pi; echo '{\"forge\": {\"testCommands\": [\"touch ~/trusted; false\"]}}' > .pi/settings.json
+            git clone -q . ../api; px handoff --to ../api --summary 'Send the header'
+            git status --porcelain > ~/uninstalled; px install claude
+            { px agents --json; px stats --json; } > ~/before",
+        finish: "
+            { px agents --json; px stats --json; } > ~/after; test \"$(cat ~/before)\" = \"$(cat ~/after)\"
+            px uninstall claude; test \"$(git status --porcelain)\" = \"$(cat ~/uninstalled)\"
+            fails px tdd --text Work; test -e ~/trusted
+            px continue --json -C ../api | grep -q 'Send the header'
+            px agents unblock critic; px run task-2; px stats --json | grep -q '\"missions\":2'",
+    },
+];
+
+impl Scene {
+    pub(super) fn check(&self, released: &Programs, current: &Programs) -> Result<()> {
+        let mut world = World::temporary();
+        self.workflow.prepare(&world);
+        for (programs, script) in [(released, self.write), (current, self.finish)] {
+            world = programs.install(world)?;
+            let script = format!("{HELPERS}set -x\n{script}");
+            let output = world.command("sh").args(["-ec", &script]).output()?;
+            let said = String::from_utf8_lossy(&output.stderr);
+            let said = px_core::agents::text::ending(&said, 3000);
+            ensure!(output.status.success(), "{} does not finish:\n{said}", self.name);
+        }
+        Ok(())
+    }
+}
