@@ -10,16 +10,20 @@ use serde::de::DeserializeOwned;
 use crate::adapter::Transcript;
 use crate::process::Ending;
 use crate::selection::{Ranking, rank};
+use crate::store::FileError;
 use crate::{
     Agent, AgentName, Block, Blocklist, CancellationToken, Conversation, Diagnosis, Error, Event,
     EventKind, Family, Host, Models, Observer, Registry, Reply, Result, Step, Task, Unavailable,
-    answer, limit, text,
+    UnreadableAnswer, limit, text,
 };
 
 /// A limit that resets sooner than this is waited out.
 pub(crate) const THROTTLE: Duration = Duration::from_secs(120);
 /// How many throttles one agent may wait out in one task.
 const THROTTLE_WAITS: u32 = 3;
+
+/// Writes down that an agent is about to start.
+pub type Recorder<'a> = &'a (dyn Fn(&Agent) -> Result<(), FileError> + Sync);
 
 /// Runs tasks. Clones share what they learn about the agents.
 #[derive(Clone, Debug)]
@@ -136,36 +140,46 @@ impl Launcher {
 
     /// Runs `task` and reads its answer. An answer that cannot be read is asked for once more.
     pub async fn ask<T: DeserializeOwned + JsonSchema>(&self, task: &Task) -> Result<(T, Reply)> {
-        let mut task = task.clone();
-        task.schema = Some(answer::schema::<T>());
-        let first = self.run(&task).await?;
-        let problem = match first.answer() {
-            Ok(answer) => return Ok((answer, first)),
-            Err(problem) => text::headline(&problem.to_string(), 200),
-        };
-        let agent = self.registry.get(&first.conversation.agent)?;
-        self.emit(agent, &task, EventKind::AskedAgain { problem: problem.clone() });
-        let reminder = format!(
-            "An earlier reply to this task could not be read:\n{}\nEnd your reply with exactly one \
-             JSON object of the form that the task describes.",
-            text::fence("PARSE ERROR", &problem)
-        );
-        task.prompt = format!("{}\n\n{reminder}\n", task.prompt);
-        task.follow_up = Some((first.conversation, reminder));
-        let second = self.run(&task).await?;
-        match second.answer() {
-            Ok(answer) => Ok((answer, second)),
-            Err(problem) => Err(Error::Unreadable {
-                agent: second.conversation.agent,
-                step: task.step,
-                problem: text::headline(&problem.to_string(), 200),
-            }),
-        }
+        let reply = self.run(&task.clone().expecting::<T>()).await?;
+        let answer = reply.answer().map_err(|problem| unreadable(task, &reply, &problem))?;
+        Ok((answer, reply))
     }
 
     /// Runs `task`. When an agent hits a limit or goes silent, the next gets the checkout as it
     /// stands, with a note of what was done.
     pub async fn run(&self, task: &Task) -> Result<Reply> {
+        self.run_recording(task, &|_| Ok(())).await
+    }
+
+    /// Like [`Self::run`], and calls `record` before each agent starts. If that fails, the agent
+    /// does not start.
+    pub async fn run_recording(&self, task: &Task, record: Recorder<'_>) -> Result<Reply> {
+        let first = self.fail_over(task, record).await?;
+        let Some(form) = &task.answer else { return Ok(first) };
+        let Err(problem) = (form.check)(&first) else { return Ok(first) };
+
+        let problem = text::headline(&problem.to_string(), 200);
+        let agent = self.registry.get(&first.conversation.agent)?;
+        self.emit(agent, task, EventKind::AskedAgain { problem: problem.clone() });
+        let reminder = format!(
+            "An earlier reply to this task could not be read:\n{}\nEnd your reply with exactly one \
+             JSON object of the form that the task describes.",
+            text::fence("PARSE ERROR", &problem)
+        );
+        let mut again = task.clone();
+        again.prompt = format!("{}\n\n{reminder}\n", task.prompt);
+        again.follow_up = Some((first.conversation, reminder));
+        let mut second = self.fail_over(&again, record).await?;
+        (form.check)(&second).map_err(|problem| unreadable(task, &second, &problem))?;
+        for family in first.families {
+            if !second.families.contains(&family) {
+                second.families.push(family);
+            }
+        }
+        Ok(second)
+    }
+
+    async fn fail_over(&self, task: &Task, record: Recorder<'_>) -> Result<Reply> {
         self.ensure_shallow()?;
         let troubled = self.troubled.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let ranking = rank(&self.registry, &self.host.env, task, &troubled)?;
@@ -191,6 +205,8 @@ impl Launcher {
             if !families.contains(&agent.family) {
                 families.push(agent.family.clone());
             }
+            record(agent)?;
+            tracing::info!(agent = %agent.name, step = %task.step, "agent chosen");
             let transcript = match self.turn(agent, task, &note).await? {
                 Turn::Done(transcript) => {
                     let (text, is_cut) = (transcript.answer(), transcript.is_cut());
@@ -330,6 +346,14 @@ impl Launcher {
 
     pub(crate) fn emit(&self, agent: &Agent, task: &Task, kind: EventKind) {
         self.observer.emit(Event { agent: agent.name.clone(), step: task.step, kind });
+    }
+}
+
+fn unreadable(task: &Task, reply: &Reply, problem: &UnreadableAnswer) -> Error {
+    Error::Unreadable {
+        agent: reply.conversation.agent.clone(),
+        step: task.step,
+        problem: text::headline(&problem.to_string(), 200),
     }
 }
 

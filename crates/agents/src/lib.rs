@@ -33,7 +33,7 @@ pub use error::{Error, Result, Unavailable};
 pub use event::{Event, EventKind, Observer, Usage};
 pub use host::{Clock, Environment, Host};
 pub use in_process::InProcessAgent;
-pub use launcher::Launcher;
+pub use launcher::{Launcher, Recorder};
 pub use limit::Diagnosis;
 pub use models::{ModelChoice, ModelSetting, Models};
 pub use registry::{AgentsFile, Registry};

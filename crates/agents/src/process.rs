@@ -17,6 +17,10 @@ pub const TAIL_BYTES: usize = 64 << 10;
 const GRACE: Duration = Duration::from_secs(3);
 /// How long to keep reading a pipe that a process outside the group holds open.
 const DRAIN: Duration = Duration::from_secs(1);
+/// How long after a child px may hear of a signal that was sent to both.
+const SIGNAL_DELAY: Duration = Duration::from_secs(1);
+/// The same, for a child that may have caught the signal and failed in its own way.
+const HANDLED_SIGNAL_DELAY: Duration = Duration::from_millis(25);
 /// Stands in for "never" without overflowing an [`Instant`].
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 86400);
 
@@ -151,20 +155,19 @@ impl Process {
         cancel: &CancellationToken,
         mut observe: impl FnMut(Activity<'_>) + Send,
     ) -> std::io::Result<Finished> {
-        let (group, mut command) =
-            (ProcessGroup::new()?, tokio::process::Command::new(&self.program));
-        group.admit(command.as_std_mut());
-        let mut child = command
+        let group = ProcessGroup::new()?;
+        let mut command = px_os::command(&self.program, &self.dir, self.env.vars());
+        group.admit(&mut command);
+        let mut child = tokio::process::Command::from(command)
             .args(&self.args)
-            .current_dir(&self.dir)
-            .env_clear()
-            .envs(self.env.vars())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true)
             .spawn()?;
         let pid = child.id().unwrap_or_default();
+        // Arguments and variables stay out of the log: they may hold credentials.
+        tracing::debug!(pid, program = ?self.program, dir = ?self.dir, "process started");
         let (Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -215,13 +218,29 @@ impl Process {
                 () = &mut deadline => break,
             }
         }
+        let elapsed = started.elapsed();
+        let ending = unless_cancelled(ending, cancel).await;
+        tracing::debug!(pid, %ending, ?elapsed, "process ended");
         Ok(Finished {
             ending,
             stdout: pipes.stdout.tail.text(),
             stderr: pipes.stderr.tail.text(),
-            elapsed: started.elapsed(),
+            elapsed,
         })
     }
+}
+
+/// A signal that is sent to px and its children together may end a child before px hears of it.
+/// That is an interruption, and no failure of the child's.
+async fn unless_cancelled(ending: Ending, cancel: &CancellationToken) -> Ending {
+    let patience = match ending {
+        Ending::Signalled(signal) if px_os::is_stop_signal(signal) => SIGNAL_DELAY,
+        // A shell reports the signal that ended its command in this way.
+        Ending::Exited(code) if px_os::is_stop_signal(code - 128) => SIGNAL_DELAY,
+        Ending::Exited(1..) | Ending::Signalled(_) => HANDLED_SIGNAL_DELAY,
+        _ => return ending,
+    };
+    timeout(patience, cancel.cancelled()).await.map_or(ending, |()| Ending::Cancelled)
 }
 
 struct Pipes {

@@ -54,7 +54,7 @@ impl Launcher {
             choice: &choice,
             local_model: agent.local_model.as_deref(),
             resume: resume.and_then(|conversation| conversation.id.as_deref()),
-            schema: task.schema.as_ref(),
+            schema: task.answer.as_ref().map(|form| &form.schema),
             scratch: scratch.path(),
         };
         let mut process = self.process(agent, program, task);

@@ -34,7 +34,8 @@ pub(crate) fn rank<'a>(
     // A fix round goes back to whoever did the work, unless the user now names someone else.
     let mut agents: Vec<&Agent> = Vec::new();
     for agent in pinned.into_iter().chain(previous).chain(others) {
-        if !agents.iter().any(|ranked| ranked.name == agent.name) {
+        let is_ranked = agents.iter().any(|ranked| ranked.name == agent.name);
+        if !is_ranked && !task.excluded.contains(&agent.name) {
             agents.push(agent);
         }
     }

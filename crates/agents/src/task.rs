@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +34,16 @@ pub struct Task {
     pub authors: Vec<Family>,
     /// The folder for transcripts.
     pub transcripts: Option<PathBuf>,
-    pub(crate) schema: Option<serde_json::Value>,
+    /// Agents that may not take it, even if no other can.
+    pub excluded: Vec<AgentName>,
+    pub(crate) answer: Option<AnswerForm>,
+}
+
+/// The JSON that a reply must end with.
+#[derive(Clone, Debug)]
+pub(crate) struct AnswerForm {
+    pub(crate) schema: serde_json::Value,
+    pub(crate) check: fn(&Reply) -> Result<(), UnreadableAnswer>,
 }
 
 impl Task {
@@ -50,8 +60,17 @@ impl Task {
             favourite: None,
             authors: Vec::new(),
             transcripts: None,
-            schema: None,
+            excluded: Vec::new(),
+            answer: None,
         }
+    }
+
+    /// Asks for an answer of type `T`. One that cannot be read is asked for once more.
+    #[must_use]
+    pub fn expecting<T: DeserializeOwned + JsonSchema>(mut self) -> Self {
+        let check = |reply: &Reply| reply.answer::<T>().map(drop);
+        self.answer = Some(AnswerForm { schema: crate::answer::schema::<T>(), check });
+        self
     }
 }
 
@@ -91,8 +110,8 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// An answer may follow any amount of other output, but must itself fit.
-    pub(crate) fn answer<T: DeserializeOwned>(&self) -> Result<T, UnreadableAnswer> {
+    /// The answer that it ends with, which may follow any amount of other output.
+    pub fn answer<T: DeserializeOwned>(&self) -> Result<T, UnreadableAnswer> {
         parse_answer(&self.text).map_err(|problem| match self.is_cut {
             true => UnreadableAnswer::TooLarge { limit: MAX_ANSWER_BYTES },
             false => problem,

@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use jiff::ZonedDateTime;
-
 use crate::program::{Call, fields, path_from};
-use crate::{BranchName, CommitId, Conflict, Error, Repo, RepoPath, Result, TreeId};
+use crate::{BranchName, CommitId, Conflict, Entry, Error, Repo, RepoPath, Result, TreeId};
 
 /// Files in a git folder that show an unfinished operation.
 const OPERATIONS: &[(&str, &str)] = &[
@@ -23,6 +21,8 @@ pub struct Checkout {
     repo: Repo,
     path: PathBuf,
     git_dir: PathBuf,
+    /// An index that git uses in place of the real one.
+    draft_index: Option<PathBuf>,
 }
 
 impl Checkout {
@@ -31,7 +31,7 @@ impl Checkout {
         let link = std::fs::read(&dot_git).ok();
         let linked = link.as_deref().and_then(|link| link.trim_ascii().strip_prefix(b"gitdir: "));
         let git_dir = linked.map_or(dot_git, |dir| path.join(path_from(dir)));
-        Self { repo, git_dir: git_dir.canonicalize().unwrap_or(git_dir), path }
+        Self { repo, git_dir: git_dir.canonicalize().unwrap_or(git_dir), path, draft_index: None }
     }
 
     /// Its folder.
@@ -58,11 +58,27 @@ impl Checkout {
     /// Git is told where it is. Left to search, it would find the user's own repository above a
     /// checkout whose `.git` file an agent has deleted.
     pub(crate) fn git(&self, words: &'static str) -> Call {
-        self.placed(self.repo.program().call(&self.path, words))
+        let git = self.repo.program();
+        let call = match &self.draft_index {
+            // A hook that ran git would inherit the draft.
+            Some(index) => git.call_without_hooks(&self.path, words).env("GIT_INDEX_FILE", index),
+            None => git.call(&self.path, words),
+        };
+        call.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path)
     }
 
-    fn placed(&self, call: Call) -> Call {
-        call.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path)
+    pub(crate) fn index_file(&self) -> PathBuf {
+        self.draft_index.clone().unwrap_or_else(|| self.git_dir.join("index"))
+    }
+
+    /// The same checkout, in which git works on `draft`, a new copy of the index.
+    pub(crate) fn with_draft_index(&self, draft: PathBuf) -> Result<Self> {
+        // A link keeps the index's time, by which git tells which entries to read again.
+        let real = self.index_file();
+        if real.exists() && std::fs::hard_link(&real, &draft).is_err() {
+            std::fs::copy(&real, &draft).map_err(Error::io(&real))?;
+        }
+        Ok(Self { draft_index: Some(draft), ..self.clone() })
     }
 
     /// The branch that is checked out, or `None` for a detached `HEAD`.
@@ -99,14 +115,9 @@ impl Checkout {
     /// is left alone.
     pub fn snapshot(&self) -> Result<TreeId> {
         let scratch = tempfile::tempdir_in(&self.git_dir).map_err(Error::io(&self.git_dir))?;
-        let index = scratch.path().join("index");
-        // A link keeps the index's time, by which git tells which entries to read again.
-        let real = self.git_dir.join("index");
-        if real.exists() && std::fs::hard_link(&real, &index).is_err() {
-            std::fs::copy(&real, &index).map_err(Error::io(&real))?;
-        }
-        self.git("add --all").env("GIT_INDEX_FILE", &index).run()?;
-        self.git("write-tree").env("GIT_INDEX_FILE", &index).text()?.parse()
+        let draft = self.with_draft_index(scratch.path().join("index"))?;
+        draft.git("add --all").run()?;
+        draft.staged()
     }
 
     /// Makes git see every tracked file again. `--assume-unchanged` and `--skip-worktree` would
@@ -162,18 +173,30 @@ impl Checkout {
     /// versions in the index. **Uncommitted work is discarded.**
     pub fn discard_and_load_conflict(&self, conflict: &Conflict) -> Result<()> {
         self.discard_and_load(conflict.tree)?;
+        self.mark_unmerged(conflict)
+    }
+
+    /// Puts the versions of each file of `conflict` in the index. The files stay as they are.
+    pub fn mark_unmerged(&self, conflict: &Conflict) -> Result<()> {
         let mut records = Vec::new();
         for file in &conflict.files {
-            let mut record = |info: String| {
-                records.extend([info.as_bytes(), b"\t", file.path.as_bytes(), b"\0"].concat());
-            };
-            record(format!("0 {} 0", conflict.tree.0.kind().null()));
+            records.extend(self.index_record(&file.path, None, 0));
             for (stage, entry) in (1..).zip([file.base, file.ours, file.theirs]) {
-                entry
-                    .inspect(|entry| record(format!("{} {} {stage}", entry.kind.mode(), entry.id)));
+                if entry.is_some() {
+                    records.extend(self.index_record(&file.path, entry, stage));
+                }
             }
         }
         self.git("update-index -z --index-info").input(records).run().map(drop)
+    }
+
+    /// The line for `update-index --index-info` that sets `path`, or removes it.
+    pub(crate) fn index_record(&self, path: &RepoPath, entry: Option<Entry>, stage: u8) -> Vec<u8> {
+        let info = match entry {
+            Some(entry) => format!("{} {} {stage}", entry.kind.mode(), entry.id),
+            None => format!("0 {} 0", self.repo.empty_tree().0.kind().null()),
+        };
+        [info.as_bytes(), b"\t", path.as_bytes(), b"\0"].concat()
     }
 
     /// Deletes the ignored files too.
@@ -199,83 +222,20 @@ impl Checkout {
 
     /// Whether `git commit` would run a hook here that can refuse or change a commit.
     pub fn has_commit_hooks(&self) -> Result<bool> {
-        let listed = self.git("rev-parse --path-format=absolute --git-path hooks").run()?;
-        let hooks = path_from(listed.trim_ascii_end());
-        Ok(["pre-commit", "prepare-commit-msg", "commit-msg"].iter().any(|hook| {
+        self.has_hook(&["pre-commit", "prepare-commit-msg", "commit-msg"])
+    }
+
+    pub(crate) fn has_hook(&self, names: &[&str]) -> Result<bool> {
+        let hooks = match self.repo.config("core.hookspath")? {
+            None => self.repo.common_dir().join("hooks"),
+            Some(_) => {
+                let listed = self.git("rev-parse --path-format=absolute --git-path hooks").run()?;
+                path_from(listed.trim_ascii_end())
+            }
+        };
+        Ok(names.iter().any(|hook| {
             hooks.join(hook).metadata().is_ok_and(|file| px_os::is_executable_by_anyone(&file))
         }))
-    }
-
-    /// The uncommitted or ignored files that going from `old` to `new` would overwrite.
-    pub fn at_risk(&self, old: TreeId, new: TreeId) -> Result<Vec<RepoPath>> {
-        Ok(self.in_the_way(old, new)?.0)
-    }
-
-    /// The files in the way that differ from `new`, and those that already match it, as an
-    /// interrupted [`Self::advance`] leaves them.
-    fn in_the_way(&self, old: TreeId, new: TreeId) -> Result<(Vec<RepoPath>, Vec<RepoPath>)> {
-        let changes = self.repo.changes(old, new)?;
-        let clashes = |dirty: &RepoPath| {
-            changes.iter().any(|c| dirty.is_within(&c.path) || c.path.is_within(dirty))
-        };
-        let mut files: Vec<_> = self.status()?.paths().into_iter().filter(clashes).collect();
-        for change in changes.iter().filter(|change| change.old.is_none()) {
-            let on_disk = self.path.join(change.path.as_path()).symlink_metadata();
-            if on_disk.is_ok_and(|file| !file.is_dir()) && !files.contains(&change.path) {
-                files.push(change.path.clone());
-            }
-        }
-        if files.is_empty() {
-            return Ok(Default::default());
-        }
-        let staged = self.staged()?;
-        let present = self.snapshot()?;
-        let (mut differing, mut matching) = (Vec::new(), Vec::new());
-        for path in files {
-            let at = |tree| self.repo.entry(tree, &path);
-            let wanted = at(new)?;
-            let index_is_safe = at(staged)? == wanted || at(staged)? == at(old)?;
-            let is_changed = changes.iter().any(|change| change.path == path);
-            let same = is_changed && index_is_safe && at(present)? == wanted;
-            if same { &mut matching } else { &mut differing }.push(path);
-        }
-        Ok((differing, matching))
-    }
-
-    /// Moves `branch`, which is checked out here, from `old` to `new`, files included.
-    /// Uncommitted edits to other files stay; one that is in the way stops the move.
-    pub fn advance(
-        &self,
-        branch: &BranchName,
-        old: CommitId,
-        new: CommitId,
-        reason: &str,
-        now: &ZonedDateTime,
-    ) -> Result<()> {
-        self.ensure_idle()?;
-        let found = self.repo.branch(branch)?;
-        if found != Some(old) || self.branch()?.as_ref() != Some(branch) {
-            return Err(Error::BranchMoved { branch: branch.clone(), found });
-        }
-        let (from, to) = (self.repo.tree_of(old)?, self.repo.tree_of(new)?);
-        let (files, matching) = self.in_the_way(from, to)?;
-        if !files.is_empty() {
-            return Err(Error::WouldOverwrite { path: self.path.clone(), files });
-        }
-        if !matching.is_empty() {
-            let paths = RepoPath::nul_separated(&matching);
-            self.git("update-index --add --remove -z --stdin").input(paths).run()?;
-        }
-        let merge = |from: TreeId, to: TreeId| {
-            // This fails when any file is dirty, which is no obstacle.
-            self.git("update-index -q --refresh").output()?;
-            self.git("read-tree -m -u").args([from.to_string(), to.to_string()]).run()
-        };
-        merge(from, to)?;
-        self.repo.move_branch(branch, Some(old), new, reason, now).or_else(|error| {
-            merge(to, from)?;
-            Err(error)
-        })
     }
 
     /// Removes the worktree, unless it holds uncommitted work.

@@ -192,7 +192,12 @@ impl Repo {
         if self.config_flag("commit.gpgsign")? {
             return self.write_signed(commit);
         }
-        Ok(CommitId(self.gix().write_object(&commit).map_err(Error::storage)?.detach()))
+        self.write_unsigned(&commit)
+    }
+
+    fn write_unsigned(&self, commit: &gix::objs::Commit) -> Result<CommitId> {
+        self.write_object(|gix| Ok(gix.write_object(commit).map_err(Error::storage)?.detach()))
+            .map(CommitId)
     }
 
     fn write_signed(&self, commit: gix::objs::Commit) -> Result<CommitId> {
@@ -235,6 +240,6 @@ impl Repo {
             message: "Temporary commit\n".into(),
             extra_headers: Vec::new(),
         };
-        Ok(CommitId(self.gix().write_object(&commit).map_err(Error::storage)?.detach()))
+        self.write_unsigned(&commit)
     }
 }

@@ -50,6 +50,10 @@ pub enum Error {
     Io { path: PathBuf, source: std::io::Error },
     #[error("cannot read or write the repository: {0}")]
     Storage(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("another git process holds {}", .path.display())]
+    IndexLocked { path: PathBuf },
+    #[error("`git gc` deleted parts of the new commit {} before a ref held it", .commit.short())]
+    Pruned { commit: CommitId },
 }
 
 impl Error {
@@ -85,8 +89,18 @@ impl Error {
                 "commit or stash them, then run the command again".into()
             }
             Self::Link { .. } => "put a real file or folder in its place".into(),
+            Self::IndexLocked { .. } => {
+                "let it finish, or delete that file if none is running; then run the command again"
+                    .into()
+            }
+            Self::Pruned { .. } => "run the command again when it has finished".into(),
             Self::Git { .. } | Self::Io { .. } | Self::Storage(_) => return None,
         })
+    }
+
+    /// Whether this is how an object that `git gc` has just deleted or moved would show.
+    pub fn may_come_from_gc(&self) -> bool {
+        matches!(self, Self::Pruned { .. } | Self::Git { .. } | Self::Storage(_))
     }
 
     pub(crate) fn storage(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {

@@ -17,10 +17,13 @@
 //! # Ok::<(), px_git::Error>(())
 //! ```
 
+mod advance;
 mod checkout;
 mod clean;
 mod commit;
 mod error;
+mod gc;
+mod held;
 mod history;
 mod id;
 mod isolated;

@@ -19,15 +19,18 @@ impl Repo {
     /// while holding a lock of your own that such a process would have held.
     pub fn clear_abandoned_lock(&self, name: &BranchName) -> Result<()> {
         let file = |name: &str| self.common_dir().join(name);
-        let (own, packed) = (file(&format!("{}.lock", name.full())), file("packed-refs.lock"));
-        if outlasts(&own, ABANDONED) {
-            remove(&own)?;
-        }
+        let packed = file("packed-refs.lock");
+        self.clear_abandoned_ref_lock(&name.full())?;
         let is_packing = || SIGNS_OF_PACKING.iter().any(|sign| file(sign).exists());
         if !is_packing() && outlasts(&packed, PACKED_ABANDONED) && !is_packing() {
             remove(&packed)?;
         }
         Ok(())
+    }
+
+    pub(crate) fn clear_abandoned_ref_lock(&self, full_name: &str) -> Result<()> {
+        let lock = self.common_dir().join(format!("{full_name}.lock"));
+        if outlasts(&lock, ABANDONED) { remove(&lock) } else { Ok(()) }
     }
 }
 

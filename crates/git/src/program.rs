@@ -1,9 +1,11 @@
 //! The one place that starts the `git` program.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{Error, Result};
@@ -26,7 +28,14 @@ pub const REPOSITORY_VARIABLES: &[&str] = &[
 
 /// Failures that pass: editors run `git status` in the background and hold the index for a moment,
 /// and git trips over a worktree that another process is adding or removing.
-const PASSING: [&str; 3] = ["index.lock", "/commondir", "/.git/worktrees"];
+/// `git gc` locks each ref to pack it, and removes folders of objects that are empty.
+const PASSING: [&str; 5] = [
+    "index.lock",
+    ".lock': File exists",
+    "/commondir",
+    "/.git/worktrees",
+    "temporary file: No such",
+];
 const RETRIES: u32 = 30;
 const PAUSE: Duration = Duration::from_millis(100);
 
@@ -59,20 +68,27 @@ impl Git {
 
     /// Prepares `git <words>` in `dir`. `words` is split at spaces, so it holds no user's text.
     pub(crate) fn call(&self, dir: &Path, words: &'static str) -> Call {
-        let mut command = Command::new(&self.program);
-        command.env_clear().envs(self.env.iter().map(|(name, value)| (name, value)));
+        self.call_with(dir, &[], words)
+    }
+
+    /// Like [`Self::call`], with the user's hooks turned off.
+    pub(crate) fn call_without_hooks(&self, dir: &Path, words: &'static str) -> Call {
+        self.call_with(dir, &["-c", "core.hooksPath=/dev/null"], words)
+    }
+
+    fn call_with(&self, dir: &Path, options: &[&str], words: &'static str) -> Call {
+        let mut command = px_os::command(&self.program, dir, self.env());
         command.env("LANGUAGE", "en").env("GIT_OPTIONAL_LOCKS", "0");
         // In a group of its own, git outlives a signal to px and leaves no half-made change.
-        px_os::detach(&mut command).current_dir(dir).args(words.split(' '));
-        Call { command, words, input: None }
+        px_os::detach(&mut command).args(options).args(words.split(' '));
+        Call { command, words, input: None, lock: None }
     }
 
     /// Like [`Self::call`], for a command that may ask for a passphrase on the terminal.
     pub(crate) fn call_in_foreground(&self, dir: &Path, words: &'static str) -> Call {
-        let mut command = Command::new(&self.program);
-        command.env_clear().envs(self.env.iter().map(|(name, value)| (name, value)));
-        command.current_dir(dir).args(words.split(' '));
-        Call { command, words, input: None }
+        let mut command = px_os::command(&self.program, dir, self.env());
+        command.args(words.split(' '));
+        Call { command, words, input: None, lock: None }
     }
 }
 
@@ -81,6 +97,7 @@ pub(crate) struct Call {
     command: Command,
     words: &'static str,
     input: Option<Vec<u8>>,
+    lock: Option<Arc<File>>,
 }
 
 impl Call {
@@ -104,11 +121,22 @@ impl Call {
         self
     }
 
+    /// Has git keep the lock on `file` for as long as it runs, even if px is killed meanwhile.
+    pub(crate) fn sharing_lock(mut self, file: &Arc<File>) -> Self {
+        self.lock = Some(Arc::clone(file));
+        self
+    }
+
     /// Runs git, whatever its exit code.
     pub(crate) fn output(&mut self) -> Result<Output> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
-        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let dir = self.command.get_current_dir().map(Path::to_owned).unwrap_or_default();
+        tracing::trace!(?dir, "git {}", self.words);
+        let stdin = match (&self.input, &self.lock) {
+            (Some(_), _) => Stdio::piped(),
+            (None, Some(lock)) => lock.try_clone().map_err(Error::io(&dir))?.into(),
+            (None, None) => Stdio::null(),
+        };
+        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = self.command.spawn().map_err(Error::io(&dir))?;
         std::thread::scope(|scope| {
             if let (Some(mut stdin), Some(input)) = (child.stdin.take(), &self.input) {
@@ -143,10 +171,11 @@ impl Call {
 
     pub(crate) fn failure(&self, output: &Output) -> Error {
         let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
-        Error::Git {
-            command: self.words.to_owned(),
-            output: String::from_utf8_lossy(said).trim().to_owned(),
-        }
+        let output = match String::from_utf8_lossy(said).trim() {
+            "" => output.status.to_string(),
+            said => said.to_owned(),
+        };
+        Error::Git { command: self.words.to_owned(), output }
     }
 }
 

@@ -1,17 +1,49 @@
 //! Branches, and moving them by compare-and-swap.
 
+use std::time::Duration;
+
+use gix::lock::acquire::Fail;
 use gix::refs::transaction::{LogChange, PreviousValue, RefEdit};
 use jiff::ZonedDateTime;
 
+use crate::repo::packed_refs_time;
 use crate::{BranchName, CommitId, Error, Repo, Result};
+
+/// How long to wait for a ref that git has locked.
+pub(crate) const LOCK_WAIT: Fail = Fail::AfterDurationWithBackoff(Duration::from_secs(2));
 
 impl Repo {
     /// Where a local branch points, if it exists.
     pub fn branch(&self, name: &BranchName) -> Result<Option<CommitId>> {
+        self.read_ref(&name.full())
+    }
+
+    pub(crate) fn read_ref(&self, full_name: &str) -> Result<Option<CommitId>> {
         let gix = self.gix();
-        let found = gix.try_find_reference(name.full().as_str()).map_err(Error::storage)?;
-        let id = found.map(|mut branch| branch.peel_to_id()).transpose().map_err(Error::storage)?;
-        Ok(id.map(|id| CommitId(id.detach())))
+        loop {
+            // gix reads the packed refs before the loose one, which `git gc` may pack in between.
+            let packed = packed_refs_time(self.common_dir());
+            let found = gix.try_find_reference(full_name).map_err(Error::storage)?;
+            let id = found.map(|mut found| found.follow_to_object()).transpose();
+            if packed == packed_refs_time(self.common_dir()) {
+                return Ok(id.map_err(Error::storage)?.map(|id| CommitId(id.detach())));
+            }
+        }
+    }
+
+    /// The commits that a branch has pointed at, as far as its reflog goes, the newest first.
+    pub fn former_tips(&self, name: &BranchName) -> Result<Vec<CommitId>> {
+        let file = self.common_dir().join("logs").join(name.full());
+        let log = match std::fs::read(&file) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+            log => log.map_err(Error::io(file))?,
+        };
+        let lines = gix::refs::file::log::iter::forward(&log).flatten();
+        let ids = lines.flat_map(|line| [line.previous_oid(), line.new_oid()]);
+        let mut tips: Vec<_> = ids.filter(|id| !id.is_null()).map(CommitId).collect();
+        tips.dedup();
+        tips.reverse();
+        Ok(tips)
     }
 
     /// Where a local branch points. It must exist.
@@ -66,6 +98,19 @@ impl Repo {
         reason: &str,
         now: &ZonedDateTime,
     ) -> Result<()> {
+        self.move_branch_after(name, expected, new, reason, now, || Ok(()))
+    }
+
+    /// Like [`Self::move_branch`], and runs `locked` once nothing else can move the branch.
+    pub(crate) fn move_branch_after(
+        &self,
+        name: &BranchName,
+        expected: Option<CommitId>,
+        new: CommitId,
+        reason: &str,
+        now: &ZonedDateTime,
+        locked: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let previous = match expected {
             Some(id) => PreviousValue::MustExistAndMatch(id.0.into()),
             None => PreviousValue::MustNotExist,
@@ -76,8 +121,22 @@ impl Repo {
         let edit = RefEdit::update_with_log(full_name, new.0, previous, log);
         let committer = self.committer(now)?;
         let mut time = gix::date::parse::TimeBuf::default();
-        let moved = self.gix().edit_references_as([edit], Some(committer.to_ref(&mut time)));
-        moved.map(drop).map_err(|error| self.moved_or(name, expected, Error::storage(error)))
+
+        self.keeping_from_gc(new, expected, || {
+            let gix = self.gix();
+            let transaction = gix.refs.transaction().prepare([edit], LOCK_WAIT, LOCK_WAIT);
+            let transaction = transaction
+                .map_err(|error| self.moved_or(name, expected, Error::storage(error)))?;
+            // gix compared with packed refs that it read before it had the lock.
+            let found = self.branch(name)?;
+            if found != expected && found != Some(new) {
+                return Err(Error::BranchMoved { branch: name.clone(), found });
+            }
+            locked()?;
+            transaction.commit(Some(committer.to_ref(&mut time))).map_err(Error::storage)?;
+            tracing::debug!(branch = %name, to = %new, "branch moved");
+            Ok(())
+        })
     }
 
     /// Moves `name` from `old` to `new`, along with the checkout that has it, if one does.
@@ -106,12 +165,5 @@ impl Repo {
             Ok(found) if found != expected => Error::BranchMoved { branch: name.clone(), found },
             _ => error,
         }
-    }
-
-    /// Keeps `commit` reachable under `refs/px/<name>`, and gives that ref.
-    pub fn keep(&self, name: &str, commit: CommitId) -> Result<String> {
-        let full = format!("refs/px/{name}");
-        self.git("update-ref --create-reflog").arg(&full).arg(commit.to_string()).run()?;
-        Ok(full)
     }
 }

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::SystemTime;
 
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
@@ -17,6 +18,7 @@ use crate::{Checkout, Error, Result};
 /// Bytes of decoded objects, and of delta bases, that each handle keeps.
 const OBJECT_CACHE: usize = 16 << 20;
 const DELTA_CACHE: &str = "core.deltaBaseCacheLimit=16m";
+const WRITE_RETRIES: u32 = 3;
 
 /// A git repository. Clones are cheap, and can be used from several threads.
 #[derive(Clone)]
@@ -24,14 +26,24 @@ pub struct Repo(Arc<Shared>);
 
 struct Shared {
     git: Git,
-    store: gix::ThreadSafeRepository,
-    idle: Mutex<Vec<gix::Repository>>,
+    store: Mutex<Store>,
+    /// When the refs were last packed before the repository was opened.
+    packed_refs_at_open: Option<SystemTime>,
+    gc_ran_at_open: bool,
     packs: OnceLock<Packs>,
     git_dir: PathBuf,
     common_dir: PathBuf,
     work_dir: Option<PathBuf>,
     config: OnceLock<Vec<(String, String)>>,
     identity: OnceLock<Identity>,
+}
+
+/// gix's view of the repository, and the handles to it that are not in use.
+struct Store {
+    shared: gix::ThreadSafeRepository,
+    idle: Vec<gix::Repository>,
+    /// How often it was opened anew. A handle to an earlier view is not used again.
+    generation: u64,
 }
 
 impl std::fmt::Debug for Repo {
@@ -61,15 +73,12 @@ impl Repo {
         if common_dir.join("reftable").is_dir() {
             return Err(Error::Reftable);
         }
-        let options = gix::open::Options::isolated()
-            .open_path_as_is(true)
-            .with_trust(gix::sec::Trust::Full)
-            .config_overrides([DELTA_CACHE]);
-        let store = gix::open_opts(&git_dir, options).map_err(Error::storage)?.into_sync();
+        let store = Store { shared: open_store(&git_dir)?, idle: Vec::new(), generation: 0 };
         Ok(Self(Arc::new(Shared {
             git,
-            store,
-            idle: Mutex::default(),
+            store: Mutex::new(store),
+            packed_refs_at_open: packed_refs_time(&common_dir),
+            gc_ran_at_open: common_dir.join("gc.pid").exists(),
             packs: OnceLock::new(),
             git_dir,
             common_dir,
@@ -138,19 +147,51 @@ impl Repo {
 
     /// Borrows a gix handle. Handles are pooled so that their caches stay warm.
     pub(crate) fn gix(&self) -> Handle<'_> {
-        let idle = self.0.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let gix = idle.unwrap_or_else(|| {
-            let mut gix = self.0.store.to_thread_local();
+        let mut store = self.store();
+        let gix = store.idle.pop().unwrap_or_else(|| {
+            let mut gix = store.shared.to_thread_local();
             gix.object_cache_size(OBJECT_CACHE);
             gix
         });
-        Handle { gix: Some(gix), repo: self }
+        Handle { gix: Some(gix), generation: store.generation, repo: self }
+    }
+
+    fn store(&self) -> MutexGuard<'_, Store> {
+        self.0.store.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Forgets which objects exist, as is needed after `git gc` has deleted some.
+    pub fn reopen_objects(&self) {
+        if let Ok(shared) = open_store(&self.0.git_dir) {
+            let mut store = self.store();
+            *store = Store { shared, idle: Vec::new(), generation: store.generation + 1 };
+        }
+    }
+
+    /// Whether `git gc` may have run since the repository was opened. Each run packs the refs.
+    pub fn has_seen_gc(&self) -> bool {
+        self.0.gc_ran_at_open
+            || self.is_gc_running()
+            || packed_refs_time(self.common_dir()) != self.0.packed_refs_at_open
+    }
+
+    pub(crate) fn is_gc_running(&self) -> bool {
+        self.common_dir().join("gc.pid").exists()
+    }
+
+    /// Writes an object. `git gc` removes empty folders, even one that was just made for it.
+    pub(crate) fn write_object(
+        &self,
+        write: impl Fn(&gix::Repository) -> Result<ObjectId>,
+    ) -> Result<ObjectId> {
+        let gix = self.gix();
+        (0..WRITE_RETRIES).fold(write(&gix), |written, _| written.or_else(|_| write(&gix)))
     }
 
     /// The bytes of a tree or a blob.
     pub(crate) fn tree_or_blob(&self, id: ObjectId) -> Result<Bytes> {
         let packs = self.0.packs.get_or_init(|| {
-            let store = &self.0.store.objects;
+            let store = Arc::clone(&self.store().shared.objects);
             let alternates = store.alternate_db_paths().unwrap_or_default();
             Packs::open(alternates.into_iter().chain([store.path().to_owned()]), id.kind())
         });
@@ -195,9 +236,22 @@ impl Repo {
     }
 }
 
+fn open_store(git_dir: &Path) -> Result<gix::ThreadSafeRepository> {
+    let options = gix::open::Options::isolated()
+        .open_path_as_is(true)
+        .with_trust(gix::sec::Trust::Full)
+        .config_overrides([DELTA_CACHE]);
+    Ok(gix::open_opts(git_dir, options).map_err(Error::storage)?.into_sync())
+}
+
+pub(crate) fn packed_refs_time(common_dir: &Path) -> Option<SystemTime> {
+    common_dir.join("packed-refs").metadata().and_then(|file| file.modified()).ok()
+}
+
 /// A gix repository that goes back to the pool when dropped.
 pub(crate) struct Handle<'a> {
     gix: Option<gix::Repository>,
+    generation: u64,
     repo: &'a Repo,
 }
 
@@ -211,6 +265,9 @@ impl Deref for Handle<'_> {
 
 impl Drop for Handle<'_> {
     fn drop(&mut self) {
-        self.repo.0.idle.lock().unwrap_or_else(PoisonError::into_inner).extend(self.gix.take());
+        let mut store = self.repo.store();
+        if store.generation == self.generation {
+            store.idle.extend(self.gix.take());
+        }
     }
 }

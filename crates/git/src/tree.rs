@@ -216,7 +216,8 @@ impl Repo {
 
     /// Stores `content` as a file of the given kind.
     pub fn write_file(&self, kind: FileKind, content: &[u8]) -> Result<Entry> {
-        let id = self.gix().write_blob(content).map_err(Error::storage)?.detach();
+        let id =
+            self.write_object(|gix| Ok(gix.write_blob(content).map_err(Error::storage)?.detach()))?;
         Ok(Entry { kind, id: BlobId(id) })
     }
 
@@ -225,7 +226,15 @@ impl Repo {
         if edits.is_empty() {
             return Ok(tree);
         }
-        let gix = self.gix();
+        self.write_object(|gix| self.write_edited(gix, tree, edits)).map(TreeId)
+    }
+
+    fn write_edited(
+        &self,
+        gix: &gix::Repository,
+        tree: TreeId,
+        edits: &[(RepoPath, Option<Entry>)],
+    ) -> Result<ObjectId> {
         let mut editor = gix.edit_tree(tree.0).map_err(Error::storage)?;
         // Removals go first, so that a folder can take the place of a file.
         for (path, _) in edits.iter().filter(|(_, entry)| entry.is_none()) {
@@ -236,8 +245,7 @@ impl Repo {
                 .upsert(path.0.as_bstr(), entry.kind.to_gix(), entry.id.0)
                 .map_err(|error| self.explain_missing(error))?;
         }
-        let id: ObjectId = editor.write().map_err(|error| self.explain_missing(error))?.detach();
-        Ok(TreeId(id))
+        Ok(editor.write().map_err(|error| self.explain_missing(error))?.detach())
     }
 }
 

@@ -5,6 +5,8 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::process::{SHELL, command, detach};
+
 /// A process group that ends when it is dropped, and also when px is killed outright.
 ///
 /// Its leader is a shell that waits on a pipe from px, and signals its own group when the pipe
@@ -19,11 +21,8 @@ pub struct ProcessGroup {
 impl ProcessGroup {
     /// A group with no one in it but its leader.
     pub fn new() -> std::io::Result<Self> {
-        let leader = crate::detach(&mut Command::new(crate::SHELL))
+        let leader = detach(&mut command(SHELL, "/".as_ref(), [("PATH", "/usr/bin:/bin")]))
             .args(["-c", "trap '' HUP INT TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0"])
-            .env_clear()
-            .env("PATH", "/usr/bin:/bin")
-            .current_dir("/")
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())

@@ -4,19 +4,16 @@
 compile_error!("px runs on Linux and macOS; on Windows, use WSL");
 
 mod group;
+mod process;
 
 use std::ffi::OsStr;
 use std::fs::{Metadata, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
 
 pub use group::ProcessGroup;
-
-/// The shell that runs gates.
-pub const SHELL: &str = "/bin/sh";
+pub use process::{SHELL, command, detach, ending_signal, is_stop_signal};
 
 /// The path that has exactly these bytes.
 pub fn path(bytes: &[u8]) -> &Path {
@@ -41,16 +38,6 @@ pub fn file_times(file: &Metadata) -> [(i64, i64); 2] {
 /// Those of an ordinary new file, before the umask.
 pub fn default_permissions() -> Permissions {
     Permissions::from_mode(0o666)
-}
-
-/// Keeps `command` from the signals that are sent to this process's group, such as Ctrl-C.
-pub fn detach(command: &mut Command) -> &mut Command {
-    command.process_group(0)
-}
-
-/// The signal that ended a process.
-pub fn ending_signal(status: ExitStatus) -> Option<i32> {
-    status.signal()
 }
 
 /// Whether this process runs as the superuser.

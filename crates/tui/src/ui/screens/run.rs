@@ -100,15 +100,15 @@ impl Run {
     fn program(&self, engine: &Engine, is_editor: bool) -> Option<Command> {
         let Some((Question::Mend { checkout, files, .. }, _)) = &self.question else { return None };
         let env = engine.context.host.env.clone().without(px_core::git::REPOSITORY_VARIABLES);
-        let mut program =
-            Command::new(env.get("SHELL").filter(|_| !is_editor).unwrap_or(px_os::SHELL.as_ref()));
+        let env = env.with("PWD", checkout);
+        let shell = env.get("SHELL").filter(|_| !is_editor).unwrap_or(px_os::SHELL.as_ref());
+        let mut program = px_os::command(shell, checkout, env.vars());
         if is_editor {
             // As in git, the variable may have arguments. The files stay apart from it.
             let editor = env.text("VISUAL").or(env.text("EDITOR")).unwrap_or("vi");
             program.args(["-c", &format!("{editor} \"$@\""), editor]);
             program.args(files.iter().map(|file| std::path::Path::new(".").join(file.as_path())));
         }
-        program.current_dir(checkout).env_clear().envs(env.with("PWD", checkout).vars());
         Some(program)
     }
 
