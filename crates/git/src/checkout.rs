@@ -143,6 +143,11 @@ impl Checkout {
         self.git("reset --quiet --mixed").arg(commit.to_string()).arg("--").run().map(drop)
     }
 
+    /// Makes the index hold `tree`, and has git read every file anew. The files stay.
+    pub fn reset_index(&self, tree: TreeId) -> Result<()> {
+        self.git("read-tree").arg(tree.to_string()).run().map(drop)
+    }
+
     /// Goes to `branch` at `commit`, and refuses to overwrite uncommitted work on the way.
     pub fn switch(&self, branch: &BranchName, commit: CommitId) -> Result<()> {
         let call = self.git("-c core.hooksPath=/dev/null checkout --quiet -B");

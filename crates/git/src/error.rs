@@ -2,6 +2,17 @@ use std::path::PathBuf;
 
 use crate::{BranchName, CommitId, RepoPath};
 
+/// Parts of what git says of an object that is gone, or that it could not put in place.
+const SIGNS_OF_GC: [&str; 7] = [
+    "object",
+    "bad tree",
+    "could not parse",
+    "could not read",
+    "invalid reference",
+    "unable to read",
+    "unable to write",
+];
+
 /// The result of a git operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -100,7 +111,15 @@ impl Error {
 
     /// Whether this is how an object that `git gc` has just deleted or moved would show.
     pub fn may_come_from_gc(&self) -> bool {
-        matches!(self, Self::Pruned { .. } | Self::Git { .. } | Self::Storage(_))
+        match self {
+            Self::Pruned { .. } | Self::Storage(_) => true,
+            // What a commit prints is its hooks'.
+            Self::Git { command, output } if !command.starts_with("commit ") => {
+                let output = output.to_lowercase();
+                SIGNS_OF_GC.iter().any(|sign| output.contains(sign))
+            }
+            _ => false,
+        }
     }
 
     pub(crate) fn storage(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {

@@ -53,7 +53,7 @@ impl Repo {
 impl Checkout {
     /// Mends a checkout whose newest commits or staged files `git gc` has pruned. Its branch goes
     /// back to its last commit that is whole, and the files, which still hold all of the work,
-    /// stay. `known` is a commit that is whole. Says whether the branch moved.
+    /// stay. `known` is a commit that is whole. Says whether anything was broken.
     pub fn repair_after_gc(&self, known: CommitId, now: &ZonedDateTime) -> Result<bool> {
         let repo = self.repo();
         let Some(branch) = self.branch()? else { return Ok(false) };
@@ -67,12 +67,12 @@ impl Checkout {
         if whole != tip {
             repo.move_branch(&branch, Some(tip), whole, "px: git gc pruned later commits", now)?;
         }
-        self.git("read-tree").arg(whole.to_string()).run()?;
+        self.reset_index(repo.tree_of(whole)?)?;
         // A reflog that names a broken commit makes every later collection fail.
         let expire =
             self.git("reflog expire --stale-fix --expire=never --expire-unreachable=never");
         expire.args(["HEAD", &branch.full()]).output()?;
-        Ok(whole != tip)
+        Ok(true)
     }
 
     /// A conflict that is being resolved has no tree, and is left alone.

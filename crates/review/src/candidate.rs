@@ -28,14 +28,3 @@ impl Candidate {
         Ok(Self { base, commit, base_tree, tree, authors: authors.to_vec() })
     }
 }
-
-/// A candidate that passed everything. Only a [`Judge`](crate::Judge) can make one.
-#[derive(Clone, Debug)]
-pub struct Accepted(pub(crate) Candidate);
-
-impl Accepted {
-    /// The candidate.
-    pub fn candidate(&self) -> &Candidate {
-        &self.0
-    }
-}

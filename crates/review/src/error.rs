@@ -1,10 +1,13 @@
 use px_agents::store::FileError;
+use px_agents::text::bullets;
+
+use crate::Objection;
 
 /// The result of judging or landing a change.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why the loop could not go on. A change that does not pass is an [`Outcome`](crate::Outcome),
-/// not an error.
+/// Why the loop could not go on. A change that does not pass is a
+/// [`Judgement`](crate::Judgement), not an error.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
@@ -25,8 +28,10 @@ pub enum Error {
     Template(String),
     #[error("the commit to land is not the one that was checked")]
     NotWhatWasChecked,
-    #[error("a review was asked of a judge that was given no launcher")]
+    #[error("an agent was asked of a loop that was given no launcher")]
     NoLauncher,
+    #[error("a person has objected, and no person has approved since:{}", bullets(.0))]
+    PersonObjects(Vec<Objection>),
 }
 
 impl Error {
@@ -41,7 +46,10 @@ impl Error {
                 Some("review one folder or a few commits at a time".into())
             }
             Self::NotWhatWasChecked => Some("a commit hook may have changed a file".into()),
-            Self::Pattern { .. } | Self::Template(_) | Self::NoLauncher => None,
+            Self::Pattern { .. }
+            | Self::Template(_)
+            | Self::NoLauncher
+            | Self::PersonObjects(_) => None,
         }
     }
 }

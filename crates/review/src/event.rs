@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use px_agents::Step;
 use px_agents::text::duration;
 
 use crate::{GateRun, Objection, Review};
@@ -28,6 +29,8 @@ pub enum Event {
     Reviewed(Review),
     /// The change goes back to its author.
     FixRound { number: u32, of: u32 },
+    /// A step that was cut off goes on from its saved work.
+    Resuming { step: Step },
 }
 
 impl fmt::Display for Event {
@@ -59,6 +62,7 @@ impl fmt::Display for Event {
                 review.verdict.findings.iter().try_for_each(|finding| write!(f, "\n  {finding}"))
             }
             Self::FixRound { number, of } => write!(f, "fix round {number} of {of}"),
+            Self::Resuming { step } => write!(f, "going on from the saved work of the {step} step"),
         }
     }
 }

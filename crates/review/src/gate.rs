@@ -7,15 +7,12 @@ use px_agents::process::{Activity, Ending, Finished, Lines, Process};
 use px_agents::store::FileError;
 use px_agents::{CancellationToken, Environment, Observer, text};
 use px_git::{Repo, RepoPath, TreeId};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::{Event, Objection, Result, Source};
+use crate::{Event, GateRun, Result};
 
 /// How many lines of a command's output become events.
 const MAX_SHOWN_LINES: usize = 50_000;
-/// How much of a failed gate's output its author is given.
-const FEEDBACK_BYTES: usize = 16 << 10;
 
 /// A shell command that must succeed in the candidate's checkout. It always comes from the
 /// user's side, never from the candidate.
@@ -29,29 +26,6 @@ pub struct Gate {
     /// How long it may run.
     #[serde(skip)]
     pub time_limit: Duration,
-}
-
-/// One run of a gate.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct GateRun {
-    /// The gate's name.
-    pub name: String,
-    /// Its command.
-    pub command: String,
-    /// Whether it exited with 0.
-    pub passed: bool,
-    /// How it ended, in words.
-    pub ending: String,
-    /// How long it took.
-    #[serde(skip)]
-    pub elapsed: Duration,
-    /// The end of what it printed.
-    #[serde(skip)]
-    pub output: String,
-    /// Whether that is all that it printed.
-    #[serde(skip)]
-    pub is_whole: bool,
 }
 
 impl Gate {
@@ -155,13 +129,5 @@ impl Gate {
             }
         }
         Ok(scripts)
-    }
-}
-
-impl GateRun {
-    /// What its author is told, if it failed.
-    pub fn objection(&self) -> Option<Objection> {
-        let detail = format!("{}\n({})", text::ending(&self.output, FEEDBACK_BYTES), self.ending);
-        (!self.passed).then(|| Objection::new(Source::Gate(self.command.clone()), detail))
     }
 }

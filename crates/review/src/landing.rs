@@ -1,9 +1,13 @@
-//! The one way in which a branch takes a change.
+//! The one way in which a branch takes a change: prepare it with no lock, then publish it.
 
 use jiff::ZonedDateTime;
+use px_agents::store::Lock;
 use px_git::{BranchName, CommitId, Repo};
 
-use crate::{Accepted, Error, Result};
+use crate::{Error, Evidence, Result, Verified};
+
+/// The folder of refs that keep what has landed on a branch that people work on.
+const LANDED: &str = "landed";
 
 /// What to do if the branch is checked out somewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,25 +19,107 @@ pub enum CheckedOut {
     Update,
 }
 
-/// Moves `branch` from the candidate's base to `commit`, by compare-and-swap. `commit` is the
-/// candidate itself or its squash: one commit on that base, with the tree that was checked.
-pub fn land(
-    repo: &Repo,
-    branch: &BranchName,
-    accepted: &Accepted,
+/// A commit that is known to hold exactly a verified change. Nothing slow is left to do.
+pub struct Landing {
+    repo: Repo,
+    verified: Verified,
     commit: CommitId,
-    checked_out: CheckedOut,
-    now: &ZonedDateTime,
-) -> Result<()> {
-    let (candidate, landing) = (accepted.candidate(), repo.commit(commit)?);
-    if landing.tree != candidate.tree || landing.parents != [candidate.base] {
-        return Err(Error::NotWhatWasChecked);
+    reason: String,
+    now: ZonedDateTime,
+}
+
+impl Landing {
+    pub(crate) fn new(
+        repo: &Repo,
+        verified: Verified,
+        commit: CommitId,
+        now: ZonedDateTime,
+    ) -> Result<Self> {
+        let candidate = &verified.candidate;
+        let written = repo.commit(commit)?;
+        let (is_on_base, reason) = match verified.evidence {
+            Evidence::Passed { .. } => (written.parents == [candidate.base], written.subject()),
+            Evidence::MergedOnForge => {
+                (repo.is_ancestor(candidate.base, commit)?, "merged on the forge".into())
+            }
+        };
+        if written.tree != candidate.tree || !is_on_base {
+            return Err(Error::NotWhatWasChecked);
+        }
+        Ok(Self { repo: repo.clone(), verified, commit, reason: format!("px: {reason}"), now })
     }
-    let reason = format!("px: {}", landing.subject());
-    Ok(match checked_out {
-        CheckedOut::Refuse => repo
-            .ensure_not_checked_out(branch)
-            .and_then(|()| repo.move_branch(branch, Some(candidate.base), commit, &reason, now)),
-        CheckedOut::Update => repo.advance_branch(branch, candidate.base, commit, &reason, now),
-    }?)
+
+    /// The commit that the branch will have. A workflow writes it in its journal first.
+    pub fn commit(&self) -> CommitId {
+        self.commit
+    }
+
+    /// Moves `branch` from the candidate's base to the commit, by compare-and-swap.
+    pub fn publish(self, branch: &BranchName, checked_out: CheckedOut) -> Result<CommitId> {
+        let Self { repo, verified, commit, reason, now } = self;
+        let base = verified.candidate.base;
+        let objections = verified.ledger.history().person_objections;
+        if !objections.is_empty() {
+            return Err(Error::PersonObjects(objections));
+        }
+        match checked_out {
+            CheckedOut::Refuse => {
+                repo.ensure_not_checked_out(branch)?;
+                repo.move_branch(branch, Some(base), commit, &reason, &now)?;
+            }
+            CheckedOut::Update => {
+                let _lock = Self::exclude(&repo)?;
+                // A `git stash` that began before the move can put the branch back afterwards.
+                let kept = verified.ledger.landed_name().map(landed_ref);
+                kept.iter().try_for_each(|name| repo.hold(name, commit))?;
+                let moved = repo.advance_branch(branch, base, commit, &reason, &now);
+                if moved.is_err() {
+                    // The first error is the one to report.
+                    let _ = repo.release(kept.as_slice());
+                }
+                moved?;
+            }
+        }
+        tracing::info!(%branch, %commit, "landed");
+        Ok(commit)
+    }
+
+    /// Keeps px from updating a checkout's files, which look dirty for that moment.
+    pub fn exclude(repo: &Repo) -> Result<Lock> {
+        Ok(Lock::wait(&repo.common_dir().join("px/locks/files"))?)
+    }
+
+    /// Takes back what a landing on `branch` did if it was cut off, and frees the locks that it held.
+    pub fn recover(repo: &Repo, branch: &BranchName) -> Result<()> {
+        if let Some(checkout) = repo.checkout_of(branch)? {
+            checkout.undo_unfinished_advance()?;
+        }
+        Ok(repo.clear_abandoned_lock(branch)?)
+    }
+
+    /// The commit that the change with the ledger `name` landed as, while that is kept.
+    pub fn kept(repo: &Repo, name: &str) -> Result<Option<CommitId>> {
+        Ok(repo.held(&landed_ref(name))?)
+    }
+
+    /// Stops keeping each landed commit that `is_safe`, given its ledger's name, says is.
+    pub fn release_kept(repo: &Repo, is_safe: impl Fn(&str, CommitId) -> bool) -> Result<()> {
+        let mut safe = Vec::new();
+        for name in repo.held_in(LANDED)? {
+            if repo.held(&name)?.is_some_and(|commit| is_safe(&name[LANDED.len() + 1..], commit)) {
+                safe.push(name);
+            }
+        }
+        Ok(repo.release(&safe)?)
+    }
+}
+
+fn landed_ref(name: &str) -> String {
+    format!("{LANDED}/{name}")
+}
+
+/// Whether px itself put `commit` on a branch.
+pub(crate) fn is_own(repo: &Repo, commit: CommitId) -> bool {
+    let names = repo.held_in(LANDED).unwrap_or_default();
+    names.iter().any(|name| repo.held(name).is_ok_and(|held| held == Some(commit)))
 }

@@ -6,36 +6,65 @@
 //!    └── fix ◄──┴──────────┘
 //! ```
 //!
-//! A workflow supplies an [`Author`] and a [`Policy`]. [`Judge::run`] gives an [`Accepted`]
-//! candidate only when every check, gate and review has passed, and only that can [`land`].
+//! A workflow supplies a [`Proposer`], which says what it wants of an agent and gives the [`Policy`]
+//! that the result must pass. The [`ChangeLoop`] runs the agents and gates, and writes what happens
+//! in the change's [`Ledger`]. Only it makes a [`Verified`] change, and only that has a [`Landing`].
 
+mod agent_step;
+mod assignment;
 mod candidate;
+mod change_loop;
 mod check;
+mod compat;
 mod error;
 mod event;
+mod fix_round;
 pub mod forge;
 mod gate;
-mod judge;
+mod gate_run;
+mod hand_edit;
 mod landing;
+mod ledger;
 mod objection;
 mod panel;
+mod policy;
 mod prompt;
+mod proposer;
+mod retries;
+mod review;
+mod review_request;
 mod reviewer;
-mod scratch;
+mod round;
+mod step;
 mod verdict;
-mod workplace;
+mod verified;
+mod waiver;
+mod workspace;
 
-pub use candidate::{Accepted, Candidate};
+pub use agent_step::AgentStep;
+pub use assignment::{Assignment, StartingPoint, Work};
+pub use candidate::Candidate;
+pub use change_loop::ChangeLoop;
 pub use check::{Check, ConflictMarkers, PathSet, ProtectedPaths};
+#[allow(deprecated, reason = "programs written against them go on working")]
+pub use compat::{Accepted, Author, Judge, Outcome, Workplace, land};
 pub use error::{Error, Result};
 pub use event::Event;
-pub use gate::{Gate, GateRun};
-pub use judge::{Author, Judge, Outcome, Policy, Proposal, Round};
-pub use landing::{CheckedOut, land};
-pub use objection::{Objection, Source, fix_prompt, make_fix_round};
-pub use panel::{FindingId, Location, Panel, PanelFinding, PanelReport, Reviewer, Role};
+pub use fix_round::{fix_prompt, make_fix_round};
+pub use gate::Gate;
+pub use gate_run::GateRun;
+pub use hand_edit::HandEdit;
+pub use landing::{CheckedOut, Landing};
+pub use ledger::{Approval, Budget, History, Ledger, Waiver};
+pub use objection::{Objection, Source};
+pub use panel::{FindingId, Location, PanelFinding, PanelReport, Reviewer};
+pub use policy::Policy;
 pub use prompt::render;
-pub use reviewer::{Review, ReviewRequest};
-pub use scratch::{Lease, Purpose, Scratch};
+pub use proposer::{Examination, Proposal, Proposer, Round};
+pub use retries::Retries;
+pub use review::Review;
+pub use review_request::{Panel, ReviewRequest, Role};
 pub use verdict::{Decision, Finding, InvalidSeverity, Severity, Strictness, Verdict};
-pub use workplace::{Preparation, Workplace};
+pub use verified::{Evidence, Judgement, Verified};
+pub use waiver::Unconfirmed;
+pub use workspace::{AuthorWorktree, Lease, Preparation, Purpose, Scratch};

@@ -3,6 +3,7 @@
 //! Forgejo and GitHub agree on the few endpoints that px needs, so one client serves both over
 //! two transports: HTTP with a token, and the `gh` program with the operator's own login.
 
+mod error;
 mod transport;
 
 use px_agents::Environment;
@@ -11,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::error::ForgeError;
 use self::transport::{Method, Transport};
 
 /// Marks px's own comments, which may be posted from a person's account.
@@ -20,21 +22,6 @@ const PAGE_SIZE: usize = 50;
 const MAX_PAGES: usize = 200;
 const PUSH_WAITS: u32 = 20;
 const PUSH_WAIT: std::time::Duration = std::time::Duration::from_millis(500);
-
-/// Why the forge could not be used. It costs a warning, never the work.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each message documents its variant")]
-pub enum ForgeError {
-    #[error("`{0}` is not a repository of the form owner/name")]
-    InvalidRepository(String),
-    #[error("cannot reach the forge: {0}")]
-    Unreachable(String),
-    #[error("the forge refused {request}: {answer}")]
-    Refused { request: String, answer: String },
-    #[error("cannot read the forge's answer: {0}")]
-    Unreadable(#[from] serde_json::Error),
-}
 
 /// The number of a pull request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

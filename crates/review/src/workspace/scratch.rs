@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use px_agents::store::{FileError, Lock};
 use px_git::{Checkout, CommitId, Repo};
 
+use super::saved_work;
 use crate::Result;
 
 /// What a checkout is for. The kinds are never mixed, so that nothing a reviewer writes, not even
@@ -78,7 +79,13 @@ impl Scratch {
         Ok(Lease { checkout: slot.checkout.clone(), slot: Some(slot), pool: self.clone() })
     }
 
-    /// Removes the checkouts that no living process holds.
+    /// Makes sure that the next lease for `purpose` gets a new checkout.
+    pub(super) fn discard_idle(&self, purpose: Purpose) {
+        let mut idle = self.0.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        idle.retain(|slot| slot.purpose != purpose);
+    }
+
+    /// Removes the checkouts that no living process holds, after saving the work in them.
     pub fn sweep(&self) {
         self.0.sweep();
     }
@@ -111,6 +118,7 @@ impl Pool {
     }
 
     fn remove(&self, path: &Path) -> Result<()> {
+        saved_work::salvage(&self.repo.checkout(path))?;
         if path.exists() {
             std::fs::remove_dir_all(path).map_err(FileError::io(path))?;
         }
@@ -153,6 +161,10 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.pool.0.idle.lock().unwrap_or_else(PoisonError::into_inner).extend(self.slot.take());
+        // One whose work cannot be saved now is not used again, and the next sweep tries once more.
+        if saved_work::salvage(&self.checkout).is_ok() {
+            let mut idle = self.pool.0.idle.lock().unwrap_or_else(PoisonError::into_inner);
+            idle.extend(self.slot.take());
+        }
     }
 }

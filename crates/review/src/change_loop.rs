@@ -1,0 +1,251 @@
+//! The loop, as workflows see it.
+
+use std::sync::Arc;
+
+use px_agents::{
+    AgentName, CancellationToken, Clock, Environment, Launcher, Observer, Reply, Step,
+};
+use px_git::{Checkout, CommitId, NewCommit, Pick, Repo, RepoPath, TreeId};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::reviewer::UnderReview;
+use crate::round::{Rounds, until_one_fails};
+use crate::workspace::Workspaces;
+use crate::{
+    AgentStep, Assignment, AuthorWorktree, Candidate, Check, Error, Event, Evidence, Gate, GateRun,
+    HandEdit, Judgement, Landing, Ledger, Panel, PanelReport, Preparation, Proposer, Result,
+    Review, ReviewRequest, Scratch, StartingPoint, Unconfirmed, Verified, Work, panel, step,
+    waiver,
+};
+
+/// Runs every agent and gate of a workflow in one repository, and is the only way to a landing.
+#[derive(Clone)]
+pub struct ChangeLoop(pub(crate) Rounds);
+
+impl ChangeLoop {
+    /// A loop that can run checks and gates. `env` is the gates' environment.
+    pub fn new(
+        repo: Repo,
+        scratch: Scratch,
+        env: Environment,
+        clock: Clock,
+        cancel: CancellationToken,
+    ) -> Self {
+        let workspaces = Workspaces {
+            repo,
+            scratch,
+            env,
+            cancel,
+            launcher: None,
+            observer: Observer::default(),
+            preparation: Preparation::default(),
+            fresh_for_gates: false,
+        };
+        Self(Rounds { workspaces, checks: Vec::new(), clock })
+    }
+
+    /// Lets it start agents.
+    #[must_use]
+    pub fn with_launcher(mut self, launcher: Launcher) -> Self {
+        self.0.workspaces.launcher = Some(launcher);
+        self
+    }
+
+    /// Has every candidate pass `checks` too, whatever its policy.
+    #[must_use]
+    pub fn also_checking(mut self, checks: Vec<Arc<dyn Check>>) -> Self {
+        self.0.checks = checks;
+        self
+    }
+
+    /// Sends events to `observer`.
+    #[must_use]
+    pub fn observed_by(mut self, observer: Observer<Event>) -> Self {
+        self.0.workspaces.observer = observer;
+        self
+    }
+
+    /// Makes each new checkout ready in this way before anything is built in it.
+    #[must_use]
+    pub fn preparing(mut self, preparation: Preparation) -> Self {
+        self.0.workspaces.preparation = preparation;
+        self
+    }
+
+    /// Whether gates that run in a throwaway checkout get a new one each time.
+    #[must_use]
+    pub fn with_fresh_checkouts(mut self, fresh: bool) -> Self {
+        self.0.workspaces.fresh_for_gates = fresh;
+        self
+    }
+
+    /// Takes proposals until one passes or the ledger's budget is spent.
+    pub async fn run<P: Proposer>(
+        &self,
+        ledger: &Ledger,
+        proposer: &mut P,
+    ) -> Result<Judgement, P::Error> {
+        let mut round = self.0.run(ledger, proposer, 0).await?;
+        while !round.objections.is_empty() && self.send_back(ledger, proposer.step()) {
+            round = self.0.run(ledger, proposer, round.number + 1).await?;
+        }
+        Ok(Judgement::of(round, ledger))
+    }
+
+    /// Takes one proposal, and spends no fix round.
+    pub async fn run_once<P: Proposer>(
+        &self,
+        ledger: &Ledger,
+        proposer: &mut P,
+    ) -> Result<Judgement, P::Error> {
+        Ok(Judgement::of(self.0.run(ledger, proposer, 0).await?, ledger))
+    }
+
+    /// Spends a fix round of `step`, and says whether there was one left.
+    pub fn send_back(&self, ledger: &Ledger, step: Option<Step>) -> bool {
+        let Some((number, of)) = ledger.spend_fix_round(step) else { return false };
+        self.0.workspaces.observer.emit(Event::FixRound { number, of });
+        true
+    }
+
+    /// Has an agent write something that is not to be judged yet, such as a plan.
+    pub async fn work(&self, ledger: &Ledger, assignment: Assignment) -> Result<Work> {
+        step::write(&self.0.workspaces, ledger, assignment, &self.0.clock).await
+    }
+
+    /// Lends a person a throwaway checkout of `start`, or of what was `tried` from there.
+    pub async fn lend(
+        &self,
+        ledger: &Ledger,
+        start: &StartingPoint,
+        tried: Option<TreeId>,
+    ) -> Result<HandEdit<'_>> {
+        let workspaces = &self.0.workspaces;
+        let workspace = workspaces.for_building(start.base).await?;
+        let loaded = step::load(&*workspace, &workspaces.repo, start, tried)?;
+        let name = ledger.ref_for("by-hand");
+        workspace.track_edits(&name, start.base, loaded)?;
+        Ok(HandEdit { workspace, name, loaded })
+    }
+
+    /// Runs a read-only step in a throwaway checkout of `commit`, and reads its answer.
+    pub async fn ask<T: DeserializeOwned + JsonSchema>(
+        &self,
+        commit: CommitId,
+        step: AgentStep,
+    ) -> Result<(T, Reply)> {
+        let workspace = self.0.workspaces.for_reading(commit)?;
+        step::ask(&*workspace, step).await
+    }
+
+    /// Like [`Self::ask`], with `files` uncommitted on top. It also gives the paths that the agent
+    /// wrote to, which are thrown away.
+    pub async fn ask_about_files<T: DeserializeOwned + JsonSchema>(
+        &self,
+        commit: CommitId,
+        files: TreeId,
+        step: AgentStep,
+    ) -> Result<(T, Reply, Vec<RepoPath>)> {
+        let workspace = self.0.workspaces.for_reading(commit)?;
+        if files != self.0.workspaces.repo.tree_of(commit)? {
+            workspace.load(&Pick::Clean(files))?;
+        }
+        let (answer, reply) = step::ask(&*workspace, step).await?;
+        Ok((answer, reply, workspace.written_since(files)?))
+    }
+
+    /// Asks an agent other than `claimant` whether `claim`, which excuses work, is true of `commit`.
+    pub async fn confirm(
+        &self,
+        ledger: &Ledger,
+        commit: CommitId,
+        claim: &str,
+        claimant: &AgentName,
+        request: &ReviewRequest,
+    ) -> Result<Result<Review, Unconfirmed>> {
+        waiver::confirm(&self.0.workspaces, ledger, commit, claim, claimant, request).await
+    }
+
+    /// Has every role of `panel` review `candidate`, side by side. Gives the report, and the errors
+    /// of the roles that did not finish; what those found before that is in the report.
+    pub async fn review_by_panel(
+        &self,
+        candidate: &Candidate,
+        gates: &[GateRun],
+        request: &ReviewRequest,
+        panel: &Panel,
+    ) -> Result<(PanelReport, Vec<Error>)> {
+        panel::report(&self.0.workspaces, UnderReview { candidate, gates, request }, panel).await
+    }
+
+    /// Runs each of `gates` on exactly `commit`, in a checkout that no agent is given.
+    pub async fn run_every_gate(&self, commit: CommitId, gates: &[Gate]) -> Result<Vec<GateRun>> {
+        let workspace = self.0.workspaces.for_gates(commit).await?;
+        let mut runs = Vec::new();
+        for gate in gates {
+            runs.push(workspace.run_gate(gate).await?);
+        }
+        Ok(runs)
+    }
+
+    /// Runs `gates` in someone's own checkout as it stands, up to the first that fails.
+    pub async fn run_gates_in(&self, checkout: &Checkout, gates: &[Gate]) -> Result<Vec<GateRun>> {
+        until_one_fails(&*self.0.workspaces.existing(checkout), gates).await
+    }
+
+    /// Makes a new worktree ready to build in.
+    pub async fn prepare(&self, checkout: &Checkout) -> Result<()> {
+        self.0.workspaces.prepare(checkout).await
+    }
+
+    /// Sets aside what gates that were cut off have left in `worktree`.
+    pub fn restore(&self, worktree: &AuthorWorktree) -> Result<()> {
+        worktree.restore(&self.0.workspaces.repo, &self.0.workspaces.observer)
+    }
+
+    /// The evidence for following a forge from `base` to `merged`, where a person has merged the
+    /// change. That closes people's objections.
+    pub fn merged_on_forge(
+        &self,
+        ledger: &Ledger,
+        base: CommitId,
+        merged: CommitId,
+    ) -> Result<Verified> {
+        ledger.close_person_objections()?;
+        let candidate = ledger.candidate(base, merged)?;
+        Ok(Verified { candidate, evidence: Evidence::MergedOnForge, ledger: ledger.clone() })
+    }
+
+    /// Prepares to land the candidate's own commit.
+    pub fn prepare_landing(&self, verified: Verified) -> Result<Landing> {
+        let commit = verified.candidate.commit;
+        self.landing(verified, commit)
+    }
+
+    /// Prepares to land the candidate as one new commit. With `run_hooks`, the user's commit hooks
+    /// run on it, and may refuse it but not change its files.
+    pub async fn prepare_squash(
+        &self,
+        verified: Verified,
+        message: &str,
+        run_hooks: bool,
+    ) -> Result<Landing> {
+        let workspaces = &self.0.workspaces;
+        let Candidate { base, tree, .. } = verified.candidate;
+        let commit = if run_hooks {
+            let workspace = workspaces.for_building(base).await?;
+            workspace.load(&Pick::Clean(tree))?;
+            workspace.commit_with_hooks(message)?
+        } else {
+            workspaces
+                .repo
+                .write_commit(NewCommit::new(tree, base, message), &self.0.clock.now())?
+        };
+        self.landing(verified, commit)
+    }
+
+    fn landing(&self, verified: Verified, commit: CommitId) -> Result<Landing> {
+        Landing::new(&self.0.workspaces.repo, verified, commit, self.0.clock.now())
+    }
+}

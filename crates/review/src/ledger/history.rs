@@ -1,0 +1,134 @@
+//! What a ledger keeps between processes.
+
+use std::collections::BTreeMap;
+
+use px_agents::{AgentName, Conversation, Family, Step};
+use px_git::TreeId;
+use serde::{Deserialize, Serialize};
+
+use crate::Objection;
+
+/// The stored part of a [`Ledger`](crate::Ledger).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct History {
+    pub(crate) authors: Vec<Family>,
+    pub(crate) fix_rounds: u32,
+    pub(crate) approval: Option<Approval>,
+    pub(crate) person_objections: Vec<Objection>,
+    pub(crate) waivers: Vec<Waiver>,
+    pub(crate) steps: BTreeMap<Step, Thread>,
+}
+
+/// The change that a reviewer or a person saw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Approval {
+    /// The files before it.
+    pub base_tree: TreeId,
+    /// The files with it.
+    pub tree: TreeId,
+}
+
+/// An agent's claim that excuses work, which was accepted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields' names say what they hold")]
+pub enum Waiver {
+    /// Code saw something that bears it out.
+    Evidence { claim: String, evidence: String },
+    /// A second agent agreed.
+    Consent { claim: String, by: AgentName },
+}
+
+/// How one writing step stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Thread {
+    pub(crate) progress: Progress,
+    /// That of the last agent to finish.
+    pub(crate) conversation: Option<Conversation>,
+    /// What its next run has to mend.
+    pub(crate) objections: Vec<Objection>,
+    /// The [source](crate::StartingPoint::source) that its saved work is for.
+    pub(crate) source: Option<TreeId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Progress {
+    #[default]
+    NotStarted,
+    /// An agent has started, and has not finished.
+    Started,
+    Finished {
+        commits: bool,
+        reply: String,
+    },
+}
+
+impl History {
+    /// The history of a change that was begun without a ledger, and whose one writing step is `step`.
+    pub fn imported(
+        step: Step,
+        conversation: Option<Conversation>,
+        authors: &[Family],
+        objections: Vec<Objection>,
+        fix_rounds: u32,
+        approval: Option<Approval>,
+    ) -> Self {
+        let by_people = objections.iter().filter(|it| it.source == crate::Source::Person);
+        let person_objections = by_people.cloned().collect();
+        let steps = [(step, Thread { conversation, objections, ..Thread::default() })].into();
+        let authors = authors.to_vec();
+        Self { authors, fix_rounds, approval, person_objections, waivers: Vec::new(), steps }
+    }
+
+    /// The families of all the agents that were started on it.
+    pub fn authors(&self) -> &[Family] {
+        &self.authors
+    }
+
+    /// How many fix rounds it has had, in all commands.
+    pub fn fix_rounds(&self) -> u32 {
+        self.fix_rounds
+    }
+
+    /// What was last approved, unless something has been rejected since.
+    pub fn approval(&self) -> Option<Approval> {
+        self.approval
+    }
+
+    /// People's objections that no person has closed.
+    pub fn person_objections(&self) -> &[Objection] {
+        &self.person_objections
+    }
+
+    /// The claims that were accepted in place of work.
+    pub fn waivers(&self) -> &[Waiver] {
+        &self.waivers
+    }
+
+    /// What the next run of `step` has to mend.
+    pub fn objections(&self, step: Step) -> &[Objection] {
+        self.steps.get(&step).map_or(&[], |thread| &thread.objections)
+    }
+
+    /// The last agent to finish `step`.
+    pub fn agent(&self, step: Step) -> Option<&AgentName> {
+        Some(&self.steps.get(&step)?.conversation.as_ref()?.agent)
+    }
+
+    /// Whether an agent began `step`, and was cut off.
+    pub fn is_unfinished(&self, step: Step) -> bool {
+        self.steps.get(&step).is_some_and(|thread| thread.progress == Progress::Started)
+    }
+
+    pub(crate) fn add_authors(&mut self, families: &[Family]) {
+        self.authors.extend_from_slice(families);
+        self.authors.sort();
+        self.authors.dedup();
+    }
+}

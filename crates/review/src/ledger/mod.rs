@@ -1,0 +1,227 @@
+//! The one account of a change: who touched it, what stands against it, and what it may still cost.
+
+mod history;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use px_agents::store::FileError;
+use px_agents::{AgentName, Family, Step};
+use px_git::{CommitId, Repo};
+
+pub use self::history::{Approval, History, Waiver};
+pub(crate) use self::history::{Progress, Thread};
+use crate::{Candidate, Objection, Result, Source};
+
+/// How often a change may go back to its authors in one command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Budget {
+    /// This many fix rounds in all, whoever objects and whichever step mends it.
+    Shared(u32),
+    /// This many for each step, and anew when it [starts over](Ledger::start_over).
+    EachStep(u32),
+}
+
+/// Keeps a history for the next process. It is given `None` when there is no more to keep.
+type Store = Arc<dyn Fn(Option<&History>) -> Result<(), FileError> + Send + Sync>;
+
+/// The account of one change. Clones share it. Each entry is stored before it is acted on.
+#[derive(Clone)]
+pub struct Ledger {
+    repo: Repo,
+    name: String,
+    budget: Budget,
+    store: Option<Store>,
+    whole: Option<Box<Ledger>>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    history: History,
+    spent: BTreeMap<Option<Step>, u32>,
+    has_refs: bool,
+}
+
+impl Ledger {
+    /// A new account, kept in memory. `name` is part of the names of refs, and no other change that
+    /// is under way may have it.
+    pub fn new(repo: &Repo, name: impl Into<String>, budget: Budget) -> Self {
+        let name = name.into();
+        Self { repo: repo.clone(), name, budget, store: None, whole: None, state: Arc::default() }
+    }
+
+    /// Goes on from `history`, and gives each later one to `store`: `None` once the change is over.
+    #[must_use]
+    pub fn stored(
+        mut self,
+        history: History,
+        store: impl Fn(Option<&History>) -> Result<(), FileError> + Send + Sync + 'static,
+    ) -> Self {
+        self.state().history = history;
+        self.store = Some(Arc::new(store));
+        self
+    }
+
+    /// Makes this the account of a part of a larger change, whose authors its authors are too.
+    #[must_use]
+    pub fn part_of(mut self, whole: &Self) -> Self {
+        self.whole = Some(Box::new(whole.clone()));
+        self
+    }
+
+    /// All that is on record.
+    pub fn history(&self) -> History {
+        self.state().history.clone()
+    }
+
+    /// The change from `base` to `commit`, by the authors on record.
+    pub fn candidate(&self, base: CommitId, commit: CommitId) -> Result<Candidate> {
+        Candidate::new(&self.repo, base, commit, self.state().history.authors())
+    }
+
+    /// Records that `families` have had a hand in the change.
+    pub fn add_authors(&self, families: &[Family]) -> Result<(), FileError> {
+        if let Some(whole) = &self.whole {
+            whole.add_authors(families)?;
+        }
+        self.update(|history| history.add_authors(families))
+    }
+
+    /// Records that `agent` has done `step` by other means than the loop's.
+    pub fn credit(&self, step: Step, agent: AgentName) -> Result<()> {
+        self.update_thread(step, |thread| thread.conversation = Some(agent.into()))
+    }
+
+    /// For when the steps so far are known to have left the change itself alone.
+    pub fn forget_authors(&self) -> Result<()> {
+        Ok(self.update(|history| history.authors.clear())?)
+    }
+
+    /// Adds what the next run of `step` is to mend or consider. It stops no landing.
+    pub fn tell(&self, step: Step, objections: &[Objection]) -> Result<()> {
+        self.update_thread(step, |thread| thread.objections.extend_from_slice(objections))
+    }
+
+    /// Records a person's objections. They withdraw any approval, go to the next run of `step`, and
+    /// stop every landing until a person closes them.
+    pub fn person_objects(&self, step: Step, objections: &[Objection]) -> Result<()> {
+        Ok(self.update(|history| {
+            history.approval = None;
+            history.person_objections.extend_from_slice(objections);
+            history.steps.entry(step).or_default().objections.extend_from_slice(objections);
+        })?)
+    }
+
+    /// Records a person's approval of `candidate`, which closes people's objections.
+    pub fn person_approves(&self, candidate: &Candidate) -> Result<()> {
+        self.set_approval(Some(candidate))?;
+        self.close_person_objections()
+    }
+
+    /// Records that `candidate` is what was approved, or that nothing is.
+    pub fn set_approval(&self, candidate: Option<&Candidate>) -> Result<()> {
+        if let Some(candidate) = candidate {
+            self.hold("approved", candidate.commit)?;
+        }
+        let approval =
+            candidate.map(|seen| Approval { base_tree: seen.base_tree, tree: seen.tree });
+        Ok(self.update(|history| history.approval = approval)?)
+    }
+
+    pub(crate) fn close_person_objections(&self) -> Result<()> {
+        Ok(self.update(|history| {
+            history.person_objections.clear();
+            for thread in history.steps.values_mut() {
+                thread.objections.retain(|objection| objection.source != Source::Person);
+            }
+        })?)
+    }
+
+    /// Records a claim that excuses work, with the grounds on which it is accepted.
+    pub fn waive(&self, waiver: Waiver) -> Result<()> {
+        Ok(self.update(|history| history.waivers.push(waiver))?)
+    }
+
+    /// Has the next run of `step` begin as if it were the first. Its authors stay on record.
+    pub fn start_over(&self, step: Step) -> Result<()> {
+        self.state().spent.remove(&Some(step));
+        Ok(self.update(|history| drop(history.steps.remove(&step)))?)
+    }
+
+    /// Gives the change its whole budget again, as a new command does.
+    pub fn renew_budget(&self) {
+        self.state().spent.clear();
+    }
+
+    /// Lets git have the saved work back. The history stays.
+    pub fn release_refs(&self) -> Result<()> {
+        Ok(self.repo.release(&self.repo.held_in(&format!("changes/{}", self.name))?)?)
+    }
+
+    /// Ends the account of a change that has landed or is given up. Nothing of it is resumed.
+    pub fn close(&self) -> Result<()> {
+        let State { history, has_refs, .. } = std::mem::take(&mut *self.state());
+        let has_entries = history != History::default();
+        if has_entries || has_refs {
+            self.release_refs()?;
+        }
+        match &self.store {
+            Some(store) if has_entries => Ok(store(None)?),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes one fix round from the budget, and gives its number and the limit.
+    pub(crate) fn spend_fix_round(&self, step: Option<Step>) -> Option<(u32, u32)> {
+        let (account, limit) = match self.budget {
+            Budget::Shared(limit) => (None, limit),
+            Budget::EachStep(limit) => (step, limit),
+        };
+        let mut state = self.state();
+        let spent = state.spent.entry(account).or_default();
+        (*spent < limit).then(|| {
+            *spent += 1;
+            (*spent, limit)
+        })
+    }
+
+    pub(crate) fn thread(&self, step: Step) -> Thread {
+        self.state().history.steps.get(&step).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn update_thread(&self, step: Step, edit: impl FnOnce(&mut Thread)) -> Result<()> {
+        Ok(self.update(|history| edit(history.steps.entry(step).or_default()))?)
+    }
+
+    pub(crate) fn update(&self, edit: impl FnOnce(&mut History)) -> Result<(), FileError> {
+        let mut state = self.state();
+        let mut history = state.history.clone();
+        edit(&mut history);
+        if let Some(store) = self.store.as_ref().filter(|_| history != state.history) {
+            store(Some(&history))?;
+        }
+        state.history = history;
+        Ok(())
+    }
+
+    /// The name, under `refs/px/`, of the ref for one `part` of the change.
+    pub(crate) fn ref_for(&self, part: &str) -> String {
+        self.state().has_refs = true;
+        format!("changes/{}/{part}", self.name)
+    }
+
+    pub(crate) fn hold(&self, part: &str, commit: CommitId) -> Result<()> {
+        Ok(self.repo.hold(&self.ref_for(part), commit)?)
+    }
+
+    /// The name that its landed commit is kept under. A part lands only within its whole.
+    pub(crate) fn landed_name(&self) -> Option<&str> {
+        self.whole.is_none().then_some(&self.name)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,190 @@
+//! One pass through the loop. Free work comes first: checks, then gates, then the model.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use px_agents::{Clock, store};
+use serde_json::json;
+
+use crate::reviewer::{self, UnderReview};
+use crate::workspace::{Workspace, Workspaces};
+use crate::{
+    Assignment, Candidate, Check, Event, Gate, GateRun, Ledger, Objection, Policy, Proposal,
+    Proposer, Result, Review, ReviewRequest, Round, panel, render, step,
+};
+
+/// What every round of one loop is run with.
+#[derive(Clone)]
+pub(crate) struct Rounds {
+    pub(crate) workspaces: Workspaces,
+    /// The caller's own, which every candidate must pass.
+    pub(crate) checks: Vec<Arc<dyn Check>>,
+    pub(crate) clock: Clock,
+}
+
+impl Rounds {
+    pub(crate) async fn run<P: Proposer>(
+        &self,
+        ledger: &Ledger,
+        proposer: &mut P,
+        number: u32,
+    ) -> Result<Round, P::Error> {
+        let assignment = proposer.assignment().await?;
+        let patches = match &assignment {
+            Some(Assignment::InThrowaway(_, start)) => Some(start.patches.clone()),
+            _ => None,
+        };
+        let work = match assignment {
+            Some(asked) => Some(step::write(&self.workspaces, ledger, asked, &self.clock).await?),
+            None => None,
+        };
+        let round = match proposer.propose(work).await? {
+            Proposal::Ready(candidate, policy) => {
+                self.judge(ledger, proposer, candidate, *policy).await?
+            }
+            Proposal::Incomplete(objections) => {
+                self.announce(&objections);
+                Round { objections, ..Round::default() }
+            }
+        };
+        let round = Round { number, ..round };
+        tracing::info!(number, objections = round.objections.len(), "round judged");
+        if !round.objections.is_empty() {
+            // Whatever stopped px may be what made a gate or a check fail.
+            self.workspaces.ensure_not_cancelled()?;
+        }
+        self.record(ledger, proposer, &round, patches)?;
+        proposer.judged(&round).await?;
+        Ok(round)
+    }
+
+    async fn judge<P: Proposer>(
+        &self,
+        ledger: &Ledger,
+        proposer: &mut P,
+        candidate: Candidate,
+        policy: Policy,
+    ) -> Result<Round, P::Error> {
+        if policy.review.is_some() || !policy.gates.is_empty() {
+            ledger.hold("candidate", candidate.commit)?;
+        }
+        let mut round = self.check(&candidate, &policy).await?;
+        if round.objections.is_empty() {
+            let examination = proposer.examine(&candidate, &policy).await?;
+            round.gates.extend(examination.gates);
+            round.objections = examination.objections;
+            self.announce(&round.objections);
+        }
+        if let Some(request) = policy.review.filter(|_| round.objections.is_empty()) {
+            let review = self.review(ledger, &candidate, &round.gates, request).await?;
+            round.objections.extend(review.objection());
+            round.review = Some(review);
+        }
+        Ok(Round { candidate: Some(candidate), ..round })
+    }
+
+    /// Runs the checks and gates of `policy`, and no review.
+    pub(crate) async fn check(&self, candidate: &Candidate, policy: &Policy) -> Result<Round> {
+        self.workspaces.ensure_not_cancelled()?;
+        let repo = &self.workspaces.repo;
+        let mut round = Round::default();
+        if !(policy.checks.is_empty() && self.checks.is_empty()) {
+            let changes = repo.changes(candidate.base_tree, candidate.tree)?;
+            for check in policy.checks.iter().chain(&self.checks) {
+                round.objections.extend(check.inspect(repo, candidate, &changes)?);
+            }
+            self.announce(&round.objections);
+        }
+        if round.objections.is_empty() && !policy.gates.is_empty() {
+            round.gates = self.run_gates(candidate, policy).await?;
+            round.objections.extend(round.gates.iter().filter_map(GateRun::objection));
+        }
+        Ok(round)
+    }
+
+    async fn run_gates(&self, candidate: &Candidate, policy: &Policy) -> Result<Vec<GateRun>> {
+        let workspaces = &self.workspaces;
+        let Some(worktree) = &policy.workplace else {
+            let workspace = match workspaces.fresh_for_gates {
+                true => workspaces.for_gates(candidate.commit).await?,
+                false => workspaces.for_building(candidate.commit).await?,
+            };
+            return until_one_fails(&*workspace, &policy.gates).await;
+        };
+        let workspace = workspaces.existing(worktree.lend(candidate)?);
+        let runs = until_one_fails(&*workspace, &policy.gates).await;
+        worktree.restore(&workspaces.repo, &workspaces.observer)?;
+        runs
+    }
+
+    async fn review(
+        &self,
+        ledger: &Ledger,
+        candidate: &Candidate,
+        gates: &[GateRun],
+        mut request: ReviewRequest,
+    ) -> Result<Review> {
+        let by_people = ledger.history().person_objections;
+        if !by_people.is_empty() {
+            let objections: Vec<_> = by_people.iter().map(|objection| &objection.detail).collect();
+            let asked =
+                render(include_str!("../prompts/person.md"), json!({"objections": objections}))?;
+            request.brief = format!("{}\n\n{asked}", request.brief.trim_end());
+        }
+        // The ledger knows of authors that a proposer may not: those that were cut off.
+        let mut candidate = candidate.clone();
+        candidate.authors.extend(ledger.history().authors);
+        let subject = UnderReview { candidate: &candidate, gates, request: &request };
+        let review = match &request.panel {
+            Some(panel) => panel::review(&self.workspaces, subject, panel).await?,
+            None => reviewer::review(&self.workspaces, subject).await?,
+        };
+        self.workspaces.observer.emit(Event::Reviewed(review.clone()));
+        Ok(review)
+    }
+
+    fn record(
+        &self,
+        ledger: &Ledger,
+        proposer: &impl Proposer,
+        round: &Round,
+        patches: Option<PathBuf>,
+    ) -> Result<()> {
+        let Some(step) = proposer.step() else { return Ok(()) };
+        let is_rejected = !round.objections.is_empty();
+        if let Some((candidate, folder)) =
+            round.candidate.as_ref().zip(patches).filter(|_| is_rejected)
+        {
+            let usual = || folder.join(format!("rejected-{step}-{}.patch", candidate.tree.short()));
+            let patch = self.workspaces.repo.patch(candidate.base_tree, candidate.tree)?;
+            store::write(&proposer.rejected_patch(round).unwrap_or_else(usual), &patch)?;
+        }
+        if round.review.is_some() {
+            ledger.set_approval(round.candidate.as_ref().filter(|_| !is_rejected))?;
+        }
+        ledger.update_thread(step, |thread| {
+            // What people have said goes to the agent, whatever the verdict.
+            thread.objections.retain(|earlier| earlier.source == crate::Source::Person);
+            thread.objections.extend_from_slice(&round.objections);
+        })
+    }
+
+    fn announce(&self, objections: &[Objection]) {
+        for objection in objections {
+            self.workspaces.observer.emit(Event::Objected(objection.clone()));
+        }
+    }
+}
+
+pub(crate) async fn until_one_fails(
+    workspace: &dyn Workspace,
+    gates: &[Gate],
+) -> Result<Vec<GateRun>> {
+    let mut runs: Vec<GateRun> = Vec::new();
+    for gate in gates {
+        if runs.iter().all(|run| run.passed) {
+            runs.push(workspace.run_gate(gate).await?);
+        }
+    }
+    Ok(runs)
+}

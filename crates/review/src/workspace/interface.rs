@@ -1,0 +1,37 @@
+//! All that the loop asks of a place to work in.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use px_agents::{Recorder, Reply};
+use px_git::{CommitId, Pick, RepoPath, TreeId};
+
+use crate::{AgentStep, Gate, GateRun, Result};
+
+/// A checkout that is ready, and the means to run programs in it.
+#[async_trait]
+pub(crate) trait Workspace: Send + Sync {
+    /// Its folder.
+    fn path(&self) -> &Path;
+
+    /// Replaces its files. A conflict stands as a stopped cherry-pick would leave it.
+    fn load(&self, files: &Pick) -> Result<()>;
+
+    /// Gives `step` to one agent after another, and has each recorded before it starts.
+    async fn run_agent(&self, step: AgentStep, record: Recorder<'_>) -> Result<Reply>;
+
+    async fn run_gate(&self, gate: &Gate) -> Result<GateRun>;
+
+    /// From now on, whatever changes is saved under the ref `name`, as edits to `loaded` on `base`.
+    /// That holds even if this is dropped, or px is killed.
+    fn track_edits(&self, name: &str, base: CommitId, loaded: TreeId) -> Result<()>;
+
+    /// Saves the edits that are tracked under `name`, and gives the files with them.
+    fn save_edits(&self, name: &str) -> Result<TreeId>;
+
+    /// The paths that differ from `tree`.
+    fn written_since(&self, tree: TreeId) -> Result<Vec<RepoPath>>;
+
+    /// Commits what is loaded, with the user's hooks.
+    fn commit_with_hooks(&self, message: &str) -> Result<CommitId>;
+}
