@@ -25,7 +25,8 @@ impl History {
         files: impl IntoIterator<Item = (String, String)>,
     ) {
         self.commits += 1;
-        let (time, length) = (1_700_000_000 + self.commits, message.len());
+        let time = 1_700_000_000 + self.commits;
+        let length = message.len();
         let committer = format!("committer Test <test@example.com> {time} +0000");
         writeln!(self.stream, "commit refs/heads/{branch}\n{committer}\ndata {length}\n{message}")
             .unwrap();

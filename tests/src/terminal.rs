@@ -50,7 +50,8 @@ impl Terminal {
 
         let parser = vt100::Parser::new(rows, columns, 0);
         let seen = Arc::new(Mutex::new(Seen { parser, bytes: Vec::new(), shown: 0 }));
-        let (mut output, shared) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&seen));
+        let mut output = pair.master.try_clone_reader().unwrap();
+        let shared = Arc::clone(&seen);
         let reader = std::thread::spawn(move || {
             let mut buffer = [0; 8192];
             while let Ok(length @ 1..) = output.read(&mut buffer) {

@@ -165,7 +165,8 @@ impl World {
         let path = format!("backlog/tasks/task-{number} - Task.md");
         let dependencies: Vec<_> =
             dependencies.iter().map(|number| format!("task-{number}")).collect();
-        let (title, dependencies) = (json!(title), json!(dependencies));
+        let title = json!(title);
+        let dependencies = json!(dependencies);
         let front = format!(
             "id: TASK-{number}\ntitle: {title}\nstatus: backlog\nassignee: []\ndependencies: {dependencies}"
         );

@@ -199,7 +199,8 @@ fn each_chosen_fix_is_a_commit_that_passed_the_gate_and_the_rest_can_be_filed() 
     assert_eq!(world.px(&["status", "task-9", "--json"]).json()["missions"][0]["title"], "later");
 
     let reviews = || world.calls().iter().filter(|call| call.ends_with("review")).count();
-    let (before, id) = (reviews(), result["findings"][3]["id"].as_str().unwrap().to_lowercase());
+    let before = reviews();
+    let id = result["findings"][3]["id"].as_str().unwrap().to_lowercase();
     world.px(&["review-code", "--fix", &id]).success();
     assert_eq!((world.git("log -1 --format=%s"), reviews()), ("fix: later".into(), before));
     assert_has(

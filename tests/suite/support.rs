@@ -44,7 +44,8 @@ impl Drive for Dir {
     fn context(&self) -> (Context, Said) {
         let host =
             Host::new(self.env.clone().into_iter().collect(), Clock::system(), &self.path).unwrap();
-        let (mut context, said) = (Context::new(host, &self.path), Said::default());
+        let mut context = Context::new(host, &self.path);
+        let said = Said::default();
         let text = said.clone();
         context.observer =
             Observer::new(move |event: Event| *text.0.lock().unwrap() += &format!("{event}\n"));

@@ -55,7 +55,8 @@ fn diverge(world: &World) {
 }
 
 fn svg(screen: &Screen) -> Result<String> {
-    let (width, height) = (SIZE.0 * CELL.0 + 2 * MARGIN, SIZE.1 * CELL.1 + 2 * MARGIN);
+    let width = SIZE.0 * CELL.0 + 2 * MARGIN;
+    let height = SIZE.1 * CELL.1 + 2 * MARGIN;
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" font-size=\"15\" \
          font-family=\"Menlo, 'DejaVu Sans Mono', Consolas, monospace\" xml:space=\"preserve\">\n\
@@ -64,9 +65,11 @@ fn svg(screen: &Screen) -> Result<String> {
     let look = |cell: &vt100::Cell| (cell.fgcolor(), cell.bold(), cell.dim(), cell.inverse());
     for row in 0..SIZE.1 {
         let cells: Vec<_> = (0..SIZE.0).filter_map(|column| screen.cell(row, column)).collect();
-        let (mut x, y) = (MARGIN, MARGIN + row * CELL.1);
+        let mut x = MARGIN;
+        let y = MARGIN + row * CELL.1;
         for run in cells.chunk_by(|one, other| look(one) == look(other)) {
-            let ((colour, bold, dim, inverse), length) = (look(run[0]), run.len() as u16 * CELL.0);
+            let (colour, bold, dim, inverse) = look(run[0]);
+            let length = run.len() as u16 * CELL.0;
             let mut fill = match colour {
                 Color::Idx(index) => PALETTE[usize::from(index % 8)],
                 _ => FOREGROUND,

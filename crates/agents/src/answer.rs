@@ -36,7 +36,8 @@ pub fn parse_answer<T: DeserializeOwned>(reply: &str) -> Result<T, UnreadableAns
         match values.next() {
             Some(Ok(_)) => {
                 let (object, after) = candidate.split_at(values.byte_offset());
-                (last, rest) = (Ok(object), after);
+                last = Ok(object);
+                rest = after;
             }
             // A broken last word must not let an earlier object, or one inside it, stand in.
             Some(Err(error)) => {

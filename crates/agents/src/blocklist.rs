@@ -221,7 +221,8 @@ impl Blocklist {
             for (name, value) in entries {
                 let replaced = merged.insert(name.clone(), (value.clone(), path));
                 if let Some((old, source)) = replaced.filter(|(old, _)| *old != value) {
-                    let (path, source) = (path.display(), source.display());
+                    let path = path.display();
+                    let source = source.display();
                     notes.push(format!(
                         "{name}: took {value} from {path}, over {old} from {source}"
                     ));

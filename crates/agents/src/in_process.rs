@@ -42,7 +42,8 @@ impl Launcher {
         task: &Task,
         prompt: &str,
     ) -> (Ending, Transcript) {
-        let (emit, start) = (|kind| self.emit(agent, task, kind), Instant::now());
+        let emit = |kind| self.emit(agent, task, kind);
+        let start = Instant::now();
         emit(EventKind::Started { resumed: false });
         let limit = self.registry.time_limit().unwrap_or(Duration::MAX);
         let work = tokio::time::timeout(limit, code.work(task, prompt));

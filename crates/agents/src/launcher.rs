@@ -103,9 +103,10 @@ impl Launcher {
         authors: &[Family],
     ) -> Result<Vec<AgentName>> {
         let mut task = Task::new(step, "".as_ref(), String::new());
-        (task.pinned, task.authors) = (pinned.cloned(), authors.to_vec());
-        let (ranking, now) =
-            (rank(&self.registry, &self.host.env, &task, &[])?, self.host.clock.now());
+        task.pinned = pinned.cloned();
+        task.authors = authors.to_vec();
+        let ranking = rank(&self.registry, &self.host.env, &task, &[])?;
+        let now = self.host.clock.now();
         let mut chosen: Vec<&Agent> = Vec::new();
         for agent in ranking.agents {
             let is_spare = !chosen.is_empty()
@@ -209,8 +210,10 @@ impl Launcher {
             tracing::info!(agent = %agent.name, step = %task.step, "agent chosen");
             let transcript = match self.turn(agent, task, &note).await? {
                 Turn::Done(transcript) => {
-                    let (text, is_cut) = (transcript.answer(), transcript.is_cut());
-                    let (id, commits) = (transcript.conversation, agent.commits);
+                    let text = transcript.answer();
+                    let is_cut = transcript.is_cut();
+                    let id = transcript.conversation;
+                    let commits = agent.commits;
                     let conversation =
                         Conversation { agent: agent.name.clone(), id, reported: transcript.usage };
                     return Ok(Reply { conversation, families, commits, text, is_cut });
@@ -242,7 +245,8 @@ impl Launcher {
         let mut unavailable = Vec::new();
         for &agent in &ranking.agents {
             if let Some(block) = self.blocklist.block_on(agent, &now)? {
-                let (back_at, why) = (block.end(now.time_zone()), block.to_string());
+                let back_at = block.end(now.time_zone());
+                let why = block.to_string();
                 if is_first && ranking.requested.is_some_and(|asked| asked.name == agent.name) {
                     self.emit(agent, task, EventKind::PassedOver { why: why.clone() });
                 }

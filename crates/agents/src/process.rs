@@ -184,7 +184,8 @@ impl Process {
 
         let started = Instant::now();
         let limit = |limit: Option<Duration>| limit.unwrap_or(FOREVER).min(FOREVER);
-        let (time_limit, silence_limit) = (limit(self.time_limit), limit(self.silence_limit));
+        let time_limit = limit(self.time_limit);
+        let silence_limit = limit(self.silence_limit);
         let mut last_output = None;
         let mut next_notice = started + limit(self.watchdog.map(|(first, _)| first));
         let ending = loop {
@@ -254,7 +255,8 @@ impl Pipes {
     }
 
     async fn read(&mut self, observe: &mut (impl FnMut(Activity<'_>) + Send)) {
-        let (stdout_open, stderr_open) = (self.stdout.open, self.stderr.open);
+        let stdout_open = self.stdout.open;
+        let stderr_open = self.stderr.open;
         tokio::select! {
             bytes = self.stdout.read(), if stdout_open => observe(Activity::Stdout(bytes)),
             bytes = self.stderr.read(), if stderr_open => observe(Activity::Stderr(bytes)),
@@ -350,7 +352,8 @@ mod properties {
     proptest! {
         #[test]
         fn lines_are_the_same_however_the_stream_is_cut(text in "[a日\r\n]{0,60}", size in 1..9_usize) {
-            let (mut lines, mut found) = (Lines::new(1000), Vec::new());
+            let mut lines = Lines::new(1000);
+            let mut found = Vec::new();
             for bytes in text.as_bytes().chunks(size).chain([&[][..]]) {
                 lines.push(bytes, |line| found.push(String::from_utf8(line.to_vec()).unwrap()));
             }

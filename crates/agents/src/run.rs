@@ -34,7 +34,8 @@ impl Launcher {
         resume: Option<&Conversation>,
     ) -> Result<(Ending, Transcript)> {
         if prompt.len() > MAX_PROMPT_BYTES {
-            let (step, bytes) = (task.step, prompt.len());
+            let step = task.step;
+            let bytes = prompt.len();
             return Err(Error::PromptTooLarge { step, bytes, limit: MAX_PROMPT_BYTES });
         }
         if self.cancel.is_cancelled() {
@@ -67,7 +68,8 @@ impl Launcher {
             task.transcripts.as_deref().map(|dir| Log::create(dir, agent, task)).transpose()?;
         let mut reader = Reader::new(agent.adapter);
         emit(EventKind::Started { resumed: resume.is_some() });
-        let (stop, (held_up, changes)) = (self.cancel.child_token(), watch::channel(false));
+        let stop = self.cancel.child_token();
+        let (held_up, changes) = watch::channel(false);
         let patience = process.silence_limit.map_or(THROTTLE, |limit| limit.min(THROTTLE));
         let finished = process.run(&stop, |activity| {
             let (bytes, events) = match activity {
@@ -174,7 +176,8 @@ impl Log {
 
     fn finish(mut self, finished: &Finished) {
         if self.seen > MAX_TRANSCRIPT_BYTES {
-            let (total, Finished { stdout, stderr, .. }) = (self.seen, finished);
+            let total = self.seen;
+            let Finished { stdout, stderr, .. } = finished;
             let _ = write!(
                 self.file,
                 "\n[px: cut; the last of {total} bytes follow]\n{stdout}\n{stderr}"

@@ -140,7 +140,8 @@ pub fn append(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
 /// Like [`append`], in a file whose last line an editor or a kill may have left unfinished.
 pub fn append_line(path: &Path, line: &[u8]) -> Result<(), FileError> {
     let last_byte = || {
-        let (mut file, mut last) = (File::open(path).ok()?, [0]);
+        let mut file = File::open(path).ok()?;
+        let mut last = [0];
         file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last)).ok()?;
         Some(last[0])
     };

@@ -1,41 +1,7 @@
 //! The flags that several commands share.
 
-use std::path::PathBuf;
-
-use clap::{Args, Parser};
+use clap::Args;
 use px_core::mission::{IntegrateOptions, Options};
-
-use crate::commands::{Command, Session};
-use crate::report::Report;
-
-const EXAMPLES: &str = "\
-Start here:
-  px setup                      find the test command that every change must pass
-  px run \"Add a --json flag\"    plan, implement, review and land it
-  px status                     see where things stand
-
-Exit codes: 0 done, 1 could not run, 2 some work did not pass, 130 interrupted.";
-
-/// Let coding agents change a git repository without trusting them.
-#[derive(Debug, Parser)]
-#[command(name = "px", bin_name = "px", version, after_help = EXAMPLES, max_term_width = 100)]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    pub(crate) command: Command,
-    /// Print the result as one JSON object
-    #[arg(long, global = true, display_order = 100)]
-    pub(crate) json: bool,
-    /// Run as if started in this folder
-    #[arg(short = 'C', global = true, value_name = "DIR", display_order = 100)]
-    pub(crate) directory: Option<PathBuf>,
-}
-
-impl Cli {
-    pub(crate) async fn run(self, session: Session) -> Report {
-        let session = session.within(&self.directory.unwrap_or_default());
-        self.command.run(&session).await.unwrap_or_else(Report::from)
-    }
-}
 
 #[derive(Debug, Args)]
 pub(crate) struct Which {
@@ -50,7 +16,7 @@ impl Which {
 }
 
 #[derive(Debug, Default, Args)]
-pub(crate) struct Crew {
+pub(crate) struct AgentFlags {
     /// The agent for every step that writes
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
@@ -74,19 +40,19 @@ pub(crate) struct Implementation {
     #[arg(long)]
     tdd: bool,
     #[command(flatten)]
-    pub(crate) crew: Crew,
+    pub(crate) agents: AgentFlags,
 }
 
 impl Implementation {
     pub(crate) fn options(&self) -> Options {
-        let mut options = self.crew.options();
+        let mut options = self.agents.options();
         options.method =
             self.tdd.then(|| std::sync::Arc::new(px_core::tdd::TestFirst::default()) as _);
         options
     }
 }
 
-impl Crew {
+impl AgentFlags {
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.agent = self.agent.as_deref().map(Into::into);

@@ -1,25 +1,23 @@
 //! The `px` program. It only parses and renders; the work is in [`px_core`].
 
 mod args;
+mod cli;
 mod commands;
 mod examples;
 mod install;
 mod mcp;
 mod progress;
 mod report;
+mod session;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::FromArgMatches;
 use px_core::{Exit, frontend};
 
-use crate::args::Cli;
-use crate::commands::Session;
-
-/// Its command line, for making manual pages and completions.
-pub fn command() -> clap::Command {
-    examples::add(Cli::command(), "px")
-}
+use crate::cli::Cli;
+pub use crate::cli::command;
+use crate::session::Session;
 
 /// Runs `px` with this process's arguments.
 pub fn main() -> ExitCode {
@@ -33,6 +31,7 @@ pub fn main() -> ExitCode {
             return if error.use_stderr() { Exit::CouldNotRun } else { Exit::Done }.into();
         }
     };
+    frontend::show_diagnostics(cli.verbose);
     frontend::run(&mut anstream::stderr(), async |mut context| {
         context.observer = progress::lines(false);
         context.asker = frontend::terminal().filter(|_| !cli.json);

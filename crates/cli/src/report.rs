@@ -88,8 +88,8 @@ impl Report {
         };
         if let Some(gravest) = self.errors.iter().max_by_key(gravity) {
             self.exit = gravest.exit();
-            (self.json["error"], self.json["hint"]) =
-                (json!(gravest.to_string()), json!(gravest.hint()));
+            self.json["error"] = json!(gravest.to_string());
+            self.json["hint"] = json!(gravest.hint());
         }
         self
     }

@@ -55,8 +55,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     context.checks.push(Arc::new(NoMigrations));
 
     let mut options = Options::default();
-    (options.source_ref, options.target_ref) = (Some(source.clone()), Some(target.clone()));
-    (options.agent, options.reviewer) = (Some("fussy".into()), Some("fussy".into()));
+    options.source_ref = Some(source.clone());
+    options.target_ref = Some(target.clone());
+    options.agent = Some("fussy".into());
+    options.reviewer = Some("fussy".into());
     let summary = Plan::new(&context, options)?.run().await?;
     writeln!(stdout(), "{} applied, {} failed", summary.applied, summary.failed)?;
     Ok(())

@@ -1,63 +1,14 @@
 //! Whether px can work here, and how to mend what stops it.
 
 use px_agents::Step;
-use serde::Serialize;
 
 use crate::mission::Project;
+use crate::shared::agents;
+pub use crate::shared::{Finding, Health};
 use crate::{Context, Result, operator};
 
 /// The first git with `merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
-
-/// How one thing stands.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// What was looked at.
-    pub topic: &'static str,
-    /// How it stands.
-    pub health: Health,
-    /// What was found.
-    pub detail: String,
-    /// What to do about it.
-    pub fix: Option<String>,
-}
-
-/// How much a finding matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Health {
-    /// All is well.
-    Ok,
-    /// px works, with less.
-    Warning,
-    /// px cannot work.
-    Error,
-}
-
-impl Finding {
-    pub(crate) fn ok(topic: &'static str, detail: impl Into<String>) -> Self {
-        Self { topic, health: Health::Ok, detail: detail.into(), fix: None }
-    }
-
-    pub(crate) fn warning(
-        topic: &'static str,
-        detail: impl Into<String>,
-        fix: impl Into<String>,
-    ) -> Self {
-        Self { topic, health: Health::Warning, detail: detail.into(), fix: Some(fix.into()) }
-    }
-
-    pub(crate) fn of(topic: &'static str, result: Result<String>) -> Self {
-        match result {
-            Ok(detail) => Self::ok(topic, detail),
-            Err(error) => {
-                Self { topic, health: Health::Error, detail: error.to_string(), fix: error.hint() }
-            }
-        }
-    }
-}
 
 /// Looks at git, the identity, the config, the gate, the forge and the agents.
 pub async fn examine(context: &Context) -> Vec<Finding> {
@@ -89,7 +40,7 @@ fn git_version(repo: &px_git::Repo) -> Result<String> {
 }
 
 async fn agents(context: &Context) -> Result<Vec<Finding>> {
-    let launcher = context.launcher(None)?;
+    let launcher = agents::launcher(context, None)?;
     Step::ALL.iter().try_for_each(|step| launcher.ensure_installed(*step, None))?;
     let mut installed = operator::agents(context).await?;
     installed.retain(|agent| agent.installed);

@@ -8,6 +8,9 @@ use anstyle::{AnsiColor, Style};
 use px_agents::store::FileError;
 use px_agents::text::printable;
 use px_agents::{Clock, Environment, Host};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::fmt::time::Uptime;
+use tracing_subscriber::layer::SubscriberExt;
 
 use crate::{Asker, Context, Error, Event, Exit, Level, Question, Result};
 
@@ -24,8 +27,8 @@ pub fn run(stderr: &mut dyn Write, command: impl AsyncFnOnce(Context) -> Result<
         let runtime = runtime.map_err(FileError::io(&cwd))?;
         let cancel = context.cancel.clone();
         let result = runtime.block_on(async {
-            let (signal, cancel) =
-                (px_os::stop_signal().map_err(FileError::io(&cwd))?, cancel.clone());
+            let signal = px_os::stop_signal().map_err(FileError::io(&cwd))?;
+            let cancel = cancel.clone();
             tokio::spawn(async move {
                 signal.await;
                 cancel.cancel();
@@ -53,6 +56,37 @@ pub fn follow_force_color() {
     }
 }
 
+/// Writes diagnostics to stderr: px's own at `verbosity` 1 or 2, and whatever `PX_LOG` asks for, such
+/// as `debug` or `px_git=trace`.
+pub fn show_diagnostics(verbosity: u8) {
+    let asked = std::env::var("PX_LOG").unwrap_or_default();
+    let level = match verbosity {
+        0 if asked.trim().is_empty() => return,
+        0 => LevelFilter::OFF,
+        1 => LevelFilter::DEBUG,
+        _ => LevelFilter::TRACE,
+    };
+    let mut filter = Targets::new().with_target("px_", level);
+    if !asked.trim().is_empty() {
+        match asked.trim().parse::<Targets>() {
+            // Other libraries' diagnostics may show credentials, so a bare level is px's alone.
+            Ok(asked) => {
+                let own = asked.default_level().map_or(level, |asked| asked.max(level));
+                filter = filter.with_target("px_", own).with_targets(asked);
+            }
+            Err(problem) => {
+                drop(writeln!(std::io::stderr(), "warning: PX_LOG is ignored: {problem}"))
+            }
+        }
+    }
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_timer(Uptime::default());
+    // A program that embeds px may have a subscriber of its own.
+    let _ = tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(lines).with(filter),
+    );
+}
+
 /// Asks on this process's terminal, if its stdin is one.
 pub fn terminal() -> Option<Arc<dyn Asker>> {
     struct Terminal;
@@ -69,14 +103,16 @@ pub fn terminal() -> Option<Arc<dyn Asker>> {
 
 /// An error and its hint, styled for a terminal.
 pub fn error_text(error: &Error) -> String {
-    let (red, cyan) = (AnsiColor::Red.on_default().bold(), AnsiColor::Cyan.on_default().bold());
+    let red = AnsiColor::Red.on_default().bold();
+    let cyan = AnsiColor::Cyan.on_default().bold();
     let hint = error.hint().map(|hint| format!("\n{cyan}hint:{cyan:#} {}", printable(&hint)));
     format!("{red}error:{red:#} {}{}", printable(&error.to_string()), hint.unwrap_or_default())
 }
 
 /// An event, styled for a terminal. What others printed is set off, so it cannot pass for px's.
 pub fn event_text(event: &Event) -> String {
-    let (dim, yellow) = (Style::new().dimmed(), AnsiColor::Yellow.on_default().bold());
+    let dim = Style::new().dimmed();
+    let yellow = AnsiColor::Yellow.on_default().bold();
     match event.level() {
         Level::Output => format!("{dim}  | {}{dim:#}", event.to_string().replace('\n', "\n  | ")),
         Level::Progress => event.to_string(),

@@ -4,32 +4,28 @@
 //! [`Event`]s that come back. The engine never prints, prompts or exits, and it reads the
 //! environment, the clock and the current folder only through its context.
 
-mod backlog;
 pub mod backmerge;
-mod context;
 pub mod doctor;
 pub mod ecosystem;
-mod error;
-mod event;
 pub mod frontend;
-pub mod journal;
-mod limits;
-pub mod method;
 pub mod mission;
 pub mod operator;
-mod panel;
-mod paths;
-mod question;
 pub mod review_code;
 pub mod schema;
-mod settings;
-mod site;
-mod slug;
+mod shared;
 pub mod tdd;
-mod user_side;
 
-pub use context::Context;
-pub use error::{Error, Exit, Result};
-pub use event::{Event, EventKind, Level};
-pub use question::{Asker, Choice, Question};
+pub use shared::context::{Asker, Choice, Context, Event, EventKind, Level, Question};
+pub use shared::error::{Error, Result};
+pub use shared::model::Exit;
 pub use {px_agents as agents, px_git as git, px_review as review};
+
+/// px's versioned state files, for a frontend that keeps some of its own.
+pub mod journal {
+    pub use crate::shared::records::{load, save};
+}
+
+/// A way of implementing that one workflow lends to another.
+pub mod method {
+    pub use crate::shared::method::{Assignment, Delivery, Method};
+}

@@ -3,6 +3,7 @@
 use px_agents::{Agent, AgentName, Block, Blocklist, Family, Launcher, Registry, Step};
 use serde::Serialize;
 
+use crate::shared::agents;
 use crate::{Context, Result};
 
 /// How one agent stands.
@@ -30,13 +31,14 @@ pub struct AgentStatus {
 }
 
 fn launcher(context: &Context) -> Result<Launcher> {
-    context.launcher(context.repo().ok().as_ref())
+    agents::launcher(context, context.repo().ok().as_ref())
 }
 
 /// Every agent.
 pub async fn agents(context: &Context) -> Result<Vec<AgentStatus>> {
     let launcher = launcher(context)?;
-    let (registry, blocklist) = (launcher.registry(), Blocklist::of(&context.host));
+    let registry = launcher.registry();
+    let blocklist = Blocklist::of(&context.host);
     let status = async |agent: &Agent| {
         let block = blocklist.block_on(agent, &context.now())?;
         Ok(AgentStatus {
@@ -55,7 +57,8 @@ pub async fn agents(context: &Context) -> Result<Vec<AgentStatus>> {
 
 /// Each installed agent, with its block if it has one. No program is started.
 pub fn limits(context: &Context) -> Result<Vec<(AgentName, Option<Block>)>> {
-    let (registry, blocklist) = (Registry::load(&context.host)?, Blocklist::of(&context.host));
+    let registry = Registry::load(&context.host)?;
+    let blocklist = Blocklist::of(&context.host);
     let installed = registry.agents().iter().filter(|agent| agent.is_installed());
     let limit =
         |agent: &Agent| Ok((agent.name().clone(), blocklist.block_on(agent, &context.now())?));
@@ -65,7 +68,8 @@ pub fn limits(context: &Context) -> Result<Vec<(AgentName, Option<Block>)>> {
 /// Blocks an agent, or with `None` lifts its block. Gives the name that it is recorded under.
 pub fn set_block(context: &Context, name: &AgentName, block: Option<&Block>) -> Result<AgentName> {
     let launcher = launcher(context)?;
-    let (agent, blocklist) = (launcher.registry().get(name)?, Blocklist::of(&context.host));
+    let agent = launcher.registry().get(name)?;
+    let blocklist = Blocklist::of(&context.host);
     match block {
         Some(block) => blocklist.block(agent, block)?,
         None => blocklist.unblock(agent)?,

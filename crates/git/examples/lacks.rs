@@ -12,7 +12,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err("usage: lacks <repository> <source> <target>".into());
     };
     let repo = Repo::open(path.as_ref(), std::env::vars_os())?;
-    let (source, target) = (repo.resolve(source)?, repo.resolve(target)?);
+    let source = repo.resolve(source)?;
+    let target = repo.resolve(target)?;
     for entry in repo.compare(source, target, &CompareOptions::default())?.commits {
         if !entry.presence.is_present() {
             writeln!(std::io::stdout(), "{} {}", entry.commit.id.short(), entry.commit.subject())?;

@@ -29,7 +29,8 @@ impl Checkout {
         let tree = self.repo().tree_of(self.head().ok()?).ok()?.0;
         let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
         let index = Index::at(self.git_dir().join("index"), tree.kind(), true, options).ok()?;
-        let (mut found, mut pending) = (0, vec![(BString::default(), tree, index.tree())]);
+        let mut found = 0;
+        let mut pending = vec![(BString::default(), tree, index.tree())];
         while let Some((folder, tree, cached)) = pending.pop() {
             // The index remembers the tree of each folder in which nothing was staged since.
             let known = cached.filter(|cached| cached.id == tree);
@@ -98,7 +99,8 @@ impl Checkout {
     }
 
     fn is_unchanged(&self, file: &DirEntry, staged: &Staged, index: &Metadata) -> Option<bool> {
-        let (now, seen) = (file.metadata().ok()?, staged.stat);
+        let now = file.metadata().ok()?;
+        let seen = staged.stat;
         let mode = match () {
             () if now.is_symlink() => Mode::SYMLINK,
             () if !now.is_file() => return None,

@@ -16,7 +16,8 @@ impl Repo {
         let init = self.git("init --quiet --template=").env("GIT_DEFAULT_REF_FORMAT", "files");
         init.arg(format).arg("--").arg(path).run()?;
 
-        let (git_dir, ours) = (path.join(".git"), self.common_dir());
+        let git_dir = path.join(".git");
+        let ours = self.common_dir();
         let write = |name: &str, content: &[u8]| {
             let file = git_dir.join(name);
             std::fs::create_dir_all(file.parent().unwrap_or(path))

@@ -34,7 +34,8 @@ impl<'a> LineDiff<'a> {
             .zip(lines[1][start..].iter().rev())
             .take_while(same)
             .count();
-        let (start, end) = (start.saturating_sub(MARGIN), end.saturating_sub(MARGIN));
+        let start = start.saturating_sub(MARGIN);
+        let end = end.saturating_sub(MARGIN);
 
         let mut input = InternedInput::default();
         let [before, after] = lines.each_ref().map(|lines| &lines[start..lines.len() - end]);
@@ -46,7 +47,8 @@ impl<'a> LineDiff<'a> {
         let place = |range: Range<u32>| start + range.start as usize..start + range.end as usize;
         let hunks =
             diff.hunks().map(|hunk| Hunk { before: place(hunk.before), after: place(hunk.after) });
-        let (hunks, [old, new]) = (hunks.collect(), lines);
+        let hunks = hunks.collect();
+        let [old, new] = lines;
         Self { old, new, hunks }
     }
 

@@ -46,7 +46,8 @@ impl Cache {
         self.young_bytes += bytes.len();
         self.young.insert(key, Arc::clone(bytes));
         if self.young_bytes > GENERATION_BYTES {
-            (self.old, self.young_bytes) = (std::mem::take(&mut self.young), 0);
+            self.old = std::mem::take(&mut self.young);
+            self.young_bytes = 0;
         }
     }
 }
@@ -122,7 +123,8 @@ fn apply(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
         let digits = delta.split_off(..=delta.iter().take(4).position(|byte| byte & 0x80 == 0)?)?;
         Some(digits.iter().rev().fold(0, |size, byte| size << 7 | usize::from(byte & 0x7f)))
     };
-    let (base_size, size) = (size()?, size().filter(|size| *size <= MAX_OBJECT_BYTES)?);
+    let base_size = size()?;
+    let size = size().filter(|size| *size <= MAX_OBJECT_BYTES)?;
     let mut result = Vec::with_capacity(size);
     while let Some(&command) = delta.split_off_first().filter(|_| result.len() <= size) {
         if command & 0x80 == 0 {
@@ -138,7 +140,8 @@ fn apply(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
                 Some(number | usize::from(*delta.split_off_first()?) << (8 * (bit - bits.start)))
             })
         };
-        let (start, length) = (number(0..4)?, number(4..7)?);
+        let start = number(0..4)?;
+        let length = number(4..7)?;
         result.extend_from_slice(
             base.get(start..)?.get(..if length == 0 { 0x10000 } else { length })?,
         );

@@ -96,8 +96,10 @@ impl Repo {
     /// Writes the common case without starting git, or says that this is not it.
     fn write_plain_patch(&self, change: &Change, out: &mut Vec<u8>) -> Result<bool> {
         let plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"\\".contains(byte);
-        let (old, new) = (self.content_or_empty(change.old)?, self.content_or_empty(change.new)?);
-        let (a, b) = (format!("a/{}", change.path), format!("b/{}", change.path));
+        let old = self.content_or_empty(change.old)?;
+        let new = self.content_or_empty(change.new)?;
+        let a = format!("a/{}", change.path);
+        let b = format!("b/{}", change.path);
         let (index, from, to) = match (change.old, change.new) {
             (Some(old), Some(new)) if old.kind == new.kind => {
                 let ids = format!("{}..{}", old.id.short(), new.id.short());
@@ -128,7 +130,8 @@ impl Repo {
     pub fn diff_stat(&self, old: TreeId, new: TreeId) -> Result<DiffStat> {
         let mut files = Vec::new();
         for Change { path, old, new } in self.changes(old, new)? {
-            let (old, new) = (self.content_or_empty(old)?, self.content_or_empty(new)?);
+            let old = self.content_or_empty(old)?;
+            let new = self.content_or_empty(new)?;
             let binary = is_binary(&old) || is_binary(&new);
             let hunks = if binary { Vec::new() } else { LineDiff::new(&old, &new).hunks };
             files.push(FileStat {
@@ -142,7 +145,8 @@ impl Repo {
 
     /// The lines that `change` adds to a text file, each with its number in the new version.
     pub fn added_lines(&self, change: &Change) -> Result<Vec<(usize, Vec<u8>)>> {
-        let (old, new) = (self.content_or_empty(change.old)?, self.content_or_empty(change.new)?);
+        let old = self.content_or_empty(change.old)?;
+        let new = self.content_or_empty(change.new)?;
         if is_binary(&new) {
             return Ok(Vec::new());
         }
@@ -171,7 +175,8 @@ pub fn interdiff(one: &str, other: &str) -> String {
         let lines = patch.split_inclusive('\n').filter(|line| !line.starts_with("index "));
         lines.map(|line| if line.starts_with("@@ ") { "@@\n" } else { line }).collect()
     };
-    let (one, other) = (bare(one), bare(other));
+    let one = bare(one);
+    let other = bare(other);
     let diff = LineDiff::new(one.as_bytes(), other.as_bytes());
     let mut out = Vec::new();
     for group in diff.hunks.chunk_by(share_context) {

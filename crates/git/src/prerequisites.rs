@@ -46,8 +46,8 @@ impl Repo {
         file: &ConflictedFile,
         base: &[u8],
     ) -> Result<Vec<std::ops::Range<usize>>> {
-        let (ours, theirs) =
-            (self.content_or_empty(file.ours)?, self.content_or_empty(file.theirs)?);
+        let ours = self.content_or_empty(file.ours)?;
+        let theirs = self.content_or_empty(file.theirs)?;
         let differing = LineDiff::new(base, &ours).hunks;
         let changed = LineDiff::new(base, &theirs).hunks.into_iter().map(|hunk| hunk.before);
         Ok(changed

@@ -39,7 +39,8 @@ impl Checkout {
             ))
         };
         let mut edits: Vec<_> = fields(&listed).filter_map(staged).collect();
-        let (repo, before) = (self.repo(), self.repo().tree_of(self.head()?)?);
+        let repo = self.repo();
+        let before = self.repo().tree_of(self.head()?)?;
         for path in paths {
             if !edits.iter().any(|(staged, _)| staged == path)
                 && repo.entry(before, path)?.is_some()
@@ -51,7 +52,8 @@ impl Checkout {
     }
 
     fn commit_tree(&self, tree: TreeId, message: &str, now: &ZonedDateTime) -> Result<()> {
-        let (repo, parent) = (self.repo(), self.head()?);
+        let repo = self.repo();
+        let parent = self.head()?;
         if tree == repo.tree_of(parent)? {
             return Ok(());
         }

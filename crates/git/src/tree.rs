@@ -179,16 +179,21 @@ impl Repo {
     ) -> Result<()> {
         let Some(hash) = old.or(new).map(|id| id.0.kind()) else { return Ok(()) };
         let read = |id: Option<TreeId>| id.map(|id| self.tree_or_blob(id.0)).transpose();
-        let (old, new) = (read(old)?.unwrap_or_default(), read(new)?.unwrap_or_default());
-        let (mut old, mut new) = (&old[..], &new[..]);
+        let old = read(old)?.unwrap_or_default();
+        let new = read(new)?.unwrap_or_default();
+        let mut old = &old[..];
+        let mut new = &new[..];
         loop {
             // Nearly all entries are the same, and those are skipped without being parsed.
-            let (in_old, in_new) = (entry_length(old, hash), entry_length(new, hash));
+            let in_old = entry_length(old, hash);
+            let in_new = entry_length(new, hash);
             if in_old > 0 && old[..in_old] == new[..in_new] {
-                (old, new) = (&old[in_old..], &new[in_new..]);
+                old = &old[in_old..];
+                new = &new[in_new..];
                 continue;
             }
-            let (before, after) = (first_entry(old, hash)?, first_entry(new, hash)?);
+            let before = first_entry(old, hash)?;
+            let after = first_entry(new, hash)?;
             let (order, name) = match (&before, &after) {
                 (None, None) => return Ok(()),
                 (Some(before), None) => (Ordering::Less, before.filename),

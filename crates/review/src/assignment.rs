@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use px_agents::{AgentName, UnreadableAnswer};
+use px_agents::{AgentName, Step};
 use px_git::{Checkout, CommitId, Pick, TreeId};
 use serde::de::DeserializeOwned;
 
-use crate::AgentStep;
+use crate::{AgentStep, Result};
 
 /// A step that writes, and where.
 #[derive(Clone, Debug)]
@@ -52,12 +52,17 @@ pub struct Work {
     pub agent: AgentName,
     /// Whether committing was left to it.
     pub commits: bool,
+    pub(crate) step: Step,
     pub(crate) reply: String,
 }
 
 impl Work {
     /// The answer of a step that was [expecting](px_agents::Task::expecting) one.
-    pub fn answer<T: DeserializeOwned>(&self) -> Result<T, UnreadableAnswer> {
-        px_agents::parse_answer(&self.reply)
+    pub fn answer<T: DeserializeOwned>(&self) -> Result<T> {
+        px_agents::parse_answer(&self.reply).map_err(|problem| {
+            let agent = self.agent.clone();
+            px_agents::Error::Unreadable { agent, step: self.step, problem: problem.to_string() }
+                .into()
+        })
     }
 }

@@ -24,7 +24,8 @@ pub struct Candidate {
 impl Candidate {
     /// The change from `base` to `commit`.
     pub fn new(repo: &Repo, base: CommitId, commit: CommitId, authors: &[Family]) -> Result<Self> {
-        let (base_tree, tree) = (repo.tree_of(base)?, repo.tree_of(commit)?);
+        let base_tree = repo.tree_of(base)?;
+        let tree = repo.tree_of(commit)?;
         Ok(Self { base, commit, base_tree, tree, authors: authors.to_vec() })
     }
 }

@@ -94,7 +94,8 @@ impl Gate {
         observer.emit(Event::CommandStarted { command: self.command.clone() });
         let mut process = Process::shell(&self.command, dir, env);
         process.time_limit = Some(self.time_limit);
-        let (mut lines, mut shown) = (Lines::new(4 << 10), 0);
+        let mut lines = Lines::new(4 << 10);
+        let mut shown = 0;
         let finished = process.run(cancel, |activity| match activity {
             Activity::Stdout(bytes) | Activity::Stderr(bytes) if shown < MAX_SHOWN_LINES => {
                 lines.push(bytes, |line| {

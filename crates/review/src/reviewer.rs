@@ -65,7 +65,8 @@ pub(crate) async fn ask(
 
 /// The files of a patch that fit the prompt, whole, and the header lines of the others.
 fn fit(patch: &str) -> (String, Vec<&str>) {
-    let (mut pasted, mut omitted) = (String::new(), Vec::new());
+    let mut pasted = String::new();
+    let mut omitted = Vec::new();
     for file in files_of(patch) {
         if pasted.len() + file.len() <= DIFF_BYTES {
             pasted.push_str(file);

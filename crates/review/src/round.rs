@@ -162,11 +162,7 @@ impl Rounds {
         if round.review.is_some() {
             ledger.set_approval(round.candidate.as_ref().filter(|_| !is_rejected))?;
         }
-        ledger.update_thread(step, |thread| {
-            // What people have said goes to the agent, whatever the verdict.
-            thread.objections.retain(|earlier| earlier.source == crate::Source::Person);
-            thread.objections.extend_from_slice(&round.objections);
-        })
+        ledger.set_objections(step, &round.objections)
     }
 
     fn announce(&self, objections: &[Objection]) {

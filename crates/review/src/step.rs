@@ -59,7 +59,7 @@ async fn in_worktree(
 ) -> Result<Work> {
     let kind = step.task.step;
     let workspace = workspaces.existing(checkout);
-    if let Some(work) = finished(&ledger.thread(kind), None) {
+    if let Some(work) = finished(kind, &ledger.thread(kind), None) {
         return Ok(work);
     }
     let mut restarts = 0;
@@ -105,7 +105,7 @@ async fn in_throwaway(
             thread = Thread::default();
         }
     }
-    if let Some(work) = finished(&thread, saved) {
+    if let Some(work) = finished(kind, &thread, saved) {
         return Ok(work);
     }
     if thread.progress == Progress::Started {
@@ -197,7 +197,7 @@ async fn run(
 
 fn finish(ledger: &Ledger, step: Step, reply: Reply, tree: Option<TreeId>) -> Result<Work> {
     let Reply { conversation, commits, text, .. } = reply;
-    let work = Work { tree, agent: conversation.agent.clone(), commits, reply: text.clone() };
+    let work = Work { tree, agent: conversation.agent.clone(), commits, step, reply: text.clone() };
     ledger.update(|history| {
         let thread = history.steps.entry(step).or_default();
         history.fix_rounds += u32::from(!thread.objections.is_empty());
@@ -209,8 +209,8 @@ fn finish(ledger: &Ledger, step: Step, reply: Reply, tree: Option<TreeId>) -> Re
 }
 
 /// The work of a step that needs no further run.
-fn finished(thread: &Thread, tree: Option<TreeId>) -> Option<Work> {
+fn finished(step: Step, thread: &Thread, tree: Option<TreeId>) -> Option<Work> {
     let Progress::Finished { commits, reply } = thread.progress.clone() else { return None };
     let agent = thread.conversation.as_ref()?.agent.clone();
-    thread.objections.is_empty().then_some(Work { tree, agent, commits, reply })
+    thread.objections.is_empty().then_some(Work { tree, agent, commits, step, reply })
 }

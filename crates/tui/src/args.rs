@@ -116,6 +116,9 @@ pub(crate) struct Args {
     /// The config file [default: .backmerge.json]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Show what xab does on stderr, unless the interface is there; twice, each git command too
+    #[arg(long, short, action = clap::ArgAction::Count)]
+    pub(crate) verbose: u8,
     /// Print a script that completes xab's flags in a shell
     #[arg(long, value_name = "SHELL", exclusive = true)]
     pub(crate) completions: Option<clap_complete::Shell>,

@@ -50,7 +50,11 @@ async fn run(args: Args, mut context: Context) -> Result<Exit> {
     let has_screen = std::io::stdin().is_terminal()
         && std::io::stdout().is_terminal()
         && context.host.env.text("TERM") != Some("dumb");
-    if has_screen && !(args.batch || args.plain || args.list_only) {
+    let is_interactive = has_screen && !(args.batch || args.plain || args.list_only);
+    if !(is_interactive && std::io::stderr().is_terminal()) {
+        frontend::show_diagnostics(args.verbose);
+    }
+    if is_interactive {
         return interact(
             context,
             options,

@@ -46,7 +46,8 @@ pub(crate) fn list(plan: &Plan) {
     let table =
         frontend::table(["COMMIT", "STATE", "EVIDENCE", "SUBJECT"], candidates.iter().map(row));
     let present = candidates.iter().filter(|candidate| candidate.present).count();
-    let (missing, merges) = (candidates.len() - present, plan.merges());
+    let missing = candidates.len() - present;
+    let merges = plan.merges();
     let _ = writeln!(
         std::io::stdout(),
         "{table}\n\n{missing} missing, {present} present; merge commits, not replayed: {merges}"

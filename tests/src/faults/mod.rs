@@ -44,9 +44,11 @@ impl Trial {
             Self { workflow, program, expected: String::new(), duration: Duration::ZERO };
         let world = World::temporary();
         let repos = workflow.prepare(&world);
-        let (before, start) = (state(&repos), Instant::now());
+        let before = state(&repos);
+        let start = Instant::now();
         trial.finish(&world).unwrap();
-        (trial.duration, trial.expected) = (start.elapsed(), state(&repos));
+        trial.duration = start.elapsed();
+        trial.expected = state(&repos);
         assert_ne!(before, trial.expected, "{workflow:?} changed nothing");
         trial
     }
@@ -55,7 +57,8 @@ impl Trial {
     /// finish. Gives the number of kills, or what differs from the undisturbed run.
     pub fn round(&self, seed: u64) -> Result<u32, String> {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut longest, wanted) = (self.duration, random.u32(1..=2));
+        let mut longest = self.duration;
+        let wanted = random.u32(1..=2);
         loop {
             let world = World::temporary();
             let repos = self.workflow.prepare(&world);
@@ -118,7 +121,8 @@ fn state(repos: &[Dir]) -> String {
 
 /// Finds a world's processes by their `HOME`, where the system has `/proc`.
 fn wait_for_orphans(world: &World) -> Result<(), String> {
-    let (home, start) = (format!("HOME={}/home\0", world.root.path.display()), Instant::now());
+    let home = format!("HOME={}/home\0", world.root.path.display());
+    let start = Instant::now();
     let read = |path: PathBuf| {
         String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
     };

@@ -99,7 +99,8 @@ async fn each_program_is_started_as_documented_and_its_stream_is_understood() {
 #[tokio::test]
 async fn a_resumed_run_does_not_count_its_earlier_run_again() {
     for (_, program) in PROGRAMS {
-        let (world, used) = (World::temporary(), Arc::new(Mutex::new(Vec::new())));
+        let world = World::temporary();
+        let used = Arc::new(Mutex::new(Vec::new()));
         let mut task = task(&world, Step::Active);
         for name in ["write", "resume", "resume"] {
             play(&world, program, name);

@@ -39,7 +39,8 @@ async fn a_flag_beats_the_variable_which_beats_the_pool_and_a_block_beats_all() 
 async fn a_lone_agent_serves_every_step_and_says_when_it_reviews_its_own_family() {
     let world = World::temporary();
     world.agent("lone", Script::default()).edit_agents(|file| file["steps"] = json!({}));
-    let (mut review, (launcher, said)) = (task(&world, Step::Review), launcher(&world));
+    let mut review = task(&world, Step::Review);
+    let (launcher, said) = launcher(&world);
     review.authors = vec!["lone".into()];
     launcher.run(&review).await.unwrap();
     assert_has(said.text(), "reviews its own family's work");
@@ -92,7 +93,8 @@ async fn when_all_are_out_px_names_each_reset_or_waits_for_the_first() {
     assert_has(&error, "b: blocked until");
 
     // The clock jumps past the reset as soon as the countdown starts.
-    let (hours, mut host) = (Arc::new(AtomicI64::new(0)), world.context().0.host);
+    let hours = Arc::new(AtomicI64::new(0));
+    let mut host = world.context().0.host;
     let ahead = Arc::clone(&hours);
     host.clock = Clock::new(move || {
         ZonedDateTime::now()

@@ -51,7 +51,8 @@ fn only_a_failed_run_s_own_error_is_a_limit() {
 #[test]
 #[ignore = "needs PX_LIMIT_CASES: a JSON Lines file of runs, each with its verdict"]
 fn recorded_runs_get_their_verdicts() {
-    let (world, file) = (World::temporary(), std::env::var("PX_LIMIT_CASES").unwrap());
+    let world = World::temporary();
+    let file = std::env::var("PX_LIMIT_CASES").unwrap();
     for line in std::fs::read_to_string(file).unwrap().lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let wanted =

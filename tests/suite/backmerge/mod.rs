@@ -25,7 +25,8 @@ fn conflicting(world: &World) -> String {
 
 fn plan(dir: &Dir, set: impl FnOnce(&mut Options)) -> px_core::Result<Plan> {
     let mut options = Options::default();
-    (options.source_ref, options.target_ref) = (Some("main".into()), Some("release".into()));
+    options.source_ref = Some("main".into());
+    options.target_ref = Some("release".into());
     set(&mut options);
     Plan::new(&dir.context().0, options)
 }

@@ -9,7 +9,8 @@ fn every_version_of_a_packed_file_is_read_exactly() {
         (0..9000).map(|line| format!("{line} {:9}\n", line < number * 7)).collect::<String>()
     };
     for by_offset in [true, false] {
-        let (world, mut history) = (World::temporary(), History::default());
+        let world = World::temporary();
+        let mut history = History::default();
         (0..30)
             .for_each(|number| history.commit("main", "Edit", [("d/f".into(), version(number))]));
         history.write_to(&world);

@@ -76,8 +76,8 @@ fn a_remap_leads_to_a_file_that_git_would_not_find() {
     world.commit("Fix", &[("old/a.txt", &lines(&[(2, "fixed")]))]);
 
     let repo = world.open();
-    let (commit, target) =
-        (repo.commit(repo.resolve("main").unwrap()).unwrap(), repo.resolve("target").unwrap());
+    let commit = repo.commit(repo.resolve("main").unwrap()).unwrap();
+    let target = repo.resolve("target").unwrap();
     let pick =
         |remaps: &[PathRemap]| repo.pick(&commit, repo.tree_of(target).unwrap(), remaps).unwrap();
     assert!(matches!(pick(&[]), Pick::Conflict(_)));

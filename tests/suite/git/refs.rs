@@ -14,7 +14,8 @@ fn advance(prepare: &str) -> (World, Result<(), Error>) {
     world.sh("echo landed > secret; git add -f secret");
     world.commit("Next", &[("changed", "new\n"), ("added", "new\n")]);
     world.sh(&format!("git checkout -q main; {prepare}"));
-    let (repo, main) = (world.open(), "main".parse().unwrap());
+    let repo = world.open();
+    let main = "main".parse().unwrap();
     let [old, new] = ["main", "next"].map(|name| repo.resolve(name).unwrap());
     let moved = repo.advance_branch(&main, old, new, "test", &ZonedDateTime::now());
     (world, moved)

@@ -35,7 +35,8 @@ async fn twenty_missions_leave_a_linear_base_on_which_every_commit_passes() {
     let start = world.id("main");
 
     let (context, said) = world.context();
-    let (project, mut how) = (Project::open(&context).unwrap(), RunOptions::default());
+    let project = Project::open(&context).unwrap();
+    let mut how = RunOptions::default();
     how.jobs = Some(8);
     for ran in project.run(project.schedule_backlog().unwrap(), &how).await.unwrap() {
         assert!(ran.error.is_none(), "{}: {:?}", ran.summary.slug, ran.error);

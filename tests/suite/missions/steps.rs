@@ -113,7 +113,8 @@ async fn a_person_can_do_the_work_and_the_review() {
     drop(project(&world).start("Work", &Options::default(), false).await.unwrap());
     let worktree = world.root.at("app-work");
     let mut checkpoint = NewCheckpoint::default();
-    (checkpoint.name, checkpoint.next_action) = ("First".into(), "review".into());
+    checkpoint.name = "First".into();
+    checkpoint.next_action = "review".into();
     checkpoint.evidence = vec![("it works".into(), "good:1".into())];
     worktree.write("other", "");
     project(&worktree).checkpoint(None, &checkpoint).unwrap();

@@ -22,7 +22,8 @@ fn bad_input_changes_nothing() {
         (":", &["px run Work --agent codex", "px draft ' '", "px active", "px integrate ../x"]),
         (":", &["px draft --no-such-flag", "xab --limit many"]),
     ];
-    let (mut transcript, anywhere) = (String::new(), World::temporary());
+    let mut transcript = String::new();
+    let anywhere = World::temporary();
     for (spoil, commands) in cases {
         let world = World::temporary();
         world.crew(Script::default(), Script::default());

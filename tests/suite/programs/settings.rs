@@ -64,7 +64,8 @@ fn what_is_over_a_limit_is_refused_before_any_agent_starts() {
 
 #[test]
 fn state_of_a_newer_format_is_refused_and_left_as_it_is() {
-    let (world, path) = (with_a_release(), ".git/px/missions/work/state.json");
+    let world = with_a_release();
+    let path = ".git/px/missions/work/state.json";
     world.px(&["draft", "Work"]).success();
     world.write(path, r#"{"version": 2}"#);
     let said = world.px(&["active", "work"]).code(1).err();

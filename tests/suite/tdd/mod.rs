@@ -43,7 +43,8 @@ fn project(changes: &[(&str, &str)]) -> World {
 }
 
 async fn tdd_with(dir: &Dir, set: impl FnOnce(&mut Options)) -> Result<(Progress, String)> {
-    let (mut options, (context, said)) = (Options::default(), dir.context());
+    let mut options = Options::default();
+    let (context, said) = dir.context();
     options.text = Some("Work".into());
     set(&mut options);
     let mut run = Tdd::open(&context, &options)?;

@@ -36,10 +36,8 @@ async fn a_cargo_project_with_inline_tests() {
     );
     world.root.write("home/.pi/agent/settings.json", r#"{"forge": {"maxAttempts": 1}}"#);
     let math = |script: &str| edit("src/math.rs", script);
-    let (red, green) = (
-        math("s|// more|#[test] fn two() { assert_eq!(super::double(2), 4) }|"),
-        math("s/^    n$/    n * 2/"),
-    );
+    let red = math("s|// more|#[test] fn two() { assert_eq!(super::double(2), 4) }|");
+    let green = math("s/^    n$/    n * 2/");
 
     let cheats = [
         (format!("{red}; {green}"), green.clone(), "production code may not change"),

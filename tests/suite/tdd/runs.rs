@@ -89,7 +89,8 @@ async fn open_questions_go_to_the_user_when_there_is_one() {
         tdd_with(&world, |_| {}).await.unwrap().1,
         "no one can answer this open question: Empty too?",
     );
-    let (mut context, mut options) = (world.context().0, Options::default());
+    let mut context = world.context().0;
+    let mut options = Options::default();
     context.asker = Some(Arc::new(User));
     options.text = Some("Again".into());
     Tdd::open(&context, &options).unwrap().run().await.unwrap();

@@ -17,7 +17,8 @@ fn diverged(world: World, commits: usize, backported: bool) -> World {
     history.branch("release", "main");
     history.commit("release", "Diverge", (0..FILES).step_by(5).map(|number| file(number, &[55])));
     for commit in 0..commits {
-        let (number, edited) = (commit % FILES, [5, 15, 25]);
+        let number = commit % FILES;
+        let edited = [5, 15, 25];
         let edited = &edited[..=commit / FILES];
         history.commit("main", &format!("Change {commit}"), [file(number, edited)]);
         if backported && commit % 5 == 1 {

@@ -43,8 +43,8 @@ pub(super) fn run(world: &World, git_dir: &Path, main: &str, branches: &[String]
     let mut score = Score::default();
     for name in branches {
         let branch = tip(name);
-        let (backports, stripped) =
-            (backports(world, &main, &branch), strip(world, &main, &branch)?);
+        let backports = backports(world, &main, &branch);
+        let stripped = strip(world, &main, &branch)?;
         let without_lines = |commit: &String| stripped.get(commit).unwrap_or(commit).clone();
         let target = without_lines(&branch);
         let found = [present(world, &main, &target, ""), cherry(world, &target, &main)];
@@ -74,10 +74,8 @@ pub(super) fn run(world: &World, git_dir: &Path, main: &str, branches: &[String]
         }
         score.backports += backports.len();
 
-        let (list, commits) = (
-            listing(&main, &target, ""),
-            world.git(&format!("rev-list --count --no-merges {target}..{main}")),
-        );
+        let commits = world.git(&format!("rev-list --count --no-merges {target}..{main}"));
+        let list = listing(&main, &target, "");
         let [own, peer] = race(world, ":", [&list, &format!("git cherry {target} {main}")]);
         let what = format!(
             "{name}, {} backports; --list-only, {commits} commits, {} MiB",

@@ -62,7 +62,8 @@ impl Dialect {
 
     /// `number` makes the reply's ids differ from those of earlier ones.
     pub(super) fn stream(self, output: &Output, number: usize) -> Response {
-        let (id, call_id) = (format!("reply{number:04}"), format!("call{number:05}"));
+        let id = format!("reply{number:04}");
+        let call_id = format!("call{number:05}");
         let events = match self {
             Self::Responses => responses(output, &id, &call_id),
             Self::Messages => messages(output, &id, &call_id),
@@ -100,8 +101,8 @@ impl Dialect {
 
     /// The message gives no time, so that the reset must come from where the provider puts it.
     fn usage_limit(self) -> Response {
-        let (reset, message) =
-            (Timestamp::now().as_second() + RESET_SECONDS, "Rate limit exceeded");
+        let reset = Timestamp::now().as_second() + RESET_SECONDS;
+        let message = "Rate limit exceeded";
         let error = match self {
             Self::Responses => {
                 json!({"type": "usage_limit_reached", "message": message, "resets_at": reset})

@@ -16,10 +16,8 @@ for line in requires('mistral-vibe'): print('certifi' if line.startswith('certif
 pub(super) fn install(program: Program, version: Option<&str>) -> Result<PathBuf> {
     let name = format!("{}-{}", program.name(), version.unwrap_or("latest"));
     let folder = workspace::target("conformance").join(&name);
-    let (bin, done) = (
-        if program == Program::Vibe { "bin" } else { "node_modules/.bin" },
-        folder.join("installed"),
-    );
+    let bin = if program == Program::Vibe { "bin" } else { "node_modules/.bin" };
+    let done = folder.join("installed");
     if version.is_none() || !done.exists() {
         println!("installing {name}");
         if folder.exists() {

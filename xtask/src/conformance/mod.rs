@@ -86,7 +86,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 /// A stage on which something failed is left to look at.
 fn play(cast: &Cast<'_>, scene: &Scene, record: bool) -> Result<Vec<Result<Verdict>>> {
-    let (stage, start) = ((scene.prepare)(cast)?, Instant::now());
+    let stage = (scene.prepare)(cast)?;
+    let start = Instant::now();
     let results = (scene.play)(&stage, cast.program).unwrap_or_else(|error| {
         let unreached =
             scene.behaviours[1..].iter().map(|_| Err(anyhow!("the scene stopped short")));

@@ -120,7 +120,8 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
 
 impl State {
     fn respond(&mut self, path: &str, body: Value) -> Response {
-        let (program, dialect) = (self.program, self.program.dialect());
+        let program = self.program;
+        let dialect = self.program.dialect();
         if !dialect.generates(path) {
             return Response::json(
                 404,

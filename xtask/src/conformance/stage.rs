@@ -63,10 +63,8 @@ impl Cast<'_> {
         let names = [self.program.name(), self.program.partner().name()];
         let steps = json!({"default": {"eligible": names, "selection": "ordered"}, "review": {"eligible": [names[1]]}});
         world.edit_agents(|file| file["steps"] = steps);
-        let (model, partner) = (
-            self.enter(&world, self.program, own)?,
-            self.enter(&world, self.program.partner(), partner)?,
-        );
+        let model = self.enter(&world, self.program, own)?;
+        let partner = self.enter(&world, self.program.partner(), partner)?;
         Ok(Stage { world, model, partner })
     }
 

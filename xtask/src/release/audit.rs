@@ -17,7 +17,8 @@ const SECRET: &str = r"(?x)
         | sk-[\w-]{32} | AKIA[A-Z0-9]{16} | AIza[\w-]{35} | xox[abpr]-[\w-]{10} )";
 
 pub(super) fn ensure_nothing_private(release: &Release) -> Result<()> {
-    let (private_path, secret) = (Regex::new(PRIVATE_PATH)?, Regex::new(SECRET)?);
+    let private_path = Regex::new(PRIVATE_PATH)?;
+    let secret = Regex::new(SECRET)?;
     let unpacked = packages::unpack(release)?;
     let mut pending = vec![unpacked.path().to_owned()];
     while let Some(path) = pending.pop() {

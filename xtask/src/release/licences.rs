@@ -29,8 +29,8 @@ pub(super) fn ensure_accepted(release: &Release) -> Result<()> {
         output(tree.args(["--target=x86_64-unknown-linux-gnu", "--target=aarch64-apple-darwin"]))?;
     for line in listed.lines().filter(|line| !line.is_empty()) {
         let mut fields = line.split('|');
-        let (package, licence) =
-            (fields.next().unwrap_or_default(), fields.next().unwrap_or_default());
+        let package = fields.next().unwrap_or_default();
+        let licence = fields.next().unwrap_or_default();
         ensure!(is_accepted(licence), "{package} has the licence `{licence}`");
     }
     Ok(())

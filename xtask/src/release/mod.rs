@@ -112,7 +112,8 @@ impl Release {
     }
 
     fn ensure_one_version(&self) -> Result<()> {
-        let (version, first) = (self.version(), &self.crates[0].name);
+        let version = self.version();
+        let first = &self.crates[0].name;
         for Crate { name, version: other, .. } in &self.crates {
             ensure!(other == version, "{name} is at {other}, and {first} at {version}");
         }
@@ -122,8 +123,8 @@ impl Release {
             changelog.lines().find_map(|line| line.strip_prefix("## ")?.split_whitespace().next());
         ensure!(newest == Some(version), "CHANGELOG.md does not start with `## {version}`");
 
-        let (tag, here) =
-            (format!("v{version}"), self.git(&["tag", "--points-at=HEAD", "--list", "v[0-9]*"])?);
+        let tag = format!("v{version}");
+        let here = self.git(&["tag", "--points-at=HEAD", "--list", "v[0-9]*"])?;
         ensure!(
             here.lines().all(|name| name == tag),
             "this commit is tagged {here}, and not only {tag}"

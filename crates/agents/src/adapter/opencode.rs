@@ -44,7 +44,8 @@ impl Adapter for Opencode {
             "text" => transcript.say(text(&part["text"])),
             "tool_use" => transcript.call_tool(text(&part["tool"]), &part["state"]["input"]),
             "step_finish" => {
-                let (tokens, cache) = (&part["tokens"], &part["tokens"]["cache"]);
+                let tokens = &part["tokens"];
+                let cache = &part["tokens"]["cache"];
                 let sum = |values: &[&Value]| {
                     values.iter().map(|v| count(v)).fold(0, u64::saturating_add)
                 };

@@ -151,7 +151,8 @@ fn parting_words(stdout: &str) -> String {
 
 /// The text from the last line that matches, or from the first of a block of such lines.
 fn last_match<'a>(pattern: &Regex, source: &'a str) -> Option<&'a str> {
-    let (mut found, mut end) = (None, source.len());
+    let mut found = None;
+    let mut end = source.len();
     for line in source.split_inclusive('\n').rev() {
         end -= line.len();
         if pattern.is_match(line) && !OTHER_LIMIT.is_match(line) {

@@ -1,9 +1,9 @@
 use px_core::Result;
 use serde_json::json;
 
-use super::Session;
 use crate::args::Which;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -16,9 +16,11 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let project = session.project()?;
-    let mission = project.mission(args.which.slug(), &Default::default())?;
-    let slug = mission.summary().slug;
-    let kept = mission.abandon(args.force).await?;
+    let (slug, mission) = project.repair(args.which.slug())?;
+    let kept = match mission {
+        Some(mission) => mission.abandon(args.force).await?,
+        None => None,
+    };
     session.leave_if_removed(&project);
     let place =
         kept.as_ref().map(|kept| format!("; its work is kept at {kept}")).unwrap_or_default();

@@ -1,8 +1,8 @@
 use px_core::Result;
 
-use super::Session;
 use crate::args::{Implementation, Which};
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -14,6 +14,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let Args { which, implementation } = args;
-    let (wait, options) = (implementation.crew.wait, implementation.options());
+    let wait = implementation.agents.wait;
+    let options = implementation.options();
     session.step_with(&which, wait, &options, async |mission| mission.active().await).await
 }

@@ -9,8 +9,8 @@ use px_core::operator::{self, AgentStatus};
 use px_core::{Context, Result, frontend};
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -60,7 +60,8 @@ pub(super) async fn run(args: Args, Session { context, .. }: &Session) -> Result
         None => Ok(list(&operator::agents(context).await?)),
         Some(Action::Block { agent, until, reason }) => {
             let mut block = Block::default();
-            (block.until, block.reason) = (until, reason);
+            block.until = until;
+            block.reason = reason;
             let name = operator::set_block(context, &agent.as_str().into(), Some(&block))?;
             Ok(Report::new(&block, format!("{name} is {block}"))
                 .with("agent", name)
@@ -106,7 +107,8 @@ fn diagnose(context: &Context, run: &Run) -> Result<Report> {
     let open = |path: &Path| {
         File::open(context.cwd.join(path)).map(BufReader::new).map_err(FileError::io(path))
     };
-    let (registry, clock) = (Registry::load(&context.host)?, context.host.clock.now());
+    let registry = Registry::load(&context.host)?;
+    let clock = context.host.clock.now();
     let now = run.now.map_or(clock.clone(), |now| now.to_zoned_datetime(clock.time_zone().clone()));
     let agent = registry.get(&run.agent.as_str().into())?;
     let diagnosis = agent.diagnose(run.exit_code, open(&run.stdout)?, open(&run.stderr)?, &now);

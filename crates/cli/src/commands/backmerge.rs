@@ -2,8 +2,8 @@ use px_core::Result;
 use px_core::backmerge::{Options, Plan};
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The xab program has every other flag.")]
@@ -33,10 +33,12 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let mut options = Options::default();
-    (options.source_ref, options.target_ref, options.work_branch) =
-        (args.source_ref, args.target_ref, args.work_branch);
-    (options.commits, options.dry_run, options.no_agent) =
-        (args.commits, args.dry_run, args.no_agent);
+    options.source_ref = args.source_ref;
+    options.target_ref = args.target_ref;
+    options.work_branch = args.work_branch;
+    options.commits = args.commits;
+    options.dry_run = args.dry_run;
+    options.no_agent = args.no_agent;
     let plan = Plan::new(&session.context, options)?;
     if args.list_only {
         let candidates = plan.candidates();

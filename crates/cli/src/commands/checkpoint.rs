@@ -2,8 +2,8 @@ use px_core::Result;
 use px_core::mission::NewCheckpoint;
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "px checkpoint [OPTIONS] [SLUG] <NAME> <NEXT ACTION>")]

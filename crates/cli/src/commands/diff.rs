@@ -1,9 +1,9 @@
 use px_core::Result;
 use serde_json::json;
 
-use super::Session;
 use crate::args::Which;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

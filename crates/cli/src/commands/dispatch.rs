@@ -2,8 +2,8 @@ use px_core::Result;
 use px_core::agents::text::headline;
 use px_core::ecosystem::{DispatchOptions, Ecosystem};
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -35,10 +35,12 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let mut how = DispatchOptions::default();
-    (how.prompt, how.read_only, how.ordered, how.jobs) =
-        (args.prompt, args.read_only, args.ordered, args.jobs.map(usize::from));
-    (how.agent, how.reviewer) =
-        (args.agent.as_deref().map(Into::into), args.reviewer.as_deref().map(Into::into));
+    how.prompt = args.prompt;
+    how.read_only = args.read_only;
+    how.ordered = args.ordered;
+    how.jobs = args.jobs.map(usize::from);
+    how.agent = args.agent.as_deref().map(Into::into);
+    how.reviewer = args.reviewer.as_deref().map(Into::into);
     let done =
         Ecosystem::open(&session.side_by_side(args.wait))?.dispatch(&args.repos, &how).await?;
     let results: String = done

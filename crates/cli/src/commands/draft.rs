@@ -1,8 +1,8 @@
 use px_core::Result;
 
-use super::Session;
-use crate::args::Crew;
+use crate::args::AgentFlags;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -13,13 +13,13 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "agent")]
     no_agent: bool,
     #[command(flatten)]
-    crew: Crew,
+    agents: AgentFlags,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
-    let (project, request) =
-        (session.project_for(&args.crew)?, session.text_or_stdin(args.request)?);
-    let mut mission = project.start(&request, &args.crew.options(), !args.no_agent).await?;
+    let project = session.project_for(&args.agents)?;
+    let request = session.text_or_stdin(args.request)?;
+    let mut mission = project.start(&request, &args.agents.options(), !args.no_agent).await?;
     let outcome = if args.no_agent { Ok(()) } else { mission.draft().await };
     let summary = mission.summary();
     if let Some(worktree) = summary.worktree.as_ref().filter(|_| outcome.is_ok()) {

@@ -1,16 +1,16 @@
 use px_core::Result;
 use px_core::ecosystem::{Ecosystem, Handoff};
 
-use super::Session;
-use crate::args::{Crew, Which};
+use crate::args::{AgentFlags, Which};
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     which: Which,
     #[command(flatten)]
-    crew: Crew,
+    agents: AgentFlags,
     #[command(flatten)]
     letter: Letter,
 }
@@ -38,14 +38,16 @@ struct Letter {
     questions: Vec<String>,
 }
 
-pub(super) async fn run(Args { which, crew, letter }: Args, session: &Session) -> Result<Report> {
+pub(super) async fn run(Args { which, agents, letter }: Args, session: &Session) -> Result<Report> {
     let Some(to) = letter.to else {
-        return session.step(&which, &crew, async |mission| mission.handoff().await).await;
+        return session.step(&which, &agents, async |mission| mission.handoff().await).await;
     };
     let mut handoff = Handoff::default();
-    (handoff.summary, handoff.decisions, handoff.files_touched) =
-        (letter.summary.unwrap_or_default(), letter.decisions, letter.files);
-    (handoff.verification_commands, handoff.open_questions) = (letter.verify, letter.questions);
+    handoff.summary = letter.summary.unwrap_or_default();
+    handoff.decisions = letter.decisions;
+    handoff.files_touched = letter.files;
+    handoff.verification_commands = letter.verify;
+    handoff.open_questions = letter.questions;
     let handoff = Ecosystem::open(&session.context)?.hand_off(&to, handoff)?;
     Ok(Report::new(
         &handoff,

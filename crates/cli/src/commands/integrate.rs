@@ -1,9 +1,9 @@
 use px_core::Result;
 use px_core::git::RepoPath;
 
-use super::Session;
-use crate::args::{Crew, Landing, Which};
+use crate::args::{AgentFlags, Landing, Which};
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -15,18 +15,19 @@ pub(crate) struct Args {
     #[command(flatten)]
     landing: Landing,
     #[command(flatten)]
-    crew: Crew,
+    agents: AgentFlags,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let how = args.landing.options();
     if !args.dry_run {
         return session
-            .step(&args.which, &args.crew, async |mission| mission.integrate(&how).await)
+            .step(&args.which, &args.agents, async |mission| mission.integrate(&how).await)
             .await;
     }
-    let mission = session.project()?.mission(args.which.slug(), &args.crew.options())?;
-    let (summary, preview) = (mission.summary(), mission.preview(&how)?);
+    let mission = session.project()?.mission(args.which.slug(), &args.agents.options())?;
+    let summary = mission.summary();
+    let preview = mission.preview(&how)?;
     let mut lines = vec![format!(
         "{} would change {} files on {}:",
         summary.slug,

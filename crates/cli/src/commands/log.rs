@@ -2,9 +2,9 @@ use px_core::Result;
 use px_core::mission::LogEntry;
 use serde_json::json;
 
-use super::Session;
 use crate::args::Which;
 use crate::report::Report;
+use crate::session::Session;
 
 pub(super) type Args = Which;
 

@@ -1,8 +1,8 @@
 use px_core::Result;
 
-use super::Session;
 use crate::args::Which;
 use crate::report::Report;
+use crate::session::Session;
 
 pub(super) type Args = Which;
 

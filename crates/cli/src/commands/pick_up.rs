@@ -4,8 +4,8 @@ use px_core::Result;
 use px_core::ecosystem::{Ecosystem, Handoff};
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -29,8 +29,10 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
         ));
     }
     let ecosystem = Ecosystem::open(&session.context)?;
-    let (mut handoffs, mut text, mut results, mut errors) =
-        (ecosystem.handoffs()?, String::new(), Vec::new(), Vec::new());
+    let mut handoffs = ecosystem.handoffs()?;
+    let mut text = String::new();
+    let mut results = Vec::new();
+    let mut errors = Vec::new();
     for handoff in &mut handoffs {
         text += &describe(handoff);
         if let Some(name) = &args.agent {

@@ -1,17 +1,17 @@
 use px_core::Result;
 
-use super::Session;
-use crate::args::{Crew, Which};
+use crate::args::{AgentFlags, Which};
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     which: Which,
     #[command(flatten)]
-    crew: Crew,
+    agents: AgentFlags,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
-    session.step(&args.which, &args.crew, async |mission| mission.resolve_conflict().await).await
+    session.step(&args.which, &args.agents, async |mission| mission.resolve_conflict().await).await
 }

@@ -1,8 +1,8 @@
 use px_core::Result;
 
-use super::Session;
-use crate::args::{Crew, Which};
+use crate::args::{AgentFlags, Which};
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -15,14 +15,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     request_changes: Option<String>,
     #[command(flatten)]
-    crew: Crew,
+    agents: AgentFlags,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
-    let step = session.step(&args.which, &args.crew, async |mission| match &args.request_changes {
-        Some(text) => mission.request_changes(text).await,
-        None if args.approve => mission.approve().await,
-        None => mission.review().await,
-    });
+    let step =
+        session.step(&args.which, &args.agents, async |mission| match &args.request_changes {
+            Some(text) => mission.request_changes(text).await,
+            None if args.approve => mission.approve().await,
+            None => mission.review().await,
+        });
     step.await
 }

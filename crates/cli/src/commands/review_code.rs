@@ -3,8 +3,8 @@ use px_core::review::{Location, PanelFinding, PanelReport, Severity};
 use px_core::review_code::{CodeReview, Fix, Options, Selection, sarif};
 use px_core::{Context, Exit, Question, Result};
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 const MENU: &str = "What should be done?
   1  fix the critical findings
@@ -51,9 +51,11 @@ enum Format {
 }
 
 pub(super) async fn run(mut args: Args, session: &Session) -> Result<Report> {
-    let (context, mut options) = (session.waiting(args.wait), Options::default());
+    let context = session.waiting(args.wait);
+    let mut options = Options::default();
     options.scope = args.scope.as_deref().map(Into::into).unwrap_or_default();
-    (options.base, options.reviewer) = (args.base.take(), args.reviewer.as_deref().map(Into::into));
+    options.base = args.base.take();
+    options.reviewer = args.reviewer.as_deref().map(Into::into);
     options.agent = args.agent.as_deref().map(Into::into);
     let review = CodeReview::open(&context, options)?;
     let mut found = None;

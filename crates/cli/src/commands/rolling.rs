@@ -1,7 +1,8 @@
 use px_core::Result;
 
-use super::{Session, tdd};
+use super::tdd;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 #[group(id = "rolling")]

@@ -4,10 +4,10 @@ use px_core::mission::{Ran, RunOptions, Schedule, Slug};
 use px_core::{Result, frontend};
 use serde_json::json;
 
-use super::Session;
 use crate::args::{Implementation, Landing};
 use crate::progress::Board;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -47,9 +47,9 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
 
     let are_several = schedule.slugs().count() > 1;
     let mut context = if are_several {
-        session.side_by_side(args.implementation.crew.wait)
+        session.side_by_side(args.implementation.agents.wait)
     } else {
-        session.waiting(args.implementation.crew.wait)
+        session.waiting(args.implementation.agents.wait)
     };
     let is_live = session.has_console
         && std::io::stderr().is_terminal()
@@ -59,8 +59,10 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     }
     let project = project.with_context(context);
     let mut how = RunOptions::default();
-    (how.mission, how.integrate) = (args.implementation.options(), args.landing.options());
-    (how.jobs, how.no_integrate) = (args.jobs.map(usize::from), args.no_integrate);
+    how.mission = args.implementation.options();
+    how.integrate = args.landing.options();
+    how.jobs = args.jobs.map(usize::from);
+    how.no_integrate = args.no_integrate;
     let ran = project.run(schedule, &how).await?;
     session.leave_if_removed(&project);
     Ok(results(ran))

@@ -3,8 +3,8 @@ use px_core::schema::Schema;
 use px_core::{Result, frontend};
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

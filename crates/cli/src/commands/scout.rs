@@ -1,8 +1,8 @@
 use px_core::Result;
 use px_core::ecosystem::Ecosystem;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -19,8 +19,8 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
-    let (ecosystem, agent) =
-        (Ecosystem::open(&session.waiting(args.wait))?, args.agent.as_deref().map(Into::into));
+    let ecosystem = Ecosystem::open(&session.waiting(args.wait))?;
+    let agent = args.agent.as_deref().map(Into::into);
     let scouted = ecosystem.scout(&args.repo, &args.prompt, agent.as_ref()).await?;
     let found = scouted.result.findings.iter().map(|finding| finding.title.clone());
     let notes: String =

@@ -3,8 +3,8 @@ use px_core::Result;
 use px_core::mission::{Provider, ReviewSetup};
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -43,8 +43,10 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
         Kind::Github => Provider::Github,
         Kind::None => Provider::None,
     });
-    (wanted.base_url, wanted.repo) = (args.base_url, args.repo);
-    (wanted.remote, wanted.remote_url) = (args.remote, args.remote_url);
+    wanted.base_url = args.base_url;
+    wanted.repo = args.repo;
+    wanted.remote = args.remote;
+    wanted.remote_url = args.remote_url;
     let url = session.project()?.setup_review(&wanted).await?;
     let text = url
         .as_ref()

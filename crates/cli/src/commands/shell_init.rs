@@ -2,11 +2,8 @@ use clap::ValueEnum;
 use px_core::Result;
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
-
-/// Names the file to which px writes a folder. The shell reads it as a path, never as code.
-pub(super) const CD_FILE: &str = "PX_CD_FILE";
+use crate::session::Session;
 
 const POSIX: &str = r#"px() {
     local px_file px_exit=0

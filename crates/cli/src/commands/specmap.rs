@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use px_core::tdd::{Coverage, Scenario, specmap};
 use px_core::{Exit, Result, frontend};
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

@@ -3,8 +3,8 @@ use px_core::mission::{State, Summary};
 use px_core::{Result, frontend};
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -31,7 +31,7 @@ fn condition(mission: &Summary) -> String {
     let flag = |flag: bool, what: &str| flag.then(|| what.to_owned());
     let parts = [
         flag(mission.running == Some(true), "running"),
-        flag(!mission.objections.is_empty(), "needs fixes"),
+        flag(!mission.objections.is_empty() && mission.notice.is_none(), "needs fixes"),
         count(mission.ahead, "ahead"),
         count(mission.behind, "behind"),
         flag(mission.dirty == Some(true), "uncommitted changes"),
@@ -54,6 +54,10 @@ fn overview(missions: &[Summary], all: bool) -> String {
         ]
     });
     let table = frontend::table(["MISSION", "STATE", "AGENT", "BRANCH", "TITLE"], rows);
+    let notices = shown
+        .iter()
+        .filter_map(|mission| Some(format!("\n\n{}: {}", mission.slug, mission.notice.as_ref()?)));
+    let table = table + &notices.collect::<String>();
     match (shown.len(), hidden.len()) {
         (_, 0) => table,
         (0, done) => format!("Nothing is open; {done} done (--all lists them)."),
@@ -75,6 +79,7 @@ fn detail(mission: &Summary) -> String {
         ("implementer", mission.implementer.as_ref().map(ToString::to_string)),
         ("reviewer", mission.reviewer.as_ref().map(ToString::to_string)),
         ("commit", mission.commit.map(|commit| commit.to_string())),
+        ("notice", mission.notice.clone()),
     ];
     let objections =
         mission.objections.iter().map(|objection| ("to mend", Some(objection.to_string())));

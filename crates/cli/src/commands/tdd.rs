@@ -2,8 +2,8 @@ use px_core::Result;
 use px_core::git::BranchName;
 use px_core::tdd::{Options, Slice, Tdd};
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -34,11 +34,13 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
 
 pub(super) async fn work(args: Args, rolling: Option<usize>, session: &Session) -> Result<Report> {
     let mut options = Options::default();
-    (options.selector, options.context) = (args.selector, args.context.join(" "));
-    (options.text, options.branch) =
-        (args.text.map(|text| session.text_or_stdin(text)).transpose()?, args.branch);
-    (options.agent, options.local, options.rolling) =
-        (args.agent.as_deref().map(Into::into), args.local, rolling);
+    options.selector = args.selector;
+    options.context = args.context.join(" ");
+    options.text = args.text.map(|text| session.text_or_stdin(text)).transpose()?;
+    options.branch = args.branch;
+    options.agent = args.agent.as_deref().map(Into::into);
+    options.local = args.local;
+    options.rolling = rolling;
     let mut run = Tdd::open(&session.waiting(args.wait), &options)?;
     let outcome = run.run().await;
 

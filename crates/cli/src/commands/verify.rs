@@ -1,8 +1,8 @@
 use px_core::{Exit, Result};
 use serde_json::json;
 
-use super::Session;
 use crate::report::Report;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

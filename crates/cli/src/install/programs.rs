@@ -54,7 +54,8 @@ fn each_command(
 
 fn skills(folder: &str) -> Vec<(String, Want)> {
     each_command(folder, "/SKILL.md", |command| {
-        let (name, description) = (command.name, json!(command.description));
+        let name = command.name;
+        let description = json!(command.description);
         format!("---\nname: {name}\ndescription: {description}\n---\n\n{}", command.body(None))
     })
 }

@@ -1,5 +1,6 @@
 //! `px mcp`. A tool call becomes a command line and runs that command, so the two cannot differ.
 
+mod invocation;
 mod runs;
 mod tools;
 
@@ -27,7 +28,8 @@ struct Server {
 /// Serves stdin and stdout until the client goes, then stops whatever still runs.
 pub(crate) async fn serve(mut context: Context) -> Result<()> {
     context.asker = None;
-    let (cancel, runs) = (context.cancel.clone(), Runs::default());
+    let cancel = context.cancel.clone();
+    let runs = Runs::default();
     let server = Server { context, runs: runs.clone() };
     let serving = async {
         let service = server
@@ -76,7 +78,7 @@ impl ServerHandler for Server {
             }
         };
         let (found, is_own) = match call {
-            Call::Start(cli) => (Some(self.runs.start(&self.context, *cli)), true),
+            Call::Start(invocation) => (Some(self.runs.start(&self.context, *invocation)), true),
             Call::Poll(id) => (self.runs.get(&id), false),
             Call::Cancel(id) => (self.runs.get(&id).inspect(runs::Run::cancel), false),
         };

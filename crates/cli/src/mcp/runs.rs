@@ -11,8 +11,8 @@ use rmcp::service::RequestContext;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::args::Cli;
-use crate::commands::Session;
+use super::invocation::Invocation;
+use crate::session::Session;
 
 #[derive(Clone, Default)]
 struct State {
@@ -40,9 +40,11 @@ impl Runs {
         self.all().iter().find(|run| run.id == id).cloned()
     }
 
-    pub(super) fn start(&self, server: &Context, cli: Cli) -> Run {
-        let ((sender, state), mut context) = (watch::channel(State::default()), server.clone());
-        let (reporter, cancel) = (sender.clone(), server.cancel.child_token());
+    pub(super) fn start(&self, server: &Context, invocation: Invocation) -> Run {
+        let (sender, state) = watch::channel(State::default());
+        let mut context = server.clone();
+        let reporter = sender.clone();
+        let cancel = server.cancel.child_token();
         context.cancel = cancel.clone();
         context.observer = Observer::new(move |event: Event| {
             if event.level() > Level::Output {
@@ -54,7 +56,7 @@ impl Runs {
         // Git work blocks, so each run gets a thread.
         let runtime = tokio::runtime::Handle::current();
         tokio::task::spawn_blocking(move || {
-            let report = runtime.block_on(cli.run(Session::for_a_program(context)));
+            let report = runtime.block_on(invocation.run(Session::for_a_program(context)));
             sender.send_modify(|state| state.result = Some(report.into_json()));
         });
         let mut all = self.all();
@@ -88,8 +90,9 @@ impl Run {
         wait: Duration,
         client: &RequestContext<RoleServer>,
     ) -> Option<(Value, Exit)> {
-        let (mut state, deadline, mut told) =
-            (self.state.clone(), tokio::time::Instant::now() + wait, 0);
+        let mut state = self.state.clone();
+        let deadline = tokio::time::Instant::now() + wait;
+        let mut told = 0;
         loop {
             let State { progress: (count, latest), result } = state.borrow_and_update().clone();
             if let Some(token) = client.meta.get_progress_token().filter(|_| count > told) {

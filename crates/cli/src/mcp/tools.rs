@@ -8,7 +8,7 @@ use heck::ToLowerCamelCase;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::args::Cli;
+use super::invocation::Invocation;
 
 /// Each command, and whether it changes nothing but px's own records. `review` and `abandon` are a
 /// person's decisions, and are not here.
@@ -37,7 +37,7 @@ const DEFAULT_WAIT: u64 = 45;
 const MAX_WAIT: u64 = 3600;
 
 pub(super) enum Call {
-    Start(Box<Cli>),
+    Start(Box<Invocation>),
     Poll(String),
     Cancel(String),
 }
@@ -84,7 +84,7 @@ fn tool(
 }
 
 pub(super) fn all() -> Vec<Tool> {
-    let px = Cli::command();
+    let px = Invocation::command();
     let commands = COMMANDS.iter().filter_map(|(name, is_read_only)| {
         let command = px.find_subcommand(name)?;
         let mut properties: JsonObject = offered(command).map(|(key, arg)| (key, schema(arg))).collect();
@@ -118,10 +118,12 @@ pub(super) fn parse(
         _ => {
             let (name, _) =
                 COMMANDS.iter().find(|(command, _)| command.replace('-', "_") == name)?;
-            let words = command_line(Cli::command().find_subcommand(name)?, arguments);
+            let words = command_line(Invocation::command().find_subcommand(name)?, arguments);
             words
-                .and_then(|words| Cli::try_parse_from(words).map_err(|error| error.to_string()))
-                .map(|cli| Call::Start(cli.into()))
+                .and_then(|words| {
+                    Invocation::try_parse_from(words).map_err(|error| error.to_string())
+                })
+                .map(|invocation| Call::Start(invocation.into()))
         }
     };
     let wait = wait
@@ -132,8 +134,8 @@ pub(super) fn parse(
 
 /// A value is joined to its flag or follows `--`, so none can be taken for a flag.
 fn command_line(command: &clap::Command, mut arguments: JsonObject) -> Result<Vec<String>, String> {
-    let (mut words, mut positional) =
-        (vec!["px".to_owned(), command.get_name().to_owned()], vec!["--".to_owned()]);
+    let mut words = vec!["px".to_owned(), command.get_name().to_owned()];
+    let mut positional = vec!["--".to_owned()];
     if let Some(directory) = arguments.remove("directory") {
         words.push(format!("-C={}", directory.as_str().ok_or("`directory` must be a string")?));
     }

@@ -30,72 +30,82 @@ pub(super) enum Status {
     Missing,
 }
 
-impl Carry<'_> {
-    fn source_patch(&self) -> Result<String> {
-        let (repo, commit) = (&self.plan.repo, &self.source.commit);
-        Ok(repo.readable_patch(repo.parent_tree(commit)?, commit.tree)?)
-    }
+fn source_patch(carry: &Carry<'_>) -> Result<String> {
+    let repo = &carry.plan.repo;
+    let commit = &carry.source.commit;
+    Ok(repo.readable_patch(repo.parent_tree(commit)?, commit.tree)?)
+}
 
-    fn context(&self, patch: &str) -> Result<String> {
-        let (plan, commit) = (self.plan, &self.source.commit);
-        let values = json!({
-            "commit": commit.id,
-            "source": plan.source_ref,
-            "target": plan.target_ref,
-            "message": commit.text(),
-            "patch": &patch[..patch.floor_char_boundary(PATCH_BYTES)],
-            "patch_is_cut": patch.len() > PATCH_BYTES,
-            "remaps": plan.config.path_remaps,
-            "hints": plan.config.prompt_hints,
-            "docs": self.tools.library.read(&self.docs)?,
-        });
-        Ok(render(include_str!("../../prompts/backmerge/context.md"), values)?)
-    }
+fn context(carry: &Carry<'_>, patch: &str) -> Result<String> {
+    let plan = carry.plan;
+    let commit = &carry.source.commit;
+    let values = json!({
+        "commit": commit.id,
+        "source": plan.source_ref,
+        "target": plan.target_ref,
+        "message": commit.text(),
+        "patch": &patch[..patch.floor_char_boundary(PATCH_BYTES)],
+        "patch_is_cut": patch.len() > PATCH_BYTES,
+        "remaps": plan.config.path_remaps,
+        "hints": plan.config.prompt_hints,
+        "docs": carry.setup.documents.read(&carry.docs)?,
+    });
+    Ok(render(include_str!("../../prompts/backmerge/context.md"), values)?)
+}
 
-    fn obstacle(&self, obstacle: &str) -> Result<String> {
-        let mut prerequisites = Vec::new();
-        for id in &self.decided.prerequisites {
-            prerequisites
-                .push(format!("{id} {}", headline(&self.plan.repo.commit(*id)?.subject(), 200)));
-        }
-        let values = json!({"obstacle": obstacle, "prerequisites": prerequisites});
-        Ok(render(include_str!("../../prompts/backmerge/obstacle.md"), values)?)
-    }
+/// The commit, for an agent that has not seen it.
+pub(super) fn commit_brief(carry: &Carry<'_>) -> Result<String> {
+    context(carry, &source_patch(carry)?)
+}
 
-    pub(super) fn analyze_prompt(&self, obstacle: &str) -> Result<String> {
-        let values = json!({"context": self.context(&self.source_patch()?)?, "obstacle": self.obstacle(obstacle)?});
-        Ok(render(include_str!("../../prompts/backmerge/analyze.md"), values)?)
+fn obstacle_section(carry: &Carry<'_>, obstacle: &str) -> Result<String> {
+    let mut prerequisites = Vec::new();
+    for id in &carry.decided.prerequisites {
+        prerequisites
+            .push(format!("{id} {}", headline(&carry.plan.repo.commit(*id)?.subject(), 200)));
     }
+    let values = json!({"obstacle": obstacle, "prerequisites": prerequisites});
+    Ok(render(include_str!("../../prompts/backmerge/obstacle.md"), values)?)
+}
 
-    pub(super) fn apply_prompt(&self, obstacle: &str, analysis: &Analysis) -> Result<String> {
-        let values = json!({
-            "context": self.context(&self.source_patch()?)?,
-            "obstacle": self.obstacle(obstacle)?,
-            "status": analysis.status,
-            "reason": analysis.reason.as_deref().unwrap_or_default(),
-            "conflicted": !self.decided.conflicts.is_empty(),
-            "gates": self.tools.gates.iter().map(|gate| &gate.command).collect::<Vec<_>>(),
-        });
-        Ok(render(include_str!("../../prompts/backmerge/apply.md"), values)?)
-    }
+pub(super) fn analyze_prompt(carry: &Carry<'_>, obstacle: &str) -> Result<String> {
+    let values =
+        json!({"context": commit_brief(carry)?, "obstacle": obstacle_section(carry, obstacle)?});
+    Ok(render(include_str!("../../prompts/backmerge/analyze.md"), values)?)
+}
 
-    pub(super) fn review_brief(&self, candidate: &Candidate) -> Result<String> {
-        let (source, base): (_, TreeId) = (self.source_patch()?, candidate.base_tree);
-        let mut interdiff =
-            px_git::interdiff(&source, &self.plan.repo.readable_patch(base, candidate.tree)?);
-        if interdiff.len() > PATCH_BYTES {
-            interdiff.truncate(interdiff.floor_char_boundary(PATCH_BYTES));
-            interdiff.push_str("\n[the rest is too long to show]");
-        }
-        let values = json!({
-            "context": self.context(&source)?,
-            "by_agent": !candidate.authors.is_empty(),
-            "interdiff": interdiff,
-            "reverted_by": match self.source.presence {
-                Presence::Reverted { by, .. } => Some(by),
-                _ => None,
-            },
-        });
-        Ok(render(include_str!("../../prompts/backmerge/review.md"), values)?)
+pub(super) fn apply_prompt(
+    carry: &Carry<'_>,
+    obstacle: &str,
+    analysis: &Analysis,
+) -> Result<String> {
+    let values = json!({
+        "context": commit_brief(carry)?,
+        "obstacle": obstacle_section(carry, obstacle)?,
+        "status": analysis.status,
+        "reason": analysis.reason.as_deref().unwrap_or_default(),
+        "conflicted": !carry.decided.conflicts.is_empty(),
+        "gates": carry.setup.gates.iter().map(|gate| &gate.command).collect::<Vec<_>>(),
+    });
+    Ok(render(include_str!("../../prompts/backmerge/apply.md"), values)?)
+}
+
+pub(super) fn review_brief(carry: &Carry<'_>, candidate: &Candidate) -> Result<String> {
+    let (source, base): (_, TreeId) = (source_patch(carry)?, candidate.base_tree);
+    let mut interdiff =
+        px_git::interdiff(&source, &carry.plan.repo.readable_patch(base, candidate.tree)?);
+    if interdiff.len() > PATCH_BYTES {
+        interdiff.truncate(interdiff.floor_char_boundary(PATCH_BYTES));
+        interdiff.push_str("\n[the rest is too long to show]");
     }
+    let values = json!({
+        "context": context(carry, &source)?,
+        "by_agent": !candidate.authors.is_empty(),
+        "interdiff": interdiff,
+        "reverted_by": match carry.source.presence {
+            Presence::Reverted { by, .. } => Some(by),
+            _ => None,
+        },
+    });
+    Ok(render(include_str!("../../prompts/backmerge/review.md"), values)?)
 }

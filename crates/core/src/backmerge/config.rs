@@ -1,18 +1,15 @@
 //! `.backmerge.json`.
 
-use std::path::PathBuf;
-
 use px_agents::Models;
-use px_agents::store::{self, FileError};
+use px_agents::store::FileError;
 use px_git::{PathRemap, Repo};
 use px_review::{Gate, Strictness};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::schema::Schema;
-use crate::user_side::{Place, UserSide};
-use crate::{Context, Result, limits};
+use crate::shared::settings::{self, Place, SettingsFile, UserSide, limits};
+use crate::{Context, Result};
 
 const FILE_NAMES: [&str; 3] =
     [".backmerge.json", ".backmerge/config.json", "backmerge.config.json"];
@@ -120,32 +117,27 @@ pub(super) struct SkipRule {
 impl Config {
     /// Reads the file that `options` names, or the one in the user's checkout or on the target.
     pub(super) fn load(context: &Context, repo: &Repo, options: &Options) -> Result<Self> {
-        let found: Option<(PathBuf, Self)> = match &options.config {
-            Some(path) => {
-                context.look_over_file(Schema::Backmerge, &context.cwd.join(path));
-                let missing = || FileError::io(path)(std::io::ErrorKind::NotFound.into());
-                Some((
-                    path.clone(),
-                    store::read_json(&context.cwd.join(path))?.ok_or_else(missing)?,
-                ))
-            }
-            None => {
-                let checkout =
-                    repo.opened_checkout().map(|dir| Place::Folder(dir.path().to_owned()));
-                let target = options.target_ref.as_deref().unwrap_or("HEAD");
-                let committed = repo.resolve(target).and_then(|tip| repo.tree_of(tip)).ok();
-                let committed = committed.map(|tree| Place::Tree(tree, target.to_owned()));
-                UserSide::new(context, repo, [checkout, committed])
-                    .read_json(Schema::Backmerge, &FILE_NAMES)?
-            }
-        };
-        let Some((path, config)) = found else { return Ok(Self::default()) };
-        match config.problem() {
-            Some(problem) => Err(FileError::invalid(&path, problem).into()),
-            None => Ok(config),
+        if let Some(path) = &options.config {
+            let missing = || FileError::io(path)(std::io::ErrorKind::NotFound.into());
+            return Ok(settings::load(context, &context.cwd.join(path))?.ok_or_else(missing)?);
         }
+        let checkout = repo.opened_checkout().map(|dir| Place::Folder(dir.path().to_owned()));
+        let target = options.target_ref.as_deref().unwrap_or("HEAD");
+        let committed = repo.resolve(target).and_then(|tip| repo.tree_of(tip)).ok();
+        let committed = committed.map(|tree| Place::Tree(tree, target.to_owned()));
+        Ok(UserSide::new(context, repo, [checkout, committed])
+            .load(&FILE_NAMES)?
+            .unwrap_or_default())
     }
 
+    pub(super) fn remaps(&self) -> Vec<PathRemap> {
+        let folder = |path: &str| path.trim().trim_end_matches('*').into();
+        let remap = |remap: &Remap| PathRemap::new(folder(&remap.source), folder(&remap.target));
+        self.path_remaps.iter().map(remap).collect()
+    }
+}
+
+impl SettingsFile for Config {
     fn problem(&self) -> Option<String> {
         let is_id = |id: &str| id.len() >= 7 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         for rule in &self.skip {
@@ -169,11 +161,5 @@ impl Config {
                 limits::GATE_SECONDS,
             )
         })
-    }
-
-    pub(super) fn remaps(&self) -> Vec<PathRemap> {
-        let folder = |path: &str| path.trim().trim_end_matches('*').into();
-        let remap = |remap: &Remap| PathRemap::new(folder(&remap.source), folder(&remap.target));
-        self.path_remaps.iter().map(remap).collect()
     }
 }

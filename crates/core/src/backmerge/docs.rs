@@ -7,9 +7,9 @@ use px_git::{RepoPath, SourceCommit};
 use px_review::PathSet;
 use serde::Serialize;
 
-use super::Plan;
+use super::planned::Planned;
 use crate::Result;
-use crate::user_side::{Place, UserSide};
+use crate::shared::settings::{Place, UserSide};
 
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const DOC_FOLDERS: [&str; 2] = ["ai-docs", "docs"];
@@ -29,7 +29,7 @@ struct Route {
     docs: Vec<RepoPath>,
 }
 
-pub(super) struct Library {
+pub(super) struct Documents {
     pub(super) side: UserSide,
     always: Vec<RepoPath>,
     configured: Vec<Route>,
@@ -38,10 +38,11 @@ pub(super) struct Library {
     budget: usize,
 }
 
-impl Library {
+impl Documents {
     /// Documents come from the target, which they describe, or else from the user's checkout.
-    pub(super) fn discover(plan: &Plan) -> Result<Self> {
-        let (repo, config) = (&plan.repo, &plan.config);
+    pub(super) fn discover(plan: &Planned) -> Result<Self> {
+        let repo = &plan.repo;
+        let config = &plan.config;
         let tree = repo.tree_of(plan.target)?;
         let checkout = repo.opened_checkout().map(|checkout| Place::Folder(checkout.path().into()));
         let side = UserSide::new(

@@ -8,8 +8,10 @@ use px_git::{CommitId, Repo};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Decided, Options, Plan, RunEvent, Summary, report};
-use crate::{Result, journal};
+use super::planned::Planned;
+use super::{Decided, Options, RunEvent, Summary, report};
+use crate::Result;
+use crate::shared::records::Records;
 
 pub(super) const METADATA: &str = "metadata.json";
 pub(super) const SUMMARY: &str = "summary.json";
@@ -25,33 +27,38 @@ struct Progress {
 
 pub(super) struct RunFolder {
     pub(super) id: String,
-    pub(super) path: PathBuf,
+    pub(super) records: Records,
 }
 
 impl RunFolder {
     /// The interrupted run that `plan` continues, with what it had decided.
-    pub(super) fn resume(plan: &Plan) -> Result<Option<(Self, HashMap<CommitId, Decided>)>> {
+    pub(super) fn resume(plan: &Planned) -> Result<Option<(Self, HashMap<CommitId, Decided>)>> {
         let options = &plan.options;
         let fresh = options.no_resume || options.dry_run || options.reset_work_branch;
-        let Some(path) =
-            plan.memory.last_run.as_ref().map(crate::paths::Exact::path).filter(|_| !fresh)
+        let Some(path) = plan
+            .memory
+            .last_run
+            .as_ref()
+            .map(crate::shared::model::paths::Exact::path)
+            .filter(|_| !fresh)
         else {
             return Ok(None);
         };
-        let progress: Option<Progress> = journal::load(&path.join(PROGRESS))?;
+        let records = Records::at(path);
+        let progress: Option<Progress> = records.load_or_set_aside(PROGRESS, &plan.context)?;
         if progress.is_none_or(|progress| progress.request != request(plan)) {
             return Ok(None);
         }
-        let decided: Vec<Decided> = journal::replay(&path.join(JOURNAL))?;
+        let decided: Vec<Decided> = records.replay(JOURNAL)?;
         // This ends a line that the kill cut short. Every decision is reported again.
         store::append(&path.join(JOURNAL), b"\n")?;
         store::write(&path.join(RESULTS), b"")?;
         let id = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let decided = decided.into_iter().map(|decided| (decided.commit, decided)).collect();
-        Ok(Some((Self { id, path: path.to_owned() }, decided)))
+        Ok(Some((Self { id, records }, decided)))
     }
 
-    pub(super) fn create(plan: &Plan) -> Result<Self> {
+    pub(super) fn create(plan: &Planned) -> Result<Self> {
         let runs = runs_folder(&plan.repo);
         // It ignores itself too, so that nothing here shows in `git status`.
         std::fs::create_dir_all(&runs).map_err(FileError::io(&runs))?;
@@ -71,39 +78,37 @@ impl RunFolder {
                 }
             }
         }
-        let folder = Self { path: runs.join(&id), id };
+        let folder = Self { records: Records::at(runs.join(&id)), id };
         let mut metadata = request(plan);
         metadata["runId"] = json!(folder.id);
         metadata["startedAt"] = json!(now);
         metadata["startCommit"] = json!(plan.start);
         metadata["pxVersion"] = json!(env!("CARGO_PKG_VERSION"));
-        journal::save(&folder.path.join(METADATA), &metadata)?;
-        journal::save(&folder.path.join(PROGRESS), &Progress { request: request(plan) })?;
+        folder.records.save(METADATA, &metadata)?;
+        folder.records.save(PROGRESS, &Progress { request: request(plan) })?;
         Ok(folder)
     }
 
     /// Writes a decision down before it is acted on.
     pub(super) fn intend(&self, decided: &Decided) -> Result<()> {
-        journal::append(&self.path.join(JOURNAL), decided)
+        self.records.append(JOURNAL, decided)
     }
 
     pub(super) fn log(&self, event: &RunEvent) -> Result<()> {
-        journal::append(&self.path.join(RESULTS), event)
+        self.records.append(RESULTS, event)
     }
 
     pub(super) fn commit(&self, commit: CommitId) -> Result<Files> {
-        Files::create(self.path.join("commits").join(commit.to_string()))
+        Files::create(self.records.file("commits").join(commit.to_string()))
     }
 
-    pub(super) fn finish(&self, plan: &Plan, summary: &Summary) -> Result<()> {
+    pub(super) fn finish(&self, plan: &Planned, summary: &Summary) -> Result<()> {
         let mut whole = json!(summary);
         whole["decisions"] = json!(summary.decisions);
-        journal::save(&self.path.join(SUMMARY), &whole)?;
-        store::write(&self.path.join("report.md"), report::markdown(plan, summary).as_bytes())?;
-        std::fs::remove_file(self.path.join(PROGRESS)).map_err(FileError::io(&self.path))?;
-        // A run with nothing to do has no journal.
-        let _ = std::fs::remove_file(self.path.join(JOURNAL));
-        Ok(())
+        self.records.save(SUMMARY, &whole)?;
+        store::write(&self.records.file("report.md"), report::markdown(plan, summary).as_bytes())?;
+        self.records.remove(PROGRESS)?;
+        Ok(self.records.remove(JOURNAL)?)
     }
 }
 
@@ -112,7 +117,7 @@ pub(super) fn runs_folder(repo: &Repo) -> PathBuf {
     checkout.as_ref().map_or(repo.common_dir(), |checkout| checkout.path()).join(".backmerge/runs")
 }
 
-fn request(plan: &Plan) -> Value {
+fn request(plan: &Planned) -> Value {
     // It does not matter whether a flag or the config named a branch, nor how the run began.
     let options = Options {
         source_ref: None,

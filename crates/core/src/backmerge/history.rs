@@ -1,14 +1,14 @@
 //! Earlier runs, read back from their folders.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 use px_git::{BranchName, Repo};
 use serde::Deserialize;
 
 use super::folder::{METADATA, PROGRESS, RESULTS, SUMMARY, runs_folder};
+use super::memory::Memory;
 use super::{Decided, Options, Summary, memory};
-use crate::{Context, Result, journal};
+use crate::shared::records::Records;
+use crate::{Context, Result};
 
 /// How a run stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,43 +53,44 @@ struct Metadata {
 /// The runs of the repository at `context.cwd`, newest first. One that cannot be read is a warning.
 pub fn history(context: &Context) -> Result<Vec<PastRun>> {
     let repo = context.repo()?;
-    let folders = std::fs::read_dir(runs_folder(&repo)).into_iter().flatten().flatten();
-    let read = |folder: std::fs::DirEntry| {
-        read(&repo, &folder.path()).inspect_err(|error| context.warn(error.to_string())).ok()?
+    let read = |folder: Records| {
+        read(&repo, &folder).inspect_err(|error| context.warn(error.to_string())).ok()?
     };
-    let mut runs: Vec<_> = folders.filter_map(read).collect();
+    let mut runs: Vec<_> = Records::at(runs_folder(&repo)).entries().filter_map(read).collect();
     runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
     Ok(runs)
 }
 
-fn read(repo: &Repo, folder: &Path) -> Result<Option<PastRun>> {
-    let Some(metadata) = journal::load::<Metadata>(&folder.join(METADATA))? else {
+fn read(repo: &Repo, folder: &Records) -> Result<Option<PastRun>> {
+    let Some(metadata) = folder.load::<Metadata>(METADATA)? else {
         return Ok(None);
     };
     let Metadata { run_id, started_at, source_ref, target_ref, work_branch, mut options } =
         metadata;
-    let branch_folder = memory::folder(repo, &work_branch);
-    let state = if !folder.join(PROGRESS).exists() {
+    let branch_folder = memory::records(repo, &work_branch);
+    let state = if !folder.file(PROGRESS).exists() {
         RunState::Finished
-    } else if memory::last_run(&branch_folder)?.is_none_or(|last| last.path() != folder) {
+    } else if Memory::read(&branch_folder)?.last_run.is_none_or(|last| last.path() != folder.path())
+    {
         RunState::Unfinished
-    } else if journal::is_claimed(&branch_folder) {
+    } else if branch_folder.is_claimed() {
         RunState::Running
     } else {
         RunState::Interrupted
     };
-    let mut summary = journal::load(&folder.join(SUMMARY))?.unwrap_or(Summary {
+    let mut summary = folder.load(SUMMARY)?.unwrap_or(Summary {
         run_id,
         work_branch: work_branch.to_string(),
         target_ref: target_ref.clone(),
         ..Summary::default()
     });
-    summary.run_dir = folder.to_string_lossy().into_owned();
+    summary.run_dir = folder.path().to_string_lossy().into_owned();
     if summary.decisions.is_empty() {
-        let decisions: Vec<Decided> = journal::replay(&folder.join(RESULTS))?;
+        let decisions: Vec<Decided> = folder.replay(RESULTS)?;
         decisions.into_iter().for_each(|decided| summary.add(decided));
     }
-    (options.source_ref, options.target_ref) = (Some(source_ref), Some(target_ref));
+    options.source_ref = Some(source_ref);
+    options.target_ref = Some(target_ref);
     options.work_branch = Some(work_branch.to_string());
     // It has had its fresh start.
     options.reset_work_branch = false;

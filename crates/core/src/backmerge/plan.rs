@@ -3,38 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use px_git::{BranchName, CommitId, CompareOptions, Conflict, Repo, SourceCommit};
+use px_git::{BranchName, CommitId, CompareOptions, SourceCommit};
 
 use super::memory::{self, Memory, Remembered};
-use super::{BackmergeError, Candidate, Config, Decided, Options, Steering, Summary, run, select};
+use super::planned::Planned;
+use super::{BackmergeError, Candidate, Config, Forecast, Options, Steering, Summary, run, select};
 use crate::{Context, Result};
 
 /// The commits of a backmerge, and which of them the target has.
 #[derive(Clone)]
-pub struct Plan {
-    pub(super) context: Context,
-    pub(super) repo: Repo,
-    pub(super) options: Options,
-    pub(super) config: Config,
-    pub(super) source_ref: String,
-    pub(super) target_ref: String,
-    pub(super) source: CommitId,
-    pub(super) target: CommitId,
-    pub(super) work_branch: BranchName,
-    /// Where the work branch is now.
-    pub(super) found: Option<CommitId>,
-    /// What the first new commit goes on.
-    pub(super) start: CommitId,
-    /// Every non-merge commit in range, chosen or not.
-    pub(super) commits: Arc<[SourceCommit]>,
-    pub(super) chosen: Vec<usize>,
-    pub(super) left_out: HashMap<CommitId, Decided>,
-    /// Those that the user wants carried, whatever git or a rule says.
-    pub(super) included: HashSet<CommitId>,
-    pub(super) steering: Option<Steering>,
-    pub(super) memory: Memory,
-    pub(super) merges: usize,
-}
+pub struct Plan(pub(super) Planned);
 
 impl Plan {
     /// Compares the branches of the repository at `context.cwd`. Apart from a fetch that
@@ -52,7 +30,8 @@ impl Plan {
             .ok_or(BackmergeError::MissingRef("source"))?;
         let target_ref = named(&options.target_ref, &config.target_ref)
             .ok_or(BackmergeError::MissingRef("target"))?;
-        let (source, target) = (repo.resolve(&source_ref)?, repo.resolve(&target_ref)?);
+        let source = repo.resolve(&source_ref)?;
+        let target = repo.resolve(&target_ref)?;
         let work_branch: BranchName = match named(&options.work_branch, &config.work_branch) {
             Some(name) => name.parse()?,
 
@@ -75,7 +54,7 @@ impl Plan {
         let mut commits = comparison.commits;
         let chosen = select::choose(&repo, &mut commits, &options, (&source_ref, source))?;
 
-        let mut memory = Memory::load(&repo, &memory::folder(&repo, &work_branch), start)?;
+        let mut memory = Memory::load(&repo, &memory::records(&repo, &work_branch), start)?;
         if options.forget {
             memory.commits.clear();
         }
@@ -85,7 +64,7 @@ impl Plan {
         let included = options.include.iter().map(|revision| repo.resolve(revision));
         let included: HashSet<_> = included.collect::<Result<_, _>>()?;
         memory.commits.retain(|commit, _| !included.contains(commit));
-        let mut plan = Self {
+        let mut plan = Planned {
             context: context.clone(),
             repo,
             options,
@@ -106,7 +85,7 @@ impl Plan {
             merges: comparison.merges,
         };
         plan.settle_left_out()?;
-        Ok(plan)
+        Ok(Self(plan))
     }
 
     /// The work branch for a target, where none is named.
@@ -116,67 +95,58 @@ impl Plan {
         Ok(format!("backmerge/{target_ref}").parse().or_else(by_id)?)
     }
 
-    fn settle_left_out(&mut self) -> Result<()> {
-        let sources: Vec<_> = self.chosen.iter().map(|index| &self.commits[*index]).collect();
-        self.left_out = select::left_out(&sources, &self.config.skip, &self.memory, &self.options)?;
-        for commit in &self.included {
-            self.left_out.remove(commit);
-        }
-        Ok(())
-    }
-
     /// Has `commits` carried or left out, as [`Options::include`] and [`Options::skip`] do.
     pub fn set_carried(&mut self, commits: &[CommitId], carry: bool) -> Result<()> {
         for commit in commits {
             let id = commit.to_string();
-            self.options.include.retain(|named| *named != id);
-            self.options.skip.retain(|named| *named != id);
-            self.included.remove(commit);
+            self.0.options.include.retain(|named| *named != id);
+            self.0.options.skip.retain(|named| *named != id);
+            self.0.included.remove(commit);
         }
         for commit in commits.iter().filter(|_| carry) {
-            self.memory.commits.remove(commit);
+            self.0.memory.commits.remove(commit);
         }
-        self.settle_left_out()?;
+        self.0.settle_left_out()?;
         let named: HashSet<_> = commits.iter().collect();
-        let all = Arc::clone(&self.commits);
+        let all = Arc::clone(&self.0.commits);
         for source in all.iter().filter(|source| named.contains(&source.commit.id)) {
             let id = source.commit.id;
-            if carry && !self.needs_work(source) {
-                self.included.insert(id);
-                self.options.include.push(id.to_string());
-            } else if !carry && self.needs_work(source) {
-                self.memory.commits.insert(id, Remembered::Skipped);
-                self.options.skip.push(id.to_string());
+            if carry && !self.0.needs_work(source) {
+                self.0.included.insert(id);
+                self.0.options.include.push(id.to_string());
+            } else if !carry && self.0.needs_work(source) {
+                self.0.memory.commits.insert(id, Remembered::Skipped);
+                self.0.options.skip.push(id.to_string());
             }
         }
-        self.settle_left_out()
+        self.0.settle_left_out()
     }
 
     /// Keeps only `commits` for this run, as [`Options::commits`] does.
     pub fn narrow(&mut self, commits: &[CommitId]) -> Result<()> {
-        self.chosen.retain(|index| commits.contains(&self.commits[*index].commit.id));
-        self.options.commits = commits.iter().map(ToString::to_string).collect();
-        self.settle_left_out()
+        self.0.chosen.retain(|index| commits.contains(&self.0.commits[*index].commit.id));
+        self.0.options.commits = commits.iter().map(ToString::to_string).collect();
+        self.0.settle_left_out()
     }
 
     /// Says that a person attends the run. They can steer it through what this gives, and are
     /// [asked](crate::Question::Failed) about each commit that fails.
     pub fn steer(&mut self) -> Steering {
-        self.steering.get_or_insert_default().clone()
+        self.0.steering.get_or_insert_default().clone()
     }
 
     /// The same plan, reporting to another context.
     #[must_use]
     pub fn with_context(self, context: Context) -> Self {
-        Self { context, ..self }
+        Self(Planned { context, ..self.0 })
     }
 
     /// The chosen commits, oldest first.
     pub fn candidates(&self) -> Vec<Candidate> {
-        let sources = self.within_limit(|_| false).iter().map(|index| &self.commits[*index]);
-        let reason = |source: &SourceCommit| self.left_out.get(&source.commit.id)?.reason;
+        let sources = self.0.within_limit(|_| false).iter().map(|index| &self.0.commits[*index]);
+        let reason = |source: &SourceCommit| self.0.left_out.get(&source.commit.id)?.reason;
         let candidate = |source| Candidate {
-            carry: self.needs_work(source),
+            carry: self.0.needs_work(source),
             ..Candidate::of(source, reason(source))
         };
         sources.map(candidate).collect()
@@ -184,67 +154,53 @@ impl Plan {
 
     /// How many merge commits are in range. They are not replayed.
     pub fn merges(&self) -> usize {
-        self.merges
+        self.0.merges
     }
 
     /// The source, as the user named it.
     pub fn source_ref(&self) -> &str {
-        &self.source_ref
+        &self.0.source_ref
     }
 
     /// The branch that receives the commits.
     pub fn work_branch(&self) -> &BranchName {
-        &self.work_branch
+        &self.0.work_branch
     }
 
     /// What it was asked to do.
     pub fn options(&self) -> &Options {
-        &self.options
+        &self.0.options
     }
 
     /// The commands that every candidate must pass.
     pub fn gates(&self) -> impl Iterator<Item = &String> {
-        self.config.verify_commands.iter().chain(&self.options.verify)
+        self.0.gates()
     }
 
     /// The target, as the user named it.
     pub fn target_ref(&self) -> &str {
-        &self.target_ref
+        &self.0.target_ref
     }
 
     /// Carries the commits over. Each gets exactly one decision, as an event and in the summary.
     pub async fn run(self) -> Result<Summary> {
-        run::run(&self).await
+        run::run(&self.0).await
     }
 
-    pub(super) fn needs_work(&self, source: &SourceCommit) -> bool {
-        let id = &source.commit.id;
-        self.included.contains(id)
-            || !(source.presence.is_present() || self.left_out.contains_key(id))
-    }
-
-    /// The earlier commits that commit `index` probably needs, apart from those `carried`.
-    pub(super) fn prerequisites(
-        &self,
-        index: usize,
-        conflict: &Conflict,
-        carried: &HashSet<CommitId>,
-    ) -> Result<Vec<CommitId>> {
-        let is_missing = |other: &&SourceCommit| {
-            !other.presence.is_present() && !carried.contains(&other.commit.id)
+    /// How many times an agent is started for a commit with this forecast, if all goes well.
+    pub fn agent_calls(&self, forecast: &Forecast) -> usize {
+        let options = &self.0.options;
+        let is_adapted = options.curate || matches!(forecast, Forecast::Conflict { .. });
+        let reviews = match (options.no_review, self.0.config.review_panel) {
+            (true, _) => 0,
+            (false, true) => px_review::Panel::default().roles.len(),
+            (false, false) => 1,
         };
-        let earlier: Vec<_> = self.commits[..index].iter().filter(is_missing).collect();
-        Ok(self.repo.prerequisites(&self.commits[index].commit, conflict, &earlier)?)
-    }
-
-    /// The limit counts commits that need work, so that the same command makes progress each time,
-    /// and those that were `worked_on` before an interruption.
-    pub(super) fn within_limit(&self, worked_on: impl Fn(CommitId) -> bool) -> &[usize] {
-        let costly = (0..self.chosen.len()).filter(|position| {
-            let source = &self.commits[self.chosen[*position]];
-            self.needs_work(source) || worked_on(source.commit.id)
-        });
-        let beyond = self.options.limit.and_then(|limit| { costly }.nth(limit));
-        &self.chosen[..beyond.unwrap_or(self.chosen.len())]
+        match forecast {
+            Forecast::Empty => 0,
+            _ if options.no_agent => 0,
+            _ if options.dry_run => usize::from(is_adapted),
+            _ => 2 * usize::from(is_adapted) + reviews,
+        }
     }
 }

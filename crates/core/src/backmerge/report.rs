@@ -4,16 +4,19 @@ use std::fmt::Write;
 
 use px_agents::text::{headline, printable};
 
-use super::{Decided, Plan, Summary};
+use super::planned::Planned;
+use super::{Decided, Summary};
 
-pub(super) fn markdown(plan: &Plan, summary: &Summary) -> String {
-    let (source, target) = (text(&plan.source_ref), text(&plan.target_ref));
+pub(super) fn markdown(plan: &Planned, summary: &Summary) -> String {
+    let source = text(&plan.source_ref);
+    let target = text(&plan.target_ref);
     let mut report = format!("# Backmerge of {source} for {target}\n\n{summary}.\n\n");
     if plan.gates().next().is_none() {
         report.push_str("No gate was set, so nothing was built or tested.\n\n");
     }
     if summary.usage.tokens() > 0 {
-        let (tokens, cost) = (summary.usage.tokens(), summary.usage.cost_usd);
+        let tokens = summary.usage.tokens();
+        let cost = summary.usage.cost_usd;
         let _ = write!(report, "The agents reported {tokens} tokens and ${cost:.2}.\n\n");
     }
     report.push_str("| Commit | Subject | Decision | Evidence | Reviewer | Gates | Tokens |\n");

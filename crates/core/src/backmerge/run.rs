@@ -1,48 +1,49 @@
 //! One run: each commit in turn, with the work branch moved after each that passes.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
 
-use px_git::{CommitId, Presence, SourceCommit};
-use px_review::{CheckedOut, land};
+use px_git::{CommitId, Evidence, Pick, Presence, SourceCommit};
+use px_review::{Budget, CheckedOut, Ledger, Retries};
 
 use super::carry::{Carried, Carry};
 use super::folder::RunFolder;
 use super::memory::{self, Memory, Remembered};
-use super::tools::Tools;
-use super::{BackmergeError, Decided, Decision, Plan, Reason, RunEvent, Summary};
-use crate::{Choice, EventKind, Question, Result, journal};
+use super::planned::Planned;
+use super::setup::RunSetup;
+use super::{BackmergeError, Decided, Decision, Reason, RunEvent, Summary, hand, settle};
+use crate::shared::records::Records;
+use crate::{Choice, Error, EventKind, Question, Result};
 
-/// How often one commit is redone because someone else moved the work branch.
-const MAX_RACES: u32 = 10;
+/// How often each attempt at a commit goes back to its agent.
+const FIX_ROUNDS: u32 = 2;
 
 struct Run<'a> {
-    plan: &'a Plan,
-    tools: Tools,
+    plan: &'a Planned,
+    setup: RunSetup,
     folder: RunFolder,
     memory: Memory,
-    memory_folder: PathBuf,
+    records: Records,
     /// The work branch's commit; in a dry run, the commit that it would have.
     tip: CommitId,
     /// The commits that this run has found present or made present.
     carried: HashSet<CommitId>,
 }
 
-pub(super) async fn run(plan: &Plan) -> Result<Summary> {
-    let Plan { context, repo, options, work_branch, .. } = plan;
-    let memory_folder = memory::folder(repo, work_branch);
+pub(super) async fn run(plan: &Planned) -> Result<Summary> {
+    let Planned { context, repo, options, work_branch, .. } = plan;
+    let records = memory::records(repo, work_branch);
     if !options.dry_run {
         repo.user()?;
         repo.ensure_not_checked_out(work_branch)?;
     }
-    let tools = Tools::new(plan)?;
+    let setup = RunSetup::new(plan)?;
     let _lock = match options.dry_run {
         true => None,
-        false => Some(journal::claim(&memory_folder, format_args!("branch {work_branch}"))?),
+        false => Some(records.claim(format_args!("branch {work_branch}"))?),
     };
     if !options.dry_run {
         start_work_branch(plan)?;
-        if tools.gates.is_empty() && plan.commits.iter().any(|source| plan.needs_work(source)) {
+        if setup.gates.is_empty() && plan.commits.iter().any(|source| plan.needs_work(source)) {
             context.warn("nothing will be built or tested: set a gate with --verify \"<command>\"");
         }
     }
@@ -56,17 +57,10 @@ pub(super) async fn run(plan: &Plan) -> Result<Summary> {
         Some(resumed) => resumed,
         None => (RunFolder::create(plan)?, HashMap::new()),
     };
-    let last_run = Some(folder.path.as_path().into());
+    let last_run = Some(folder.records.path().into());
     let memory = Memory { commits: plan.memory.commits.clone(), last_run };
-    let mut run = Run {
-        plan,
-        tools,
-        folder,
-        memory,
-        memory_folder,
-        tip: plan.start,
-        carried: HashSet::new(),
-    };
+    let mut run =
+        Run { plan, setup, folder, memory, records, tip: plan.start, carried: HashSet::new() };
     run.save_memory()?;
 
     let chosen = plan.within_limit(|commit| earlier.contains_key(&commit));
@@ -80,7 +74,7 @@ pub(super) async fn run(plan: &Plan) -> Result<Summary> {
     })?;
     let mut summary = Summary {
         run_id: run.folder.id.clone(),
-        run_dir: run.folder.path.to_string_lossy().into_owned(),
+        run_dir: run.folder.records.path().to_string_lossy().into_owned(),
         work_branch: work_branch.to_string(),
         target_ref: plan.target_ref.clone(),
         merges: plan.merges,
@@ -109,8 +103,8 @@ pub(super) async fn run(plan: &Plan) -> Result<Summary> {
     Ok(summary)
 }
 
-fn start_work_branch(plan: &Plan) -> Result<()> {
-    let Plan { context, repo, work_branch, found, start, .. } = plan;
+fn start_work_branch(plan: &Planned) -> Result<()> {
+    let Planned { context, repo, work_branch, found, start, .. } = plan;
     if plan.memory.last_run.is_some() || found.is_none() {
         repo.clear_abandoned_lock(work_branch)?;
     }
@@ -133,7 +127,7 @@ impl Run<'_> {
     }
 
     fn save_memory(&self) -> Result<()> {
-        if self.plan.options.dry_run { Ok(()) } else { self.memory.save(&self.memory_folder) }
+        if self.plan.options.dry_run { Ok(()) } else { self.memory.save(&self.records) }
     }
 
     fn remember(&mut self, commit: CommitId, what: Remembered) -> Result<()> {
@@ -152,7 +146,7 @@ impl Run<'_> {
         let is_wanted = self.is_wanted(source).await?;
         match source.presence {
             // An empty pick was judged on the old tip, and this run may have changed that.
-            Presence::Present { evidence: px_git::Evidence::EmptyPick, .. } if self.tip != self.plan.start => {}
+            Presence::Present { evidence: Evidence::EmptyPick, .. } if self.tip != self.plan.start => {}
             Presence::Present { evidence, by } if !is_wanted => {
                 return Ok(Decided::present(source, evidence, Some(by)));
             }
@@ -185,54 +179,113 @@ impl Run<'_> {
         Ok(self.plan.context.choose(&question).await? == Choice::Yes)
     }
 
-    async fn carry_and_land(&mut self, index: usize) -> Result<Decided> {
-        let Plan { context, repo, work_branch, .. } = self.plan;
-        for _ in 0..MAX_RACES {
-            let (mut decided, carried) =
-                Carry::run(self.plan, &self.tools, &self.folder, index, self.tip, &self.carried)
-                    .await?;
-            decided.usage = self.tools.take_usage();
-            if decided.reason == Some(Reason::Analysis) {
-                let present =
-                    Remembered::Present { seen: self.tip, reason: decided.detail.clone() };
-                self.remember(decided.commit, present)?;
-            } else if decided.reason == Some(Reason::User) {
-                self.remember(decided.commit, Remembered::Skipped)?;
-            }
-            if !self.plan.commits[index].presence.is_present()
-                || decided.decision != Decision::AlreadyApplied
-            {
-                self.folder.intend(&decided)?;
-            }
-            match carried {
-                Carried::Nothing => {}
-                Carried::Pretended(commit) => self.tip = commit,
-                Carried::Accepted(accepted) => {
-                    let commit = accepted.candidate().commit;
-                    match land(
-                        repo,
-                        work_branch,
-                        &accepted,
-                        commit,
-                        CheckedOut::Refuse,
-                        &context.now(),
-                    ) {
-                        Ok(()) => self.tip = commit,
-                        Err(px_review::Error::Git(px_git::Error::BranchMoved {
-                            found, ..
-                        })) => {
-                            let Some(found) = found else { break };
-                            let (work_branch, expected) = (work_branch.clone(), self.tip);
-                            self.report(RunEvent::BranchMoved { work_branch, expected, found })?;
-                            self.tip = found;
-                            continue;
-                        }
-                        Err(error) => return Err(error.into()),
-                    }
-                }
-            }
-            return Ok(decided);
+    fn ledger(&self, commit: CommitId) -> Result<Ledger> {
+        let Planned { context, repo, options, work_branch, .. } = self.plan;
+        let ledger = Ledger::new(
+            repo,
+            format!("backmerge/{work_branch}/{commit}"),
+            Budget::EachStep(FIX_ROUNDS),
+        );
+        if options.dry_run {
+            return Ok(ledger);
         }
-        Err(BackmergeError::WorkBranchLost(work_branch.clone()).into())
+        let ledger = self.records.resume(&format!("ledger-{commit}.json"), ledger, context)?;
+        if options.no_resume || options.reset_work_branch {
+            ledger.close()?;
+        }
+        Ok(ledger)
+    }
+
+    async fn carry_and_land(&mut self, index: usize) -> Result<Decided> {
+        let Planned { context, repo, work_branch, .. } = self.plan;
+        let ledger = self.ledger(self.plan.commits[index].commit.id)?;
+        let mut retries = Retries::default();
+        loop {
+            let error = match self.try_once(index, &ledger).await {
+                Ok(decided) => return Ok(ledger.close().map(|()| decided)?),
+                Err(Error::Git(error)) => error,
+                Err(error) => return Err(error),
+            };
+            let is_retried = !context.cancel.is_cancelled() && retries.allow(repo, &error);
+            match error {
+                px_git::Error::BranchMoved { found: Some(found), .. } if is_retried => {
+                    let work_branch = work_branch.clone();
+                    self.report(RunEvent::BranchMoved { work_branch, expected: self.tip, found })?;
+                    self.tip = found;
+                }
+                px_git::Error::BranchMoved { .. } => {
+                    return Err(BackmergeError::WorkBranchLost(work_branch.clone()).into());
+                }
+                _ if is_retried => {}
+                _ => return Err(error.into()),
+            }
+        }
+    }
+
+    async fn try_once(&mut self, index: usize, ledger: &Ledger) -> Result<Decided> {
+        let (mut decided, carried) = self.carry(index, ledger).await?;
+        decided.usage = self.setup.take_usage();
+        if decided.reason == Some(Reason::Analysis) {
+            let reason = decided.detail.clone();
+            self.remember(
+                decided.commit,
+                Remembered::Present { seen: self.tip, reason, confirmed: true },
+            )?;
+        } else if decided.reason == Some(Reason::User) {
+            self.remember(decided.commit, Remembered::Skipped)?;
+        }
+        if !self.plan.commits[index].presence.is_present()
+            || decided.decision != Decision::AlreadyApplied
+        {
+            self.folder.intend(&decided)?;
+        }
+        match carried {
+            Carried::Nothing => {}
+            Carried::Pretended(commit) => self.tip = commit,
+            Carried::Verified(verified) => {
+                let landing = self.setup.change_loop.prepare_landing(*verified)?;
+                self.tip = landing.publish(&self.plan.work_branch, CheckedOut::Refuse)?;
+            }
+        }
+        Ok(decided)
+    }
+
+    /// Carries commit `index` onto the tip.
+    async fn carry(&self, index: usize, ledger: &Ledger) -> Result<(Decided, Carried)> {
+        let Self { plan, setup, folder, carried, .. } = self;
+        let tip = self.tip;
+        let repo = &plan.repo;
+        let source = &plan.commits[index];
+        let tip_tree = repo.tree_of(tip)?;
+        let pick = repo.pick(&source.commit, tip_tree, &setup.remaps)?;
+        if pick == Pick::Clean(tip_tree) {
+            let decided = match source.presence {
+                Presence::Present { evidence, by } => Decided::present(source, evidence, Some(by)),
+                _ => Decided::present(source, Evidence::EmptyPick, None),
+            };
+            return Ok((decided, Carried::Nothing));
+        }
+
+        let files = folder.commit(source.commit.id)?;
+        files.write(
+            "source.patch",
+            repo.patch(repo.parent_tree(&source.commit)?, source.commit.tree)?,
+        )?;
+        let mut decided = Decided::new(source, Decision::Failed);
+        if let Pick::Conflict(conflict) = &pick {
+            decided.conflicts = conflict.paths();
+            decided.prerequisites = plan.prerequisites(index, conflict, carried)?;
+        }
+        let docs = setup.documents.route(source);
+        let mut carry =
+            Carry { plan, setup, source, ledger, tip, files, docs, decided, last_tree: None };
+        let carried = match &plan.steering {
+            Some(steering) => hand::attended(&mut carry, steering, &pick).await?,
+            None => {
+                let outcome = settle::settle(&mut carry, &pick).await;
+                carry.or_failed(outcome)?
+            }
+        };
+        Ok((carry.decided, carried))
     }
 }

@@ -47,7 +47,8 @@ pub(super) fn choose(
         None => None,
     };
     let paths = PathSet::new(&options.paths)?;
-    let (grep, authors) = (compile(&options.grep)?, compile(&options.authors)?);
+    let grep = compile(&options.grep)?;
+    let authors = compile(&options.authors)?;
     let any = |patterns: &[Regex], text: &dyn Fn() -> String| {
         patterns.is_empty() || patterns.iter().any(|pattern| pattern.is_match(&text()))
     };

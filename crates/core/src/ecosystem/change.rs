@@ -1,190 +1,229 @@
 //! A visit that may write. Its change reaches a new branch only through the loop.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use async_trait::async_trait;
 use px_agents::text::{headline, printable};
-use px_agents::{Conversation, Family, Launcher};
+use px_agents::{Launcher, Step};
 use px_git::{BranchName, CommitId, NewCommit, TreeId};
 use px_review::{
-    Author, Candidate, CheckedOut, Judge, Objection, Policy, Proposal, ReviewRequest, land,
-    make_fix_round, render,
+    Assignment, Budget, Candidate, ChangeLoop, CheckedOut, Ledger, Objection, Policy, Proposal,
+    Proposer, Retries, ReviewRequest, StartingPoint, Work, render,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::survey::{Answer, Errand};
+use super::request::Request;
+use super::result::Answer;
 use super::{EcosystemError, RepoResult};
-use crate::settings::NO_GATE;
-use crate::site::Site;
-use crate::slug::Slug;
-use crate::{Error, Result, journal, panel};
+use crate::shared::UserRepo;
+use crate::shared::change_loop::may_retry;
+use crate::shared::model::Slug;
+use crate::shared::records::Records;
+use crate::shared::settings::{NO_GATE, panel};
+use crate::{Error, Result};
+
+const STATE: &str = "state.json";
 
 /// Written before the branch is made, which says whether it happened.
 #[derive(Serialize, Deserialize)]
-struct Landing {
+struct Announced {
     request: String,
     result: RepoResult,
 }
 
 pub(super) async fn make(
-    site: &Site,
+    user_repo: &UserRepo,
     launcher: &Launcher,
     name: &str,
-    errand: &Errand,
+    request: &Request,
 ) -> Result<RepoResult> {
-    let Site { context, repo, config, .. } = site;
+    let UserRepo { context, repo, config, .. } = user_repo;
     repo.user()?;
-    let (judge, base) = (site.judge(launcher), site.checkout.head()?);
-    let slug = Slug::from_words(&errand.request);
-    let folder = journal::root(repo, "dispatch").join(format!("{slug}-{}", base.short()));
-    let (_lock, record) = (
-        journal::claim(&folder, format_args!("this request in {name}"))?,
-        folder.join("state.json"),
-    );
-    let earlier =
-        journal::load::<Landing>(&record)?.filter(|landing| landing.request == errand.request);
-    let mut unused = None;
-    if let Some(Landing { result, .. }) = earlier
-        && let Some((branch, commit)) = result.branch.clone().zip(result.commit)
-    {
-        repo.clear_abandoned_lock(&branch)?;
-        match repo.branch(&branch)? {
-            Some(tip) if repo.is_ancestor(commit, tip).unwrap_or(false) => {
-                context.note(format!(
-                    "{branch} has this change already; delete it to have it done again"
-                ));
-                return Ok(result);
-            }
-            tip => unused = (tip == Some(base)).then_some(branch),
-        }
-    }
+    let base = user_repo.checkout.head()?;
+    let slug = Slug::from_words(&request.text);
+    let key = format!("{slug}-{}", base.short());
+    let records = Records::of(repo, "dispatch").entry(&key);
+    let _lock = records.claim(format_args!("this request in {name}"))?;
 
-    let tree = repo.tree_of(base)?;
-    let mut worker = Worker {
-        site,
-        judge: &judge,
-        launcher,
+    // Requests that begin with the same words share the folder, and must not share their work.
+    let mut hasher = DefaultHasher::new();
+    request.text.hash(&mut hasher);
+    let id = format!("{:016x}", hasher.finish());
+    let budget = Budget::Shared(config.adapters.review.max_fix_rounds);
+    let ledger = Ledger::new(repo, format!("dispatch/{key}/{id}"), budget);
+    let ledger = records.resume(&format!("ledger-{id}.json"), ledger, context)?;
+
+    let change_loop = user_repo.change_loop(launcher);
+    let mut change = Change {
+        user_repo,
+        records: &records,
+        ledger: &ledger,
         name,
-        errand,
+        request,
+        slug,
         base,
-        tree,
-        conversation: None,
-        families: Vec::new(),
+        tree: repo.tree_of(base)?,
+        objections: Vec::new(),
         result: RepoResult::default(),
     };
-    let outcome = judge.run(&mut worker, config.adapters.review.max_fix_rounds).await;
-    let keep = || {
-        repo.keep(
-            &format!("dispatch/{slug}-{}", worker.tree.short()),
-            repo.scaffold(worker.tree, Some(base))?,
-        )
-    };
-    if outcome.is_err() && worker.tree != tree {
-        context.note(format!("the unfinished change is kept at {}", keep()?));
-    }
-    let outcome = outcome?;
-    let Some(accepted) = outcome.accepted else {
-        return Err(EcosystemError::NotAccepted {
-            kept: keep()?,
-            objections: outcome.last.objections,
+    let mut retries = Retries::default();
+    let outcome = loop {
+        match change.land(&change_loop).await {
+            Err(error) if may_retry(&mut retries, context, repo, &error) => {}
+            outcome => break outcome,
         }
-        .into());
     };
-    if worker.tree == tree {
-        return Ok(worker.result);
+    if matches!(outcome, Ok(_) | Err(Error::Ecosystem(EcosystemError::NotAccepted { .. }))) {
+        ledger.close()?;
+    } else if let Some(tree) = ledger
+        .saved_work(request.step)?
+        .filter(|tree| repo.tree_of(base).is_ok_and(|old| old != *tree))
+    {
+        context.note(format!("the unfinished change is kept at {}", change.keep(tree)?));
     }
-
-    let (commit, taken) = (accepted.candidate().commit, repo.branches()?);
-    let mut names =
-        slug.variants().filter_map(|slug| format!("dispatch/{slug}").parse::<BranchName>().ok());
-    let free = || names.find(|name| taken.iter().all(|(branch, _)| branch != name));
-    let branch = unused.clone().or_else(free).map_or_else(|| slug.as_str().parse(), Ok)?;
-    let files_written =
-        repo.changes(tree, worker.tree)?.into_iter().map(|change| change.path).collect();
-    let result = RepoResult {
-        branch: Some(branch.clone()),
-        commit: Some(commit),
-        files_written,
-        ..worker.result
-    };
-    journal::save(&record, &Landing { request: errand.request.clone(), result: result.clone() })?;
-    if unused.is_none() {
-        repo.move_branch(&branch, None, base, "px: dispatch", &context.now())?;
-    }
-    land(repo, &branch, &accepted, commit, CheckedOut::Refuse, &context.now())?;
-    Ok(result)
+    outcome
 }
 
-struct Worker<'a> {
-    site: &'a Site,
-    judge: &'a Judge,
-    launcher: &'a Launcher,
+struct Change<'a> {
+    user_repo: &'a UserRepo,
+    records: &'a Records,
+    ledger: &'a Ledger,
     name: &'a str,
-    errand: &'a Errand,
+    request: &'a Request,
+    slug: Slug,
     base: CommitId,
     /// The files as the agent last left them.
     tree: TreeId,
-    conversation: Option<Conversation>,
-    families: Vec<Family>,
+    /// What the agent was last asked to mend.
+    objections: Vec<Objection>,
     result: RepoResult,
 }
 
-impl Worker<'_> {
+impl Change<'_> {
+    async fn land(&mut self, change_loop: &ChangeLoop) -> Result<RepoResult> {
+        let UserRepo { context, repo, .. } = self.user_repo;
+        let earlier = self.records.load_or_set_aside::<Announced>(STATE, context)?;
+        let mut unused = None;
+        if let Some(Announced { result, .. }) =
+            earlier.filter(|earlier| earlier.request == self.request.text)
+            && let Some((branch, commit)) = result.branch.clone().zip(result.commit)
+        {
+            repo.clear_abandoned_lock(&branch)?;
+            match repo.branch(&branch)? {
+                Some(tip) if repo.is_ancestor(commit, tip).unwrap_or(false) => {
+                    context.note(format!(
+                        "{branch} has this change already; delete it to have it done again"
+                    ));
+                    return Ok(result);
+                }
+                tip => unused = (tip == Some(self.base)).then_some(branch),
+            }
+        }
+
+        let judgement = change_loop.run(self.ledger, self).await?;
+        let Some(verified) = judgement.verified else {
+            let objections = judgement.last.objections;
+            return Err(
+                EcosystemError::NotAccepted { kept: self.keep(self.tree)?, objections }.into()
+            );
+        };
+        let changes = repo.changes(verified.candidate().base_tree, self.tree)?;
+        if changes.is_empty() {
+            return Ok(self.result.clone());
+        }
+        let landing = change_loop.prepare_landing(verified)?;
+        let branch = unused.clone().map_or_else(|| self.free_branch(), Ok)?;
+        let result = RepoResult {
+            branch: Some(branch.clone()),
+            commit: Some(landing.commit()),
+            files_written: changes.into_iter().map(|change| change.path).collect(),
+            ..self.result.clone()
+        };
+        self.records.save(
+            STATE,
+            &Announced { request: self.request.text.clone(), result: result.clone() },
+        )?;
+        if unused.is_none() {
+            repo.move_branch(&branch, None, self.base, "px: dispatch", &context.now())?;
+        }
+        landing.publish(&branch, CheckedOut::Refuse)?;
+        Ok(result)
+    }
+
+    fn free_branch(&self) -> Result<BranchName> {
+        let taken = self.user_repo.repo.branches()?;
+        let mut names = self
+            .slug
+            .variants()
+            .filter_map(|slug| format!("dispatch/{slug}").parse::<BranchName>().ok());
+        let free = names.find(|name| taken.iter().all(|(branch, _)| branch != name));
+        Ok(free.map_or_else(|| self.slug.as_str().parse(), Ok)?)
+    }
+
+    /// Keeps `tree` for a person to look at, and gives its ref.
+    fn keep(&self, tree: TreeId) -> Result<String> {
+        let repo = &self.user_repo.repo;
+        let name = format!("dispatch/{}-{}", self.slug, tree.short());
+        Ok(repo.keep(&name, repo.scaffold(tree, Some(self.base))?)?)
+    }
+
     fn policy(&self, candidate: &Candidate) -> Result<Policy> {
-        let Site { context, side, config, .. } = self.site;
-        let mut policy = self.site.policy(candidate.base_tree)?;
+        let UserRepo { context, side, config, .. } = self.user_repo;
+        let mut policy = self.user_repo.policy(candidate.base_tree)?;
         if policy.gates.is_empty() {
             context.warn(NO_GATE);
         }
-        let mut request = ReviewRequest::default();
-        request.brief = render(
+        let mut review = ReviewRequest::default();
+        review.brief = render(
             include_str!("../../prompts/ecosystem/review.md"),
-            json!({"request": self.errand.request}),
+            json!({"request": self.request.text}),
         )?;
-        request.panel = config.adapters.review.panel.then(|| panel::load(side)).transpose()?;
-        request.strictness = config.adapters.review.strictness;
-        request.pinned.clone_from(&self.errand.reviewer);
-        policy.review = Some(request);
+        review.panel = config.adapters.review.panel.then(|| panel::load(side)).transpose()?;
+        review.strictness = config.adapters.review.strictness;
+        review.pinned.clone_from(&self.request.reviewer);
+        policy.review = Some(review);
         Ok(policy)
     }
 }
 
 #[async_trait]
-impl Author for Worker<'_> {
+impl Proposer for Change<'_> {
     type Error = Error;
 
-    async fn propose(&mut self, objections: &[Objection]) -> Result<Proposal> {
-        let (Site { context, repo, .. }, lease) =
-            (self.site, self.judge.building_site(self.base).await?);
-        let mut task = self.errand.task(self.site, self.name, lease.checkout().path())?;
-        if !objections.is_empty() {
-            lease.checkout().discard_and_load(self.tree)?;
-            make_fix_round(&mut task, objections, self.conversation.clone())?;
-        }
-        let asked = self.launcher.ask::<Answer>(&task).await;
-        self.tree = lease.checkout().snapshot()?;
-        let (answer, reply) = asked?;
-        self.result = RepoResult::of(answer, reply.conversation.agent.clone());
-        self.conversation = Some(reply.conversation);
-        self.families.extend(reply.families);
+    fn step(&self) -> Option<Step> {
+        Some(self.request.step)
+    }
 
+    async fn assignment(&mut self) -> Result<Option<Assignment>> {
+        self.objections = self.ledger.history().objections(self.request.step).to_vec();
+        let mut step = self.request.step(&self.user_repo.repo, self.name)?;
+        step.task = step.task.expecting::<Answer>();
+        let start = StartingPoint::new(self.base, self.records.path().to_owned());
+        Ok(Some(Assignment::InThrowaway(step, start)))
+    }
+
+    async fn propose(&mut self, work: Option<Work>) -> Result<Proposal> {
+        let UserRepo { context, repo, .. } = self.user_repo;
+        if let Some(work) = work {
+            self.tree = work.tree.unwrap_or(self.tree);
+            self.result = RepoResult::of(work.answer()?, work.agent);
+        }
         if self.tree == repo.tree_of(self.base)? {
             // An answer with no change has nothing to pass, unless it replaces one that failed.
-            return Ok(match objections {
-                [] => Proposal::Ready(
+            return Ok(match self.objections.is_empty() {
+                true => Proposal::Ready(
                     Candidate::new(repo, self.base, self.base, &[])?,
                     Box::default(),
                 ),
-                _ => Proposal::Incomplete(objections.to_vec()),
+                false => Proposal::Incomplete(self.objections.clone()),
             });
         }
-        let message = printable(&format!(
-            "{}\n\n{}",
-            headline(&self.errand.request, 72),
-            self.result.summary.trim()
-        ));
+        let subject = headline(&self.request.text, 72);
+        let message = printable(&format!("{subject}\n\n{}", self.result.summary.trim()));
         let commit =
             repo.write_commit(NewCommit::new(self.tree, self.base, message), &context.now())?;
-        let candidate = Candidate::new(repo, self.base, commit, &self.families)?;
+        let candidate = self.ledger.candidate(self.base, commit)?;
         let policy = self.policy(&candidate)?;
         Ok(Proposal::Ready(candidate, Box::new(policy)))
     }

@@ -37,7 +37,7 @@ pub struct Handoff {
     /// What the receiver has to settle.
     pub open_questions: Vec<String>,
     /// Its file.
-    #[serde(serialize_with = "crate::paths::lossy")]
+    #[serde(serialize_with = "crate::shared::model::paths::lossy")]
     pub inbox_path: PathBuf,
 }
 
@@ -74,7 +74,8 @@ impl Handoff {
     }
 
     pub(super) fn render(&self) -> String {
-        let (block, own) = (self.block(), Self { inbox_path: PathBuf::new(), ..self.clone() });
+        let block = self.block();
+        let own = Self { inbox_path: PathBuf::new(), ..self.clone() };
         if Self::parse(&block).as_ref() == Some(&own) {
             return block;
         }
@@ -188,7 +189,8 @@ mod properties {
     proptest! {
         #[test]
         fn a_handoff_reads_back(summary in TEXT, from_repo in TEXT, items in prop::collection::vec(TEXT, 0..3)) {
-            let (decisions, verification_commands) = (items.clone(), items);
+            let decisions = items.clone();
+            let verification_commands = items;
             let handoff = Handoff { summary, from_repo, decisions, verification_commands, ..Handoff::default() };
             prop_assert_eq!(Handoff::parse(&handoff.render()), Some(handoff));
         }

@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use px_agents::store::{self, FileError, Lock};
-use px_git::BranchName;
+use px_agents::store::FileError;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ecosystem, EcosystemError, folder_name, inbox};
 use crate::Result;
-use crate::slug::Slug;
+use crate::shared::settings::{self, SettingsFile};
 
 pub(super) const FILE_NAME: &str = "ecosystem.json";
 const MAX_LEVELS_UP: usize = 5;
@@ -23,31 +21,31 @@ pub(crate) struct Manifest {
     pub(super) root: PathBuf,
     /// What the ecosystem is called.
     #[serde(default)]
-    name: String,
+    pub(super) name: String,
     /// Its repositories.
-    members: Vec<Member>,
+    pub(super) members: Vec<Member>,
     /// Which of them depends on which.
     #[serde(default)]
-    dependencies: Vec<Dependency>,
+    pub(super) dependencies: Vec<Dependency>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(transform = kept(&["remote", "owns", "consumes"]))]
-struct Member {
+pub(super) struct Member {
     /// Its name in commands.
-    id: String,
+    pub(super) id: String,
     /// Its checkout, from this file's folder. A member that has only a remote has none.
     path: Option<PathBuf>,
     /// What kind of repository it is.
-    role: Option<String>,
+    pub(super) role: Option<String>,
 }
 
 /// `from` depends on `to`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(transform = kept(&["kind", "note", "initiative"]))]
-struct Dependency {
-    from: String,
-    to: String,
+pub(super) struct Dependency {
+    pub(super) from: String,
+    pub(super) to: String,
 }
 
 /// Adds momentum's own keys to a schema.
@@ -61,44 +59,11 @@ fn kept(keys: &'static [&'static str]) -> impl FnMut(&mut schemars::Schema) {
     }
 }
 
-/// An ecosystem and its members.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Status {
-    /// Its name.
-    pub name: String,
-    /// The folder with its manifest.
-    #[serde(serialize_with = "crate::paths::lossy")]
-    pub root: PathBuf,
-    /// Its members.
-    pub members: Vec<MemberStatus>,
-}
-
-/// How one member stands.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct MemberStatus {
-    /// Its id.
-    pub id: String,
-    /// Its role.
-    pub role: Option<String>,
-    /// Its checkout, if that is on this machine.
-    #[serde(serialize_with = "crate::paths::lossy_option")]
-    pub path: Option<PathBuf>,
-    /// The branch checked out there.
-    pub branch: Option<BranchName>,
-    /// Whether it has uncommitted changes.
-    pub dirty: bool,
-    /// How many handoffs wait there.
-    pub handoffs: usize,
-    /// The members that it depends on, directly or not.
-    pub depends_on: BTreeSet<String>,
-}
+impl SettingsFile for Manifest {}
 
 impl Manifest {
-    fn read(root: &Path) -> Result<Option<Self>, FileError> {
-        let manifest: Option<Self> = store::read_json(&root.join(FILE_NAME))?;
+    pub(super) fn read(root: &Path) -> Result<Option<Self>, FileError> {
+        let manifest: Option<Self> = settings::read(&root.join(FILE_NAME))?;
         Ok(manifest.map(|manifest| Self { root: root.to_owned(), ..manifest }))
     }
 
@@ -146,7 +111,8 @@ impl Manifest {
 
     /// Everything that `id` depends on, directly or not. In a cycle, that includes itself.
     pub(super) fn dependencies_of(&self, id: &str) -> BTreeSet<String> {
-        let (mut found, mut pending) = (BTreeSet::new(), vec![id]);
+        let mut found = BTreeSet::new();
+        let mut pending = vec![id];
         while let Some(id) = pending.pop() {
             let direct = self.dependencies.iter().filter(|dependency| dependency.from == id);
             pending.extend(
@@ -160,102 +126,7 @@ impl Manifest {
 }
 
 fn is_pm2(root: &Path) -> bool {
-    store::read_json::<Map<String, Value>>(&root.join(FILE_NAME)).is_ok_and(|file| {
+    settings::read::<Map<String, Value>>(&root.join(FILE_NAME)).is_ok_and(|file| {
         file.is_some_and(|file| file.contains_key("apps") && !file.contains_key("members"))
     })
-}
-
-/// The given id, or one made from the folder's name, in the form that momentum's schema asks for.
-fn id_for(given: Option<&str>, folder: &Path) -> Result<String> {
-    let id =
-        given.map_or_else(|| Slug::from_words(&folder_name(folder)).to_string(), str::to_owned);
-    let is_valid = id.len() <= 64
-        && id.starts_with(|c: char| c.is_ascii_lowercase())
-        && id.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
-    if is_valid { Ok(id) } else { Err(EcosystemError::InvalidId(id).into()) }
-}
-
-impl Ecosystem {
-    /// Writes an empty manifest in the context's folder, and gives its path.
-    pub fn init(&self, name: Option<&str>) -> Result<PathBuf> {
-        let path = self.context.cwd.join(FILE_NAME);
-        if path.exists() {
-            return Err(EcosystemError::ManifestExists(path).into());
-        }
-        let name = id_for(name, &self.context.cwd)?;
-        store::write_json(
-            &path,
-            &json!({"name": name, "version": 1, "created": self.context.now().date(), "members": [], "dependencies": []}),
-        )?;
-        Ok(path)
-    }
-
-    /// Makes the repository at `path` a member, unless it is one, and gives its id. Keys that px does
-    /// not know are kept.
-    pub fn add(
-        &self,
-        path: &str,
-        id: Option<&str>,
-        role: &str,
-        depends_on: &[String],
-    ) -> Result<String> {
-        let root = &self.manifest.as_ref().ok_or(EcosystemError::NoManifest)?.root;
-        let (place, file) = (self.resolve(path)?, root.join(FILE_NAME));
-        let _lock = Lock::wait(&root.join(".state/px.lock"))?;
-        let manifest = Manifest::read(root)?.ok_or(EcosystemError::NoManifest)?;
-        let mut whole: Map<String, Value> = store::read_json(&file)?.unwrap_or_default();
-        let mut push = |key: &str, item| {
-            whole
-                .entry(key)
-                .or_insert(json!([]))
-                .as_array_mut()
-                .into_iter()
-                .for_each(|list| list.push(Value::clone(&item)))
-        };
-
-        let is_member = |id: &str| manifest.members.iter().any(|member| member.id == id);
-        let known = manifest.id_at(&place.path);
-        let id = known.clone().map_or_else(|| id_for(id, &place.path), Ok)?;
-        if known.is_none() && is_member(&id) {
-            return Err(EcosystemError::IdTaken(id).into());
-        } else if known.is_none() {
-            push(
-                "members",
-                json!({"id": id, "path": super::tracking::relative(&place.path, root), "role": role}),
-            );
-        }
-        for to in depends_on {
-            if !is_member(to) {
-                return Err(EcosystemError::UnknownRepository(to.clone()).into());
-            } else if !manifest.dependencies.iter().any(|known| known.from == id && known.to == *to)
-            {
-                push("dependencies", json!({"from": id, "to": to, "kind": "other"}));
-            }
-        }
-        store::write_json(&file, &whole)?;
-        Ok(id)
-    }
-
-    /// Every member, and how its checkout stands.
-    pub fn status(&self) -> Result<Status> {
-        let manifest = self.manifest.as_ref().ok_or(EcosystemError::NoManifest)?;
-        let status = |member: &Member| {
-            let repo =
-                manifest.path_of(&member.id).and_then(|path| self.context.open_repo(&path).ok());
-            let checkout = repo.and_then(|repo| repo.opened_checkout());
-            Ok(MemberStatus {
-                id: member.id.clone(),
-                role: member.role.clone(),
-                path: checkout.as_ref().map(|checkout| checkout.path().to_owned()),
-                branch: checkout.as_ref().map(px_git::Checkout::branch).transpose()?.flatten(),
-                dirty: checkout.as_ref().map_or(Ok(false), px_git::Checkout::is_dirty)?,
-                handoffs: checkout
-                    .as_ref()
-                    .map_or(0, |checkout| inbox::waiting(checkout.path()).len()),
-                depends_on: manifest.dependencies_of(&member.id),
-            })
-        };
-        let members = manifest.members.iter().map(status).collect::<Result<_>>()?;
-        Ok(Status { name: manifest.name.clone(), root: manifest.root.clone(), members })
-    }
 }

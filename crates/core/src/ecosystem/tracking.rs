@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use px_agents::store::{self, FileError, Lock};
+use px_agents::text::one_line;
 use serde_json::{Map, Value};
 
-use super::{Discovery, Ecosystem, one_line};
+use super::Discovery;
+use super::repositories::Repositories;
 use crate::Result;
 
 /// momentum's own lock on a session log is a folder, which it holds for milliseconds.
@@ -88,103 +90,105 @@ pub(super) fn active_phase(repo: &Path) -> Option<String> {
     phases.filter(|(_, name)| name.starts_with("phase-")).max().map(|(_, name)| name)
 }
 
-impl Ecosystem {
-    /// The work itself is done by now, so a record that cannot be kept costs a warning.
-    fn or_warn(&self, written: Result<(), FileError>) {
-        written.unwrap_or_else(|error| self.context.warn(error.to_string()));
-    }
+/// The work itself is done by now, so a record that cannot be kept costs a warning.
+fn or_warn(repos: &Repositories, written: Result<(), FileError>) {
+    written.unwrap_or_else(|error| repos.context.warn(error.to_string()));
+}
 
-    pub(super) fn log_session(&self, verb: &str, summary: &str, id: &str, file: &Path) {
-        let Some(manifest) = &self.manifest else { return };
-        let now = self.context.now().timestamp();
-        let (date, file) = (now.strftime("%Y-%m-%d"), relative(file, &self.origin.path));
-        let summary = px_agents::text::headline(&one_line(summary), 300);
-        let line = format!(
-            "{}Z [{}] {verb}: {summary} (run-{id} → {})\n",
-            now.strftime("%H:%M"),
-            self.origin.name,
-            file.display()
-        );
-        let write = || {
-            let (log, state) =
-                (manifest.root.join(format!("sessions/{date}.md")), manifest.root.join(".state"));
-            let _lock = Lock::wait(&state.join("px.lock"))?;
-            std::fs::create_dir_all(manifest.root.join("sessions")).map_err(FileError::io(&log))?;
-            let theirs = log.with_extension("md.lock");
-            for _ in (0..SESSION_LOCK_TRIES).take_while(|_| std::fs::create_dir(&theirs).is_err()) {
-                std::thread::sleep(SESSION_LOCK_PAUSE);
-            }
-            let initiative = store::read(&state.join("active-initiative"))
-                .ok()
-                .flatten()
-                .map(|name| one_line(&store::decode(&name)));
-            let initiative = initiative
-                .filter(|name| !name.is_empty())
-                .map(|name| format!("Active initiative: {name}\n"));
-            let header = if log.exists() {
-                String::new()
-            } else {
-                format!("# Session {date}\n{}\n", initiative.unwrap_or_default())
-            };
-            let appended = store::append_line(&log, (header + &line).as_bytes());
-            // One that outlasted the wait has no living owner.
-            let _ = std::fs::remove_dir(theirs);
-            appended.and_then(|()| {
-                store::write(&state.join("last-session"), format!("{date}\n").as_bytes())
-            })
-        };
-        self.or_warn(write());
-    }
-
-    /// Adds to the active phase's `history.md`, if `repo` has one.
-    pub(super) fn add_history(&self, repo: &Path, entry: &Entry<'_>) {
-        let Some(phase) = active_phase(repo) else { return };
-        let history = repo.join("specs/phases").join(&phase).join("history.md");
-        if !history.canonicalize().is_ok_and(|real| real.starts_with(repo)) {
-            return;
+pub(super) fn log_session(repos: &Repositories, verb: &str, summary: &str, id: &str, file: &Path) {
+    let Some(manifest) = &repos.manifest else { return };
+    let now = repos.context.now().timestamp();
+    let date = now.strftime("%Y-%m-%d");
+    let file = relative(file, &repos.origin.path);
+    let summary = px_agents::text::headline(&one_line(summary), 300);
+    let line = format!(
+        "{}Z [{}] {verb}: {summary} (run-{id} → {})\n",
+        now.strftime("%H:%M"),
+        repos.origin.name,
+        file.display()
+    );
+    let write = || {
+        let log = manifest.root.join(format!("sessions/{date}.md"));
+        let state = manifest.root.join(".state");
+        let _lock = Lock::wait(&state.join("px.lock"))?;
+        std::fs::create_dir_all(manifest.root.join("sessions")).map_err(FileError::io(&log))?;
+        let theirs = log.with_extension("md.lock");
+        for _ in (0..SESSION_LOCK_TRIES).take_while(|_| std::fs::create_dir(&theirs).is_err()) {
+            std::thread::sleep(SESSION_LOCK_PAUSE);
         }
-        let (kind, date) = (
-            format!("{:?}", entry.kind).to_uppercase(),
-            self.context.now().timestamp().strftime("%Y-%m-%d").to_string(),
-        );
-        let [title, topics, affects, detail] =
-            [&entry.title, &entry.topics, entry.affects, &entry.detail].map(one_line);
-        let text = format!(
-            "\n### [{kind}] {date} — {title}\nTopics: orchestration, {topics}\nAffects-phases: {phase}\nAffects-specs: {affects}\nDetail: {detail}\n\n---\n"
-        );
-        self.or_warn(store::append_line(&history, text.as_bytes()));
-    }
+        let initiative = store::read(&state.join("active-initiative"))
+            .ok()
+            .flatten()
+            .map(|name| one_line(&store::decode(&name)));
+        let initiative = initiative
+            .filter(|name| !name.is_empty())
+            .map(|name| format!("Active initiative: {name}\n"));
+        let header = if log.exists() {
+            String::new()
+        } else {
+            format!("# Session {date}\n{}\n", initiative.unwrap_or_default())
+        };
+        let appended = store::append_line(&log, (header + &line).as_bytes());
+        // One that outlasted the wait has no living owner.
+        let _ = std::fs::remove_dir(theirs);
+        appended.and_then(|()| {
+            store::write(&state.join("last-session"), format!("{date}\n").as_bytes())
+        })
+    };
+    or_warn(repos, write());
+}
 
-    /// Only a finding with a backlog type or priority is worth an entry.
-    pub(super) fn add_discoveries(&self, repo: &Path, verb: &str, findings: &[Discovery]) {
-        for finding in findings.iter().filter(|finding| !finding.title.trim().is_empty()) {
-            let kind = finding
-                .recommended_backlog_type
-                .as_deref()
-                .filter(|kind| ["bug", "tech-debt", "enhancement", "feature"].contains(kind));
-            let priority = finding
-                .recommended_backlog_priority
-                .as_deref()
-                .filter(|priority| ["P0", "P1", "P2", "P3"].contains(priority));
-            let advice = kind.into_iter().chain(priority).collect::<Vec<_>>().join(" / ");
-            if !advice.is_empty() {
-                let detail = format!(
-                    "{} (backlog candidate: {advice})",
-                    finding.detail.as_ref().unwrap_or(&finding.title)
-                );
-                let topics =
-                    [verb, "discovery"].into_iter().chain(kind).collect::<Vec<_>>().join(", ");
-                self.add_history(
-                    repo,
-                    &Entry {
-                        kind: Kind::Discovery,
-                        title: finding.title.clone(),
-                        topics,
-                        affects: "none",
-                        detail,
-                    },
-                );
-            }
+/// Adds to the active phase's `history.md`, if `repo` has one.
+pub(super) fn add_history(repos: &Repositories, repo: &Path, entry: &Entry<'_>) {
+    let Some(phase) = active_phase(repo) else { return };
+    let history = repo.join("specs/phases").join(&phase).join("history.md");
+    if !history.canonicalize().is_ok_and(|real| real.starts_with(repo)) {
+        return;
+    }
+    let kind = format!("{:?}", entry.kind).to_uppercase();
+    let date = repos.context.now().timestamp().strftime("%Y-%m-%d").to_string();
+    let [title, topics, affects, detail] =
+        [&entry.title, &entry.topics, entry.affects, &entry.detail].map(one_line);
+    let text = format!(
+        "\n### [{kind}] {date} — {title}\nTopics: orchestration, {topics}\nAffects-phases: {phase}\nAffects-specs: {affects}\nDetail: {detail}\n\n---\n"
+    );
+    or_warn(repos, store::append_line(&history, text.as_bytes()));
+}
+
+/// Only a finding with a backlog type or priority is worth an entry.
+pub(super) fn add_discoveries(
+    repos: &Repositories,
+    repo: &Path,
+    verb: &str,
+    findings: &[Discovery],
+) {
+    for finding in findings.iter().filter(|finding| !finding.title.trim().is_empty()) {
+        let kind = finding
+            .recommended_backlog_type
+            .as_deref()
+            .filter(|kind| ["bug", "tech-debt", "enhancement", "feature"].contains(kind));
+        let priority = finding
+            .recommended_backlog_priority
+            .as_deref()
+            .filter(|priority| ["P0", "P1", "P2", "P3"].contains(priority));
+        let advice = kind.into_iter().chain(priority).collect::<Vec<_>>().join(" / ");
+        if !advice.is_empty() {
+            let detail = format!(
+                "{} (backlog candidate: {advice})",
+                finding.detail.as_ref().unwrap_or(&finding.title)
+            );
+            let topics = [verb, "discovery"].into_iter().chain(kind).collect::<Vec<_>>().join(", ");
+            add_history(
+                repos,
+                repo,
+                &Entry {
+                    kind: Kind::Discovery,
+                    title: finding.title.clone(),
+                    topics,
+                    affects: "none",
+                    detail,
+                },
+            );
         }
     }
 }

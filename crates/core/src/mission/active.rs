@@ -1,103 +1,84 @@
-//! An agent implements a mission, and mends it until it is approved.
+//! From a plan to an approval: an agent's work, a handoff, and the verdict of an agent or a person.
 
-use px_agents::{Launcher, Step};
-use px_review::{make_fix_round, render};
-use serde_json::json;
+use px_agents::Step;
+use px_review::{Objection, Source};
 
-use super::handoff::Stage;
-use super::viewer::Remarks;
-use super::{Mission, NewCheckpoint, Project, State, checkpoint};
+use super::forge::Remarks;
+use super::progress::{self, PERSON};
+use super::session::Session;
+use super::submission::Stage;
+use super::{MissionError, State, bookkeeping, draft, forge, submission, watch, worktree};
 use crate::Result;
-use crate::method::{Assignment, Delivery, Method};
-use crate::site::Site;
 
-impl Mission {
-    /// Implements, hands off and reviews until the mission is approved or its fix rounds are
-    /// spent. It goes on from wherever an earlier run stopped.
-    pub async fn active(&mut self) -> Result<()> {
-        if self.state() == State::Done {
-            return Ok(());
-        }
-        let launcher = self.project.launcher_for(&[Step::Active, Step::Review], &self.options)?;
-        self.create().await?;
+pub(super) async fn active(mission: &mut Session) -> Result<()> {
+    if mission.state() == State::Done {
+        return Ok(());
+    }
+    let launcher = mission.launcher_for(&[Step::Active, Step::Review])?;
+    draft::create(mission).await?;
+    forge::take_remarks(mission, Remarks::All).await?;
+    while !is_settled(mission)? {
+        let watch = watch::watch_home(&mission.project);
+        let outcome = submission::submit(mission, Stage::Implement, &launcher).await;
+        watch.finish();
+        outcome?;
         // People may comment on the forge while the agents work.
-        for _ in 0..=self.project.config.adapters.review.max_fix_rounds {
-            self.take_remarks(Remarks::All).await?;
-            if self.state() == State::Approved && self.is_approved(&self.candidate()?) {
-                return Ok(());
-            }
-            let watch = self.project.watch_home();
-            let outcome = self.submit(Stage::Implement, &launcher).await;
-            watch.finish();
-            outcome?;
+        if !forge::take_remarks(mission, Remarks::All).await? {
+            break;
         }
-        Ok(())
+        if !send_back(mission) {
+            return Err(mission.not_accepted());
+        }
     }
+    mission.ensure_no_person_objects()
+}
 
-    /// Starts the implementer, if there is anything for it to do.
-    pub(super) async fn implement(&mut self, launcher: &Launcher) -> Result<()> {
-        if !self.record.progress.objections.is_empty() {
-            self.take_remarks(Remarks::All).await?;
-        }
-        let progress = &self.record.progress;
-        if self.state() >= State::Active && progress.objections.is_empty() {
-            return Ok(());
-        }
-        if let Some(method) = self.options.method.clone().filter(|_| self.state() < State::Active) {
-            return self.implement_by(&*method).await;
-        }
-        let values = json!({
-            "request": self.record.request,
-            "dir": self.dir(),
-            "branch": self.record.branch,
-            "gate": self.project.config.verification(None, &Default::default())?.first().map(|gate| &gate.command),
-            "checkpoint": checkpoint::latest(&self.dir_on_disk()).map_or(1, |(last, _)| last.saturating_add(1)),
-        });
-        let prompt = render(include_str!("../../prompts/mission/active.md"), values)?;
-        let mut task = self.task(Step::Active, &self.record.worktree, prompt);
-        let is_fix = !progress.objections.is_empty();
-        if is_fix {
-            make_fix_round(&mut task, &progress.objections, progress.conversation.clone())?;
-        }
-        let reply = launcher.run(&task).await?;
+/// Whether agents have nothing more to do for it.
+fn is_settled(mission: &Session) -> Result<bool> {
+    let awaits_person =
+        mission.state() == State::Review && mission.ensure_no_person_objects().is_err();
+    Ok((mission.state() == State::Approved || awaits_person)
+        && bookkeeping::is_approved(mission, &mission.candidate()?))
+}
 
-        if let Some(checkout) = self.checkout_on_branch().ok().filter(|_| !reply.commits) {
-            let message = format!(
-                "{}\n\nCommitted by px for {}.",
-                self.record.title, reply.conversation.agent
-            );
-            checkout.commit_all(&message, &self.project.context.now())?;
-        }
-        let progress = &mut self.record.progress;
-        progress.add_families(reply.families);
-        progress.conversation = Some(reply.conversation);
-        progress.fix_rounds += u32::from(is_fix);
-        progress.objections.clear();
-        self.enter(State::Active)
+/// Spends a fix round of the implementer, and says whether the command had one left.
+pub(super) fn send_back(mission: &Session) -> bool {
+    mission.project.change_loop(None).send_back(&mission.ledger, Some(Step::Active))
+}
+
+pub(super) async fn handoff(mission: &mut Session) -> Result<()> {
+    worktree::open(mission).await?;
+    let launcher = mission.project.launcher()?;
+    submission::submit(mission, Stage::Handoff, &launcher).await.map(drop)
+}
+
+pub(super) async fn review(mission: &mut Session) -> Result<()> {
+    let launcher = mission.launcher_for(&[Step::Review])?;
+    worktree::open(mission).await?;
+    let watch = watch::watch_home(&mission.project);
+    let outcome = submission::submit(mission, Stage::Review, &launcher).await;
+    watch.finish();
+    outcome?;
+    mission.ensure_no_person_objects()
+}
+
+pub(super) async fn approve(mission: &mut Session) -> Result<()> {
+    if mission.project.context.host.env.get("PX_AGENT").is_some() {
+        return Err(MissionError::ApprovalByAgent.into());
     }
+    worktree::open(mission).await?;
+    let launcher = mission.project.launcher()?;
+    let verified = submission::submit(mission, Stage::Handoff, &launcher).await?;
+    mission.ledger.person_approves(verified.candidate())?;
+    progress::end_review_round(mission, PERSON.into(), true);
+    progress::enter(mission, State::Approved)?;
+    forge::post(mission, "Approved by a person.").await;
+    Ok(())
+}
 
-    /// px writes the checkpoint itself, from what it saw.
-    async fn implement_by(&mut self, method: &dyn Method) -> Result<()> {
-        self.ensure_committed()?;
-        let (Project { context, repo, side, config, .. }, record) =
-            (self.project.clone(), &self.record);
-        let site =
-            Site { checkout: repo.checkout(self.project.home()), context, repo, side, config };
-        let request = format!("{}\n\nIts plan is in {}/MISSION.md.", record.request, self.dir());
-        let (slug, branch, agent) = (
-            record.slug.clone(),
-            record.branch.clone(),
-            self.options.pinned(Step::Active).cloned(),
-        );
-        let Delivery { agent, families, evidence } =
-            method.implement(Assignment { site, slug, branch, request, agent }).await?;
-        self.checkpoint(&NewCheckpoint {
-            name: "Implementation".into(),
-            next_action: "review".into(),
-            evidence,
-        })?;
-        self.record.progress.add_families(families);
-        self.record.progress.conversation = agent.map(Into::into);
-        self.enter(State::Active)
-    }
+pub(super) async fn request_changes(mission: &mut Session, text: &str) -> Result<()> {
+    worktree::open(mission).await?;
+    progress::hear_people(mission, &[Objection::new(Source::Person, text)], &[])?;
+    forge::post(mission, &format!("Changes requested by a person:\n\n{text}")).await;
+    Ok(())
 }

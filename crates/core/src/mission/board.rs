@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use px_agents::AgentName;
 use px_git::DiffStat;
 
-use super::{LogEntry, Project, State, Summary, log};
-use crate::{Result, journal};
+use super::record::{LEDGER, STATE};
+use super::repository::{self, Repository};
+use super::{LogEntry, State, Summary, log, status};
+use crate::Result;
 
 /// One task or mission on the board.
 #[derive(Clone, Debug)]
@@ -28,61 +30,58 @@ pub struct Card {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Revision(u64);
 
-impl Project {
-    /// Every task and mission: those under way, then the backlog, then those that have landed.
-    pub fn board(&self) -> Result<Vec<Card>> {
-        let records = self.records()?;
-        let card = |summary: Summary| {
-            let record = records.iter().find(|record| record.slug == summary.slug);
-            let at_work = || {
-                let path = self.journal(&summary.slug).join(log::ACCOUNT);
-                journal::replay::<LogEntry>(&path).ok()?.into_iter().rev().find_map(|e| e.agent)
-            };
-            let agent = (summary.running == Some(true)).then(at_work).flatten();
-            Card {
-                agent: agent.or(summary.implementer.clone()),
-                started_at: record.and_then(|record| record.progress.started_at),
-                // Another process may be landing it, or giving it up.
-                size: self.size_of(&summary).ok().flatten(),
-                summary,
-            }
+pub(super) fn board(project: &Repository) -> Result<Vec<Card>> {
+    let records = project.records()?;
+    let card = |summary: Summary| {
+        let record = records.iter().find(|record| record.slug == summary.slug);
+        let at_work = || {
+            let entries =
+                project.records_of(&summary.slug).replay::<LogEntry>(log::ACCOUNT).ok()?;
+            entries.into_iter().rev().find_map(|e| e.agent)
         };
-        let mut cards: Vec<_> = self.status(None)?.into_iter().map(card).collect();
-        let state = |card: &Card| card.summary.state;
-        cards.sort_by_key(|card| (state(card) == State::Done, state(card) == State::Backlog));
-        Ok(cards)
-    }
-
-    fn size_of(&self, summary: &Summary) -> Result<Option<DiffStat>> {
-        let repo = &self.repo;
-        let (old, new) = match (summary.commit, &summary.branch) {
-            (Some(landed), _) => (repo.parent_tree(&repo.commit(landed)?)?, repo.tree_of(landed)?),
-            (None, Some(branch)) => {
-                let tip = repo.branch_tip(branch)?;
-                let fork = repo.merge_base(repo.branch_tip(&summary.base)?, tip)?;
-                (repo.tree_of(fork)?, repo.tree_of(tip)?)
-            }
-            (None, None) => return Ok(None),
-        };
-        let (mut size, books) = (repo.diff_stat(old, new)?, self.book_folders()?);
-        size.files.retain(|file| !books.iter().any(|folder| file.path.is_within(folder)));
-        Ok(Some(size))
-    }
-
-    /// It changes when a branch moves, a task is edited, or a process starts, reports or ends.
-    pub fn revision(&self) -> Result<Revision> {
-        let mut hasher = DefaultHasher::new();
-        let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
-        let stamp =
-            |path: &Path| path.metadata().map(|file| (file.len(), file.modified().ok())).ok();
-        self.repo.branches()?.hash(&mut hasher);
-        for mission in entries(&journal::root(&self.repo, "missions")).map(|entry| entry.path()) {
-            let files = ["state.json", log::ACCOUNT].map(|name| stamp(&mission.join(name)));
-            (files, journal::is_claimed(&mission)).hash(&mut hasher);
+        let agent = (summary.running == Some(true)).then(at_work).flatten();
+        Card {
+            agent: agent.or(summary.implementer.clone()),
+            started_at: record.and_then(|record| record.progress.started_at),
+            // Another process may be landing it, or giving it up.
+            size: size_of(project, &summary).ok().flatten(),
+            summary,
         }
-        for task in entries(&self.home().join(self.backlog()?.open.as_path())) {
-            stamp(&task.path()).hash(&mut hasher);
+    };
+    let mut cards: Vec<_> = status::status(project, None)?.into_iter().map(card).collect();
+    let state = |card: &Card| card.summary.state;
+    cards.sort_by_key(|card| (state(card) == State::Done, state(card) == State::Backlog));
+    Ok(cards)
+}
+
+fn size_of(project: &Repository, summary: &Summary) -> Result<Option<DiffStat>> {
+    let repo = &project.repo;
+    let (old, new) = match (summary.commit, &summary.branch) {
+        (Some(landed), _) => (repo.parent_tree(&repo.commit(landed)?)?, repo.tree_of(landed)?),
+        (None, Some(branch)) => {
+            let tip = repo.branch_tip(branch)?;
+            let fork = repo.merge_base(repo.branch_tip(&summary.base)?, tip)?;
+            (repo.tree_of(fork)?, repo.tree_of(tip)?)
         }
-        Ok(Revision(hasher.finish()))
+        (None, None) => return Ok(None),
+    };
+    let mut size = repo.diff_stat(old, new)?;
+    let bookkeeping = project.bookkeeping_folders()?;
+    size.files.retain(|file| !bookkeeping.iter().any(|folder| file.path.is_within(folder)));
+    Ok(Some(size))
+}
+
+pub(super) fn revision(project: &Repository) -> Result<Revision> {
+    let mut hasher = DefaultHasher::new();
+    let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let stamp = |path: &Path| path.metadata().map(|file| (file.len(), file.modified().ok())).ok();
+    project.repo.branches()?.hash(&mut hasher);
+    for mission in repository::all_records(&project.repo).entries() {
+        let files = [STATE, LEDGER, log::ACCOUNT].map(|name| stamp(&mission.file(name)));
+        (files, mission.is_claimed()).hash(&mut hasher);
     }
+    for task in entries(&project.home().join(project.backlog()?.open.as_path())) {
+        stamp(&task.path()).hash(&mut hasher);
+    }
+    Ok(Revision(hasher.finish()))
 }

@@ -6,7 +6,9 @@ use px_agents::store;
 use px_agents::text::one_line;
 use px_review::Objection;
 
-use super::{Mission, Project, plan};
+use super::repository::Repository;
+use super::session::Session;
+use super::{plan, subject};
 use crate::Result;
 
 const NEXT_ACTION: &str = "Next action:";
@@ -91,34 +93,34 @@ fn updated(existing: &str, new: &NewCheckpoint) -> String {
     format!("{}\n\n{NEXT_ACTION} {}\n", lines.join("\n").trim_end(), one_line(&new.next_action))
 }
 
-impl Project {
-    /// Writes a checkpoint and commits it, with everything else in the worktree. An agent may call
-    /// this while px runs it. Gives the file.
-    pub fn checkpoint(&self, slug: Option<&str>, new: &NewCheckpoint) -> Result<PathBuf> {
-        self.unlocked(slug)?.checkpoint(new)
-    }
+/// Writes a checkpoint for a mission that another process may be working on.
+pub(super) fn write_unlocked(
+    project: &Repository,
+    slug: Option<&str>,
+    new: &NewCheckpoint,
+) -> Result<PathBuf> {
+    write(&Session::view(project, subject::named(project, slug)?)?, new)
 }
 
-impl Mission {
-    pub(super) fn checkpoint(&self, new: &NewCheckpoint) -> Result<PathBuf> {
-        let checkout = self.checkout_on_branch()?;
-        let dir = self.dir_on_disk();
-        let next = || latest(&dir).map_or(1, |(number, _)| number.saturating_add(1));
-        let path = dir.join(format!("CP-{}.md", number_in(&new.name).unwrap_or_else(next)));
-        let text = updated(&store::decode(&store::read(&path)?.unwrap_or_default()), new);
-        self.project.repo.user()?;
-        store::write(&path, text.as_bytes())?;
-        let NewCheckpoint { name, next_action, .. } = new;
-        let message =
-            format!("checkpoint({}): {name}\n\n{NEXT_ACTION} {next_action}", self.record.slug);
-        checkout.commit_all(&message, &self.project.context.now())?;
-        if let Some(what) = what_is_missing(&text) {
-            self.project
-                .context
-                .note(format!("before a handoff, the latest checkpoint needs {what}"));
-        }
-        Ok(path)
+pub(super) fn write(mission: &Session, new: &NewCheckpoint) -> Result<PathBuf> {
+    let checkout = mission.checkout_on_branch()?;
+    let dir = mission.dir_on_disk();
+    let next = || latest(&dir).map_or(1, |(number, _)| number.saturating_add(1));
+    let path = dir.join(format!("CP-{}.md", number_in(&new.name).unwrap_or_else(next)));
+    let text = updated(&store::decode(&store::read(&path)?.unwrap_or_default()), new);
+    mission.project.repo.user()?;
+    store::write(&path, text.as_bytes())?;
+    let NewCheckpoint { name, next_action, .. } = new;
+    let message =
+        format!("checkpoint({}): {name}\n\n{NEXT_ACTION} {next_action}", mission.record.slug);
+    checkout.commit_all(&message, &mission.project.context.now())?;
+    if let Some(what) = what_is_missing(&text) {
+        mission
+            .project
+            .context
+            .note(format!("before a handoff, the latest checkpoint needs {what}"));
     }
+    Ok(path)
 }
 
 #[cfg(test)]

@@ -1,115 +1,129 @@
 //! Starting a mission: its branch, its worktree and its plan.
 
 use px_agents::Step;
-use px_review::render;
+use px_review::{Assignment, render};
 use serde_json::json;
 
 use super::record::Record;
-use super::session::ensure_vacant;
+use super::repository::Repository;
+use super::session::Session;
 use super::subject::IfDone;
-use super::{Mission, MissionError, Options, Project, State, plan};
-use crate::{Result, limits};
+use super::worktree::{self, ensure_vacant};
+use super::{
+    MissionError, Options, State, bookkeeping, fork, plan, progress, subject, submission, watch,
+};
+use crate::Result;
+use crate::shared::settings::limits;
 
-impl Project {
-    /// The mission for a task's id or free text: a new one, or the open one with that text.
-    /// With `needs_agent`, nothing is made unless an agent could [draft](Mission::draft) it.
-    pub async fn start(&self, text: &str, options: &Options, needs_agent: bool) -> Result<Mission> {
-        self.repo.branch_tip(&self.base)?;
-        let record = self.resolve(text, IfDone::StartAnother, &[])?;
-        if record.progress.state == State::Done {
-            return Err(MissionError::AlreadyDone(record.slug).into());
-        }
-        self.ensure_can_start(&record)?;
-        if needs_agent {
-            self.launcher_for(&[Step::Draft], options)?;
-        }
-        let mut mission = self.claim(record, options)?;
-        mission.create().await?;
-        Ok(mission)
+/// The mission for `text`, which may exist nowhere yet.
+pub(super) fn claim_new(
+    project: &Repository,
+    text: &str,
+    options: &Options,
+    needs_agent: bool,
+) -> Result<Session> {
+    project.repo.branch_tip(&project.base)?;
+    let record = subject::resolve(project, text, IfDone::StartAnother, &[])?;
+    if record.progress.state == State::Done {
+        return Err(MissionError::AlreadyDone(record.slug).into());
     }
+    ensure_can_start(project, &record)?;
+    if needs_agent {
+        options.launcher_for(project, &[Step::Draft])?;
+    }
+    Session::claim(project, record, options)
+}
 
-    pub(super) fn ensure_can_start(&self, record: &Record) -> Result<()> {
-        self.repo.user()?;
-        if record.progress.state != State::Backlog {
-            return Ok(());
-        }
-        limits::ensure_fits(&record.request)?;
-        if let Some(here) = &self.here {
-            return Err(MissionError::Nested(self.branch_of(here)?).into());
-        }
-        match self.repo.checkout_of(&record.branch)? {
-            Some(_) => Ok(()),
-            None => ensure_vacant(&record.worktree, &record.branch),
-        }
+pub(super) fn ensure_can_start(project: &Repository, record: &Record) -> Result<()> {
+    project.repo.user()?;
+    if record.progress.state != State::Backlog {
+        return Ok(());
+    }
+    limits::ensure_fits(&record.request)?;
+    if let Some(here) = &project.here {
+        return Err(MissionError::Nested(project.branch_of(here)?).into());
+    }
+    match project.repo.checkout_of(&record.branch)? {
+        Some(_) => Ok(()),
+        None => ensure_vacant(&record.worktree, &record.branch),
     }
 }
 
-impl Mission {
-    /// Makes whatever a new mission still lacks.
-    pub(super) async fn create(&mut self) -> Result<()> {
-        if self.state() != State::Backlog {
-            return self.open_worktree().await;
-        }
-        let Project { repo, context, .. } = self.project.clone();
-        self.record.progress.started_at.get_or_insert(context.now().timestamp());
-        self.save()?;
-        if repo.branch(&self.record.branch)?.is_none() {
-            let reason = format!("px: start from {}", self.record.base);
-            repo.move_branch(&self.record.branch, None, self.base_tip()?, &reason, &context.now())?;
-        }
-        self.open_worktree().await?;
-
-        let mut written = vec![self.dir().join(plan::FILE_NAME)];
-        self.write_plan(&self.read_plan()?)?;
-        if let Some(name) = &self.record.task_file {
-            // The user's copy counts, even if it is not committed yet.
-            let path = self.backlog.open.join(name);
-            if let Some((_, bytes)) = self.project.side.read(&[path.as_path()])? {
-                self.write_in_worktree(&path, &bytes)?;
-                written.push(path);
-            }
-        }
-        let message = format!("workflow({}): start the mission", self.record.slug);
-        self.checkout_on_branch()?.commit_paths(&written, &message, &context.now())?;
-        context.note(format!("made {} in {}", self.record.branch, self.record.worktree.display()));
-        self.enter(State::Draft)
+/// Makes whatever a new mission still lacks.
+pub(super) async fn create(mission: &mut Session) -> Result<()> {
+    if mission.state() != State::Backlog {
+        return worktree::open(mission).await;
     }
-
-    /// Writes `text`, or the template if there is none, with the base that px has on record.
-    fn write_plan(&self, text: &str) -> Result<String> {
-        let Record { base, .. } = &self.record;
-        let gate = self.project.config.adapters.verification.command();
-        let text = if text.trim().is_empty() { &plan::template(&self.record, gate)? } else { text };
-        let text = plan::with_base(text, (*base != self.project.primary).then_some(base));
-        self.write_in_worktree(&self.dir().join(plan::FILE_NAME), text.as_bytes())?;
-        Ok(text)
+    let Repository { repo, context, .. } = mission.project.clone();
+    mission.record.progress.started_at.get_or_insert(context.now().timestamp());
+    mission.save()?;
+    if repo.branch(&mission.record.branch)?.is_none() {
+        let reason = format!("px: start from {}", mission.record.base);
+        let base = mission.base_tip()?;
+        repo.move_branch(&mission.record.branch, None, base, &reason, &context.now())?;
+        mission.record.progress.fork = Some(base);
     }
+    worktree::open(mission).await?;
 
-    /// Has an agent fill in the plan, unless that is done. The mission is `refined` once no
-    /// placeholder is left.
-    pub async fn draft(&mut self) -> Result<()> {
-        if self.state() != State::Draft {
-            return Ok(());
+    let mut written = vec![mission.dir().join(plan::FILE_NAME)];
+    write_plan(mission, &mission.read_plan()?)?;
+    if let Some(name) = &mission.record.task_file {
+        // The user's copy counts, even if it is not committed yet.
+        let path = mission.backlog.open.join(name);
+        if let Some((_, bytes)) = mission.project.side.read(&[path.as_path()])? {
+            bookkeeping::write_in_worktree(mission, &path, &bytes)?;
+            written.push(path);
         }
-        if !plan::is_filled_in(&self.read_plan()?) {
-            let launcher = self.project.launcher_for(&[Step::Draft], &self.options)?;
-            let values = json!({"request": self.record.request, "dir": self.dir()});
-            let prompt = render(include_str!("../../prompts/mission/draft.md"), values)?;
-            let task = self.task(Step::Draft, &self.record.worktree, prompt);
-            let watch = self.project.watch_home();
-            let reply = launcher.run(&task).await;
-            watch.finish();
-            reply?;
-        }
-        let text = self.write_plan(&self.read_plan()?)?;
-        let message = format!("workflow({}): draft the plan", self.record.slug);
-        self.checkout_on_branch()?.commit_all(&message, &self.project.context.now())?;
-        self.record.progress.drafted = true;
-        if plan::is_filled_in(&text) {
-            return self.enter(State::Refined);
-        }
-        let file = self.dir_on_disk().join(plan::FILE_NAME);
-        self.project.context.warn(format!("the plan still has placeholders: {}", file.display()));
-        self.save()
     }
+    let message = fork::first_subject(&mission.record);
+    mission.checkout_on_branch()?.commit_paths(&written, &message, &context.now())?;
+    context.note(format!(
+        "made {} in {}",
+        mission.record.branch,
+        mission.record.worktree.display()
+    ));
+    progress::enter(mission, State::Draft)
+}
+
+/// Writes `text`, or the template if there is none, with the base that px has on record.
+fn write_plan(mission: &Session, text: &str) -> Result<String> {
+    let Record { base, .. } = &mission.record;
+    let gate = mission.project.config.adapters.verification.command();
+    let text = if text.trim().is_empty() { &plan::template(&mission.record, gate)? } else { text };
+    let text = plan::with_base(text, (*base != mission.project.primary).then_some(base));
+    bookkeeping::write_in_worktree(mission, &mission.dir().join(plan::FILE_NAME), text.as_bytes())?;
+    Ok(text)
+}
+
+pub(super) async fn draft(mission: &mut Session) -> Result<()> {
+    if mission.state() != State::Draft {
+        return Ok(());
+    }
+    if !plan::is_filled_in(&mission.read_plan()?) {
+        let launcher = mission.launcher_for(&[Step::Draft])?;
+        let values = json!({"request": mission.record.request, "dir": mission.dir()});
+        let prompt = render(include_str!("../../prompts/mission/draft.md"), values)?;
+        let step = mission.step(Step::Draft, prompt);
+        let assignment = Assignment::InWorktree(step, mission.checkout(), mission.base_tip()?);
+        let watch = watch::watch_home(&mission.project);
+        let work =
+            mission.project.change_loop(Some(&launcher)).work(&mission.ledger, assignment).await;
+        watch.finish();
+        work?;
+    }
+    let text = write_plan(mission, &mission.read_plan()?)?;
+    let message = format!("workflow({}): draft the plan", mission.record.slug);
+    mission.checkout_on_branch()?.commit_all(&message, &mission.project.context.now())?;
+    mission.ledger.start_over(Step::Draft)?;
+    if submission::changed_areas(mission)?.is_empty() {
+        // An agent that wrote only the plan may review the work.
+        mission.ledger.forget_authors()?;
+    }
+    mission.record.progress.drafted = true;
+    if plan::is_filled_in(&text) {
+        return progress::enter(mission, State::Refined);
+    }
+    let file = mission.dir_on_disk().join(plan::FILE_NAME);
+    mission.project.context.warn(format!("the plan still has placeholders: {}", file.display()));
+    mission.save()
 }

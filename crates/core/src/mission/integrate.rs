@@ -1,25 +1,22 @@
-//! Landing a mission on its base, through a queue that all px processes share.
+//! Landing a mission on its base. No lock is held until the branch moves, so a mission that another
+//! has overtaken starts again on the new tip.
 
-use std::time::Duration;
-
-use px_agents::Launcher;
-use px_agents::store::Lock;
-use px_git::{CommitId, NewCommit, Pick, RepoPath};
-use px_review::{Accepted, CheckedOut, Gate, land};
+use px_git::{CommitId, Pick, RepoPath, TreeId};
+use px_review::{CheckedOut, Gate, Landing};
 use serde::Serialize;
 
-use super::handoff::Stage;
-use super::record::{Landing, Record};
-use super::session::ensure_vacant;
-use super::stray::FILES_LOCK;
+use super::forge::Remarks;
+use super::record::{self, Record};
+use super::repository::Repository;
+use super::session::Session;
 use super::subject::base_worktree_name;
-use super::viewer::Remarks;
-use super::{Mission, MissionError, Project, State};
-use crate::{Error, Result};
+use super::submission::Stage;
+use super::worktree::{self, ensure_vacant};
+use super::{
+    MissionError, State, bookkeeping, cleanup, forge, gates, landed, progress, rebase, submission,
+};
+use crate::Result;
 
-/// How often a landing is redone because a person committed to the base while its gates ran.
-const MAX_RACES: u32 = 5;
-const QUEUE_POLL: Duration = Duration::from_millis(25);
 /// A longer request stays in `MISSION.md`, and out of the commit's message.
 const MAX_BODY_BYTES: usize = 4 << 10;
 
@@ -48,205 +45,196 @@ pub struct Preview {
     pub needs_review: bool,
 }
 
-impl Mission {
-    /// What [`Self::integrate`] would do. It moves no ref, and runs no gate and no agent.
-    pub fn preview(&self, how: &IntegrateOptions) -> Result<Preview> {
-        if self.state() == State::Done {
-            return Ok(Preview::default());
+pub(super) fn preview(mission: &Session, how: &IntegrateOptions) -> Result<Preview> {
+    if mission.state() == State::Done {
+        return Ok(Preview::default());
+    }
+    ensure_was_approved(mission)?;
+    let repo = &mission.project.repo;
+    let base = mission.base_tip()?;
+    let (tree, conflicts) = match rebase::merged_onto(mission, base)? {
+        Pick::Clean(tree) => (tree, Vec::new()),
+        Pick::Conflict(conflict) => (conflict.tree, conflict.paths()),
+    };
+    ensure_nothing_in_the_way(mission, repo.tree_of(base)?, tree)?;
+    let changes = repo.changes(repo.tree_of(base)?, tree)?;
+    let areas = gates::areas(mission, &changes);
+    let mut gates = mission.project.config.verification(None, &areas)?;
+    if !how.no_integration_gates {
+        gates.extend(gates::pipelines(&mission.project, Some(&areas))?);
+    }
+    let needs_review =
+        !conflicts.is_empty() || !bookkeeping::is_approved(mission, &mission.candidate()?);
+    Ok(Preview {
+        files: changes.into_iter().map(|change| change.path).collect(),
+        conflicts,
+        gates,
+        needs_review,
+    })
+}
+
+pub(super) async fn integrate(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
+    Landing::recover(&mission.project.repo, &mission.record.base)?;
+    reopen_if_lost(mission)?;
+    if mission.state() != State::Done {
+        if !landed::has_landed(&mission.project, &mission.record)? {
+            land(mission, how).await?;
         }
-        self.ensure_was_approved()?;
-        let (repo, base) = (&self.project.repo, self.base_tip()?);
-        let (tree, conflicts) = match self.merged_onto(base)? {
-            Pick::Clean(tree) => (tree, Vec::new()),
-            Pick::Conflict(conflict) => (conflict.tree, conflict.paths()),
-        };
-        self.ensure_nothing_in_the_way(tree)?;
-        let changes = repo.changes(repo.tree_of(base)?, tree)?;
-        let areas = self.areas(&changes);
-        let mut gates = self.project.config.verification(None, &areas)?;
-        if !how.no_integration_gates {
-            gates.extend(self.project.pipelines(Some(&areas))?);
+        progress::enter(mission, State::Done)?;
+    }
+    cleanup::close(mission).await
+}
+
+/// Makes a mission whose base has lost its commit ready to land again.
+pub(super) fn reopen_if_lost(mission: &mut Session) -> Result<()> {
+    let Some(commit) = landed::lost_commit(&mission.project, &mission.record)? else {
+        return Ok(());
+    };
+    let Repository { repo, context, .. } = mission.project.clone();
+    let Record { branch, base, progress, .. } = &mut mission.record;
+    context.note(format!("{base} lacks {}, which this mission landed as", commit.short()));
+    if repo.branch(branch)?.is_none() {
+        repo.move_branch(branch, None, commit, "px: the base lost this", &context.now())?;
+    }
+    if repo.branch(branch)? == Some(commit) {
+        progress.fork = repo.commit(commit)?.parents.first().copied();
+        mission.ledger.set_approval(Some(&mission.candidate()?))?;
+    }
+    let progress = &mut mission.record.progress;
+    progress.state = State::Approved;
+    progress.landing = None;
+    progress.closed = false;
+    mission.save()
+}
+
+/// A gate that failed at an earlier landing leaves the approval standing; a rejection does not.
+fn ensure_was_approved(mission: &Session) -> Result<()> {
+    mission.ensure_no_person_objects()?;
+    if mission.state() != State::Approved && mission.ledger.history().approval().is_none() {
+        return Err(MissionError::NotApproved {
+            slug: mission.record.slug.clone(),
+            state: mission.state(),
         }
-        let needs_review = !conflicts.is_empty() || !self.is_approved(&self.candidate()?);
-        Ok(Preview {
-            files: changes.into_iter().map(|change| change.path).collect(),
-            conflicts,
-            gates,
-            needs_review,
-        })
+        .into());
+    }
+    Ok(())
+}
+
+fn ensure_nothing_in_the_way(mission: &Session, old: TreeId, new: TreeId) -> Result<()> {
+    let repo = &mission.project.repo;
+    let Some(checkout) = repo.checkout_of(&mission.record.base)? else { return Ok(()) };
+    checkout.ensure_idle()?;
+    let mut files = {
+        let _lock = Landing::exclude(repo)?;
+        // Where the base has moved on, the landing finds that out and starts again.
+        if repo.tree_of(mission.base_tip()?)? != old {
+            return Ok(());
+        }
+        checkout.at_risk(old, new)?
+    };
+    // The task has yet to move, so it is no obstacle where it is now.
+    files.retain(|file| !bookkeeping::is_bookkeeping(mission, file));
+    if !files.is_empty() {
+        return Err(
+            px_git::Error::WouldOverwrite { path: checkout.path().to_owned(), files }.into()
+        );
+    }
+    Ok(())
+}
+
+async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
+    let merged_on_forge = follow_merge_on_forge(mission).await?;
+    // The settings are those of the base as it is now, after whatever has landed meanwhile.
+    mission.project = mission.project.on_base(&mission.record.base)?;
+    if !merged_on_forge {
+        ensure_was_approved(mission)?;
+    }
+    worktree::open(mission).await?;
+    if !merged_on_forge && forge::take_remarks(mission, Remarks::Blocking).await? {
+        return Err(mission.not_accepted());
+    }
+    worktree::ensure_committed(mission)?;
+    ensure_base_worktree(mission)?;
+    rebase::catch_up_or_resolve(mission).await?;
+    if mission.project.config.adapters.verification.command().is_some() {
+        // Gates can take long, so the user hears of this before them.
+        let candidate = mission.candidate()?;
+        ensure_nothing_in_the_way(mission, candidate.base_tree, candidate.tree)?;
     }
 
-    /// Rebases, resolves conflicts, runs the gates on the result, and moves the base to one squash
-    /// commit. Then the branch and the worktree go. Run again after a kill, it lands only once.
-    pub async fn integrate(&mut self, how: &IntegrateOptions) -> Result<()> {
-        if self.state() != State::Done {
-            let _turn = self.wait_for_turn().await?;
-            if !self.has_landed()? {
-                self.land(how).await?;
-            }
-            self.enter(State::Done)?;
-        }
-        self.close().await
+    let launcher = mission.project.launcher()?;
+    let stage = Stage::Landing { integration_gates: !how.no_integration_gates, merged_on_forge };
+    let verified = submission::submit(mission, stage, &launcher).await?;
+    let candidate = verified.candidate().clone();
+    if candidate.tree == candidate.base_tree {
+        return announce_landing(mission, candidate.base, candidate.commit);
     }
+    let message = how.message.clone().unwrap_or_else(|| squash_message(mission));
+    let run_hooks = mission.checkout().has_commit_hooks()?;
+    let landing =
+        mission.project.change_loop(None).prepare_squash(verified, &message, run_hooks).await?;
+    announce_landing(mission, landing.commit(), candidate.commit)?;
+    let commit = landing.publish(&mission.record.base, CheckedOut::Update)?;
+    mission.project.context.note(format!(
+        "landed on {} as {}",
+        mission.record.base,
+        commit.short()
+    ));
+    Ok(())
+}
 
-    pub(super) fn has_landed(&self) -> Result<bool> {
-        let Some(landing) = self.record.progress.landing else { return Ok(false) };
-        // A commit that never landed may have been pruned.
-        Ok(self.project.repo.is_ancestor(landing.commit, self.base_tip()?).unwrap_or(false))
-    }
+/// Writes down what is about to land. The base says whether it did.
+fn announce_landing(mission: &mut Session, commit: CommitId, tip: CommitId) -> Result<()> {
+    mission.record.progress.landing = Some(record::Landing { commit, tip });
+    mission.save()
+}
 
-    async fn wait_for_turn(&self) -> Result<Lock> {
-        let (context, path) = (&self.project.context, self.project.lock_path("landing"));
-        let mut is_announced = false;
-        loop {
-            context.check_cancelled()?;
-            if let Some(lock) = Lock::attempt(&path)? {
-                return Ok(lock);
-            }
-            if !std::mem::replace(&mut is_announced, true) {
-                context.note("waiting for another mission to land");
-            }
-            tokio::time::sleep(QUEUE_POLL).await;
-        }
+/// If a person merged the pull request, brings the local base up to the forge's, and says so.
+async fn follow_merge_on_forge(mission: &mut Session) -> Result<bool> {
+    let Some(there) = forge::merged_tip(mission).await else { return Ok(false) };
+    let Repository { repo, context, .. } = &mission.project;
+    let base = &mission.record.base;
+    let local = mission.base_tip()?;
+    let is_here = repo.is_ancestor(there, local)?;
+    if !is_here && !repo.is_ancestor(local, there)? {
+        context.warn(format!(
+            "it was merged on the forge, where {base} has diverged; landing it here too"
+        ));
+        return Ok(false);
     }
+    let change_loop = mission.project.change_loop(None);
+    let verified = change_loop.merged_on_forge(&mission.ledger, local, there)?;
+    if !is_here {
+        change_loop.prepare_landing(verified)?.publish(base, CheckedOut::Update)?;
+        context.note(format!("it was merged on the forge; {base} is now at {}", there.short()));
+    }
+    Ok(true)
+}
 
-    /// A gate that failed at an earlier landing leaves the approval standing; a rejection does not.
-    fn ensure_was_approved(&self) -> Result<()> {
-        if self.state() != State::Approved && self.record.progress.approval.is_none() {
-            return Err(MissionError::NotApproved {
-                slug: self.record.slug.clone(),
-                state: self.state(),
-            }
-            .into());
-        }
-        Ok(())
+/// A feature branch that is checked out nowhere gets a worktree, to show what has landed.
+fn ensure_base_worktree(mission: &Session) -> Result<()> {
+    let Repository { repo, primary, .. } = &mission.project;
+    let base = &mission.record.base;
+    if base != primary && repo.checkout_of(base)?.is_none() {
+        let path = mission.project.worktree_path(&base_worktree_name(base));
+        ensure_vacant(&path, base)?;
+        repo.add_worktree(&path, base)?;
+        mission.project.context.note(format!("made a worktree for {base} in {}", path.display()));
     }
+    Ok(())
+}
 
-    fn ensure_nothing_in_the_way(&self, tree: px_git::TreeId) -> Result<()> {
-        let repo = &self.project.repo;
-        let Some(checkout) = repo.checkout_of(&self.record.base)? else { return Ok(()) };
-        checkout.ensure_idle()?;
-        let mut files = checkout.at_risk(repo.tree_of(self.base_tip()?)?, tree)?;
-        // The task has yet to move, so it is no obstacle where it is now.
-        files.retain(|file| !self.is_bookkeeping(file));
-        if !files.is_empty() {
-            return Err(
-                px_git::Error::WouldOverwrite { path: checkout.path().to_owned(), files }.into()
-            );
-        }
-        Ok(())
+fn squash_message(mission: &Session) -> String {
+    let Record { slug, title, request, task_file, progress, .. } = &mission.record;
+    let has_body = task_file.is_none() && request != title && request.len() <= MAX_BODY_BYTES;
+    let body = request.strip_prefix(title.as_str()).unwrap_or(request).trim();
+    let body =
+        if has_body { format!("{}\n\n", px_agents::text::printable(body)) } else { String::new() };
+    let mut message = format!("{title}\n\n{body}Mission: {slug}\n");
+    for (role, agent) in
+        [("Implementer", mission.implementer().as_ref()), ("Reviewer", progress.reviewer())]
+    {
+        message.extend(agent.map(|agent| format!("{role}: {agent}\n")));
     }
-
-    async fn land(&mut self, how: &IntegrateOptions) -> Result<()> {
-        // The settings are those of the base as it is now, after the missions ahead in the queue.
-        self.project = self.project.on_base(&self.record.base)?;
-        self.project.repo.clear_abandoned_lock(&self.record.base)?;
-        let merged_on_forge = self.follow_merge_on_forge().await;
-        if !merged_on_forge {
-            self.ensure_was_approved()?;
-        }
-        self.open_worktree().await?;
-        if !merged_on_forge && self.take_remarks(Remarks::Blocking).await? {
-            return Err(self.not_accepted());
-        }
-        self.ensure_committed()?;
-        self.ensure_base_worktree()?;
-        let launcher = self.project.launcher()?;
-        let stage =
-            Stage::Landing { integration_gates: !how.no_integration_gates, merged_on_forge };
-        let mut races = 0;
-        let outcome = loop {
-            match self.land_once(how, stage, &launcher).await {
-                Err(Error::Git(px_git::Error::BranchMoved { .. })) if races < MAX_RACES => {
-                    races += 1
-                }
-                outcome => break outcome,
-            }
-            self.project.context.note(format!(
-                "{} moved meanwhile; starting over on its new tip",
-                self.record.base
-            ));
-        };
-        if outcome.is_err() {
-            // The branch must not say that the task is done. The first error is the one to report.
-            let _ = self.keep_books(self.state());
-        }
-        outcome
-    }
-
-    async fn land_once(
-        &mut self,
-        how: &IntegrateOptions,
-        stage: Stage,
-        launcher: &Launcher,
-    ) -> Result<()> {
-        self.catch_up_or_resolve().await?;
-        if self.project.config.adapters.verification.command().is_some() {
-            // Gates can take long, so the user hears of this before them.
-            self.ensure_nothing_in_the_way(self.candidate()?.tree)?;
-        }
-        let accepted = self.submit(stage, launcher).await?;
-        let candidate = accepted.candidate();
-        let is_empty = candidate.tree == candidate.base_tree;
-        let commit =
-            if is_empty { candidate.base } else { self.squash(&accepted, how, launcher).await? };
-        self.record.progress.landing = Some(Landing { commit, tip: candidate.commit });
-        self.save()?;
-        if !is_empty {
-            let Project { repo, context, .. } = &self.project;
-            let _files = Lock::wait(&self.project.lock_path(FILES_LOCK))?;
-            land(repo, &self.record.base, &accepted, commit, CheckedOut::Update, &context.now())?;
-            context.note(format!("landed on {} as {}", self.record.base, commit.short()));
-        }
-        Ok(())
-    }
-
-    /// A feature branch that is checked out nowhere gets a worktree, to show what has landed.
-    fn ensure_base_worktree(&self) -> Result<()> {
-        let (Project { repo, primary, .. }, base) = (&self.project, &self.record.base);
-        if base != primary && repo.checkout_of(base)?.is_none() {
-            let path = self.project.worktree_path(&base_worktree_name(base));
-            ensure_vacant(&path, base)?;
-            repo.add_worktree(&path, base)?;
-            self.project.context.note(format!("made a worktree for {base} in {}", path.display()));
-        }
-        Ok(())
-    }
-
-    async fn squash(
-        &self,
-        accepted: &Accepted,
-        how: &IntegrateOptions,
-        launcher: &Launcher,
-    ) -> Result<CommitId> {
-        let (Project { repo, context, .. }, candidate) = (&self.project, accepted.candidate());
-        let message = how.message.clone().unwrap_or_else(|| self.squash_message());
-        if !self.checkout().has_commit_hooks()? {
-            return Ok(repo.write_commit(
-                NewCommit::new(candidate.tree, candidate.base, message),
-                &context.now(),
-            )?);
-        }
-        let lease = self.judge(launcher).building_site(candidate.base).await?;
-        lease.checkout().discard_and_load(candidate.tree)?;
-        Ok(lease.checkout().commit_with_hooks(&message)?)
-    }
-
-    fn squash_message(&self) -> String {
-        let Record { slug, title, request, task_file, progress, .. } = &self.record;
-        let has_body = task_file.is_none() && request != title && request.len() <= MAX_BODY_BYTES;
-        let body = request.strip_prefix(title.as_str()).unwrap_or(request).trim();
-        let body = if has_body {
-            format!("{}\n\n", px_agents::text::printable(body))
-        } else {
-            String::new()
-        };
-        let mut message = format!("{title}\n\n{body}Mission: {slug}\n");
-        for (role, agent) in
-            [("Implementer", progress.implementer()), ("Reviewer", progress.reviewer())]
-        {
-            message.extend(agent.map(|agent| format!("{role}: {agent}\n")));
-        }
-        message
-    }
+    message
 }

@@ -1,14 +1,16 @@
 //! px's account of a mission, and the end of what its agents and gates printed, across processes.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use jiff::Timestamp;
 use px_agents::{AgentName, Observer};
 use serde::{Deserialize, Serialize};
 
-use super::{Project, Slug};
-use crate::{Context, Event, EventKind, Level, Result, journal};
+use super::repository::Repository;
+use super::{Slug, subject};
+use crate::shared::records::Records;
+use crate::{Context, Event, EventKind, Level, Result};
 
 pub(super) const ACCOUNT: &str = "log.jsonl";
 const OUTPUT: &str = "output.jsonl";
@@ -32,41 +34,39 @@ pub struct LogEntry {
     pub output: bool,
 }
 
-/// The observer of `context`, which also writes to the logs in `folder`.
-pub(super) fn tee(context: &Context, folder: &Path) -> Observer<Event> {
-    let (outer, clock) = (context.observer.clone(), context.host.clock.clone());
-    let (folder, printed) = (folder.to_owned(), AtomicUsize::new(0));
+/// The observer of `context`, which also writes to the logs in `records`.
+pub(super) fn recording(context: &Context, records: &Records) -> Observer<Event> {
+    let outer = context.observer.clone();
+    let clock = context.host.clock.clone();
+    let records = records.clone();
+    let printed = AtomicUsize::new(0);
     Observer::new(move |event: Event| {
         let output = event.level() == Level::Output;
         let agent = match &event.kind {
             EventKind::Agent(event) => Some(event.agent.clone()),
             _ => None,
         };
-        let path = folder.join(if output { OUTPUT } else { ACCOUNT });
         // A full disk costs the log, not the work.
-        if output && printed.fetch_add(1, Ordering::Relaxed) % OUTPUT_ENTRIES == 0 {
-            let _ = std::fs::rename(&path, folder.join(EARLIER_OUTPUT));
+        if output && printed.fetch_add(1, Ordering::Relaxed).is_multiple_of(OUTPUT_ENTRIES) {
+            let _ = std::fs::rename(records.file(OUTPUT), records.file(EARLIER_OUTPUT));
         }
-        let (time, text) = (clock.now().timestamp(), event.to_string());
-        let _ = journal::append(&path, &LogEntry { time, text, agent, output });
+        let entry =
+            LogEntry { time: clock.now().timestamp(), text: event.to_string(), agent, output };
+        let _ = records.append(if output { OUTPUT } else { ACCOUNT }, &entry);
         outer.emit(event);
     })
 }
 
-impl Project {
-    /// What has happened to a mission, and the folder with all that its agents printed.
-    pub fn log(&self, slug: Option<&str>) -> Result<(Vec<LogEntry>, PathBuf)> {
-        let folder = self.journal(&self.named(slug)?.slug);
-        Ok((journal::replay(&folder.join(ACCOUNT))?, folder.join("transcripts")))
-    }
+pub(super) fn log(project: &Repository, slug: Option<&str>) -> Result<(Vec<LogEntry>, PathBuf)> {
+    let records = project.records_of(&subject::named(project, slug)?.slug);
+    Ok((records.replay(ACCOUNT)?, records.file("transcripts")))
+}
 
-    /// What has happened to a mission, with the latest output of its agents and gates in between.
-    pub fn live_log(&self, slug: &Slug) -> Result<Vec<LogEntry>> {
-        let mut entries: Vec<LogEntry> = Vec::new();
-        for name in [ACCOUNT, EARLIER_OUTPUT, OUTPUT] {
-            entries.extend(journal::replay(&self.journal(slug).join(name))?);
-        }
-        entries.sort_by_key(|entry| entry.time);
-        Ok(entries)
+pub(super) fn live_log(project: &Repository, slug: &Slug) -> Result<Vec<LogEntry>> {
+    let mut entries: Vec<LogEntry> = Vec::new();
+    for name in [ACCOUNT, EARLIER_OUTPUT, OUTPUT] {
+        entries.extend(project.records_of(slug).replay(name)?);
     }
+    entries.sort_by_key(|entry| entry.time);
+    Ok(entries)
 }

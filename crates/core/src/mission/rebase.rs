@@ -4,213 +4,167 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use px_agents::{Conversation, Launcher, Step, store};
+use px_agents::Step;
 use px_git::{CommitId, Conflict, NewCommit, Pick, TreeId};
 use px_review::{
-    Author, Candidate, ConflictMarkers, Judge, Objection, Policy, Proposal, Round, make_fix_round,
-    render,
+    Assignment, Candidate, ConflictMarkers, Policy, Proposal, Proposer, StartingPoint, Work, render,
 };
 use serde_json::json;
 
 use super::record::Record;
-use super::{Mission, MissionError, Project};
+use super::repository::Repository;
+use super::session::Session;
+use super::{MissionError, bookkeeping, gates, watch};
 use crate::{Error, Result};
 
-impl Mission {
-    /// Rebases on the local base. A conflict is an error, and changes nothing.
-    pub async fn rebase(&mut self) -> Result<()> {
-        self.open_worktree().await?;
-        self.ensure_committed()?;
-        self.catch_up()
-    }
+/// A conflict is an error. The worktree must have nothing uncommitted.
+pub(super) fn catch_up(mission: &mut Session) -> Result<()> {
+    let onto = mission.base_tip()?;
+    let Some(conflict) = rebase_onto(mission, onto)? else { return Ok(()) };
+    let Record { slug, base, .. } = mission.record.clone();
+    Err(MissionError::Conflicts { slug, base, files: conflict.paths() }.into())
+}
 
-    /// Rebases on the local base, has an agent resolve any conflict, and runs the gate on that.
-    pub async fn resolve_conflict(&mut self) -> Result<()> {
-        self.open_worktree().await?;
-        self.ensure_committed()?;
-        if self.catch_up_or_resolve().await? {
-            return self.verify().await;
+/// Says whether an agent had to resolve a conflict.
+pub(super) async fn catch_up_or_resolve(mission: &mut Session) -> Result<bool> {
+    let onto = mission.base_tip()?;
+    let Some(conflict) = rebase_onto(mission, onto)? else { return Ok(false) };
+    let launcher = mission.launcher_for(&[Step::ConflictResolution])?;
+    let files = px_git::RepoPath::list(&conflict.paths());
+    mission.project.context.note(format!("conflicts with {} in {files}", mission.record.base));
+
+    let own = mission.candidate()?;
+    let before = own.commit;
+    let change_loop = mission.project.change_loop(Some(&launcher));
+    let mut resolution = Resolution { mission, own, onto, conflict };
+    let watch = watch::watch_home(&mission.project);
+    let judgement = change_loop.run(&mission.ledger, &mut resolution).await;
+    watch.finish();
+    let judgement = judgement?;
+    if let Some(verified) = &judgement.verified {
+        move_to(mission, before, verified.candidate().commit, onto)?;
+    }
+    mission.ledger.start_over(Step::ConflictResolution)?;
+    let slug = mission.record.slug.clone();
+    let unresolved = MissionError::Unresolved { slug, objections: judgement.last.objections };
+    Ok(judgement.verified.map(|_| true).ok_or(unresolved)?)
+}
+
+/// The mission's whole change on `onto`. Where its bookkeeping conflicts, the base's wins.
+pub(super) fn merged_onto(mission: &Session, onto: CommitId) -> Result<Pick> {
+    let repo = &mission.project.repo;
+    let Candidate { base_tree, tree, .. } = mission.candidate()?;
+    let onto = repo.tree_of(onto)?;
+    match repo.merge_trees(base_tree, onto, tree)? {
+        Pick::Conflict(conflict)
+            if conflict.paths().iter().any(|path| bookkeeping::is_bookkeeping(mission, path)) =>
+        {
+            Ok(repo.merge_trees(
+                base_tree,
+                onto,
+                bookkeeping::with_bookkeeping_of(mission, tree, Some(base_tree))?,
+            )?)
         }
-        self.project.context.note("there is no conflict");
-        Ok(())
-    }
-
-    pub(super) fn ensure_committed(&self) -> Result<()> {
-        let files = self.commit_own_files()?;
-        if !files.is_empty() {
-            return Err(
-                px_git::Error::UnsavedWork { path: self.record.worktree.clone(), files }.into()
-            );
-        }
-        Ok(())
-    }
-
-    /// The worktree must have nothing uncommitted.
-    pub(super) fn catch_up(&self) -> Result<()> {
-        let Some(conflict) = self.rebase_onto(self.base_tip()?)? else { return Ok(()) };
-        let Record { slug, base, .. } = self.record.clone();
-        Err(MissionError::Conflicts { slug, base, files: conflict.paths() }.into())
-    }
-
-    /// Says whether an agent had to resolve a conflict.
-    pub(super) async fn catch_up_or_resolve(&mut self) -> Result<bool> {
-        let onto = self.base_tip()?;
-        let Some(conflict) = self.rebase_onto(onto)? else { return Ok(false) };
-        let launcher = self.project.launcher_for(&[Step::ConflictResolution], &self.options)?;
-        let files = px_git::RepoPath::list(&conflict.paths());
-        self.project.context.note(format!("conflicts with {} in {files}", self.record.base));
-
-        let (judge, before) = (self.judge(&launcher), self.tip()?);
-        let mut resolver = Resolver {
-            mission: self,
-            judge: &judge,
-            launcher: &launcher,
-            onto,
-            conflict,
-            last: None,
-            families: Vec::new(),
-        };
-        let watch = self.project.watch_home();
-        let outcome =
-            judge.run(&mut resolver, self.project.config.adapters.review.max_fix_rounds).await;
-        watch.finish();
-        let (outcome, families) = (outcome?, resolver.families);
-        let Some(accepted) = outcome.accepted else {
-            let (slug, objections) = (self.record.slug.clone(), outcome.last.objections);
-            return Err(MissionError::Unresolved { slug, objections }.into());
-        };
-        self.record.progress.add_families(families);
-        self.save()?;
-        self.move_to(before, accepted.candidate().commit).map(|()| true)
-    }
-
-    /// The mission's whole change on `onto`. Where its bookkeeping conflicts, the base's wins.
-    pub(super) fn merged_onto(&self, onto: CommitId) -> Result<Pick> {
-        let repo = &self.project.repo;
-        let (Candidate { base_tree, tree, .. }, onto) = (self.candidate()?, repo.tree_of(onto)?);
-        match repo.merge_trees(base_tree, onto, tree)? {
-            Pick::Conflict(conflict)
-                if conflict.paths().iter().any(|path| self.is_bookkeeping(path)) =>
-            {
-                Ok(repo.merge_trees(base_tree, onto, self.with_books_of(tree, Some(base_tree))?)?)
-            }
-            merged => Ok(merged),
-        }
-    }
-
-    fn rebase_onto(&self, onto: CommitId) -> Result<Option<Conflict>> {
-        let (repo, tip) = (&self.project.repo, self.tip()?);
-        if repo.is_ancestor(onto, tip)? {
-            return Ok(None);
-        }
-        let tree = match self.merged_onto(onto)? {
-            Pick::Clean(tree) => tree,
-            Pick::Conflict(conflict) => return Ok(Some(conflict)),
-        };
-        let rebased = match self.replayed(onto, tip)? {
-            Some(replayed) if repo.tree_of(replayed)? == tree => replayed,
-            _ => self.collapsed(tree, onto)?,
-        };
-        self.move_to(tip, rebased).map(|()| None)
-    }
-
-    /// The mission's commits one by one, unless one of them conflicts on the way.
-    fn replayed(&self, mut onto: CommitId, tip: CommitId) -> Result<Option<CommitId>> {
-        let Project { repo, context, .. } = &self.project;
-        for commit in repo.range(&[onto], tip)?.iter().filter(|commit| !commit.is_merge()) {
-            let before = repo.tree_of(onto)?;
-            let Pick::Clean(tree) = repo.pick(commit, before, &[])? else { return Ok(None) };
-            if tree != before {
-                let new = NewCommit::new(tree, onto, commit.message.clone()).authored_like(commit);
-                onto = repo.write_commit(new, &context.now())?;
-            }
-        }
-        Ok(Some(onto))
-    }
-
-    fn collapsed(&self, tree: TreeId, onto: CommitId) -> Result<CommitId> {
-        let message =
-            format!("{}\n\nRebased on {} as one commit.", self.record.title, self.record.base);
-        Ok(self
-            .project
-            .repo
-            .write_commit(NewCommit::new(tree, onto, message), &self.project.context.now())?)
-    }
-
-    /// The branch's reflog keeps `old`.
-    fn move_to(&self, old: CommitId, new: CommitId) -> Result<()> {
-        let (checkout, Record { branch, base, .. }) = (self.checkout_on_branch()?, &self.record);
-        let found = self.tip()?;
-        if found != old {
-            return Err(
-                px_git::Error::BranchMoved { branch: branch.clone(), found: Some(found) }.into()
-            );
-        }
-        checkout.switch(branch, new)?;
-        checkout.update_submodules()?;
-        self.project.context.note(format!("rebased on {base}"));
-        self.keep_books(self.state())
+        merged => Ok(merged),
     }
 }
 
-struct Resolver<'a> {
-    mission: &'a Mission,
-    judge: &'a Judge,
-    launcher: &'a Launcher,
+fn rebase_onto(mission: &mut Session, onto: CommitId) -> Result<Option<Conflict>> {
+    let own = mission.candidate()?;
+    if own.base == onto {
+        return Ok(None);
+    }
+    let tree = match merged_onto(mission, onto)? {
+        Pick::Clean(tree) => tree,
+        Pick::Conflict(conflict) => return Ok(Some(conflict)),
+    };
+    let rebased = match replayed(mission, &own, onto)? {
+        Some(replayed) if mission.project.repo.tree_of(replayed)? == tree => replayed,
+        _ => collapsed(mission, tree, onto)?,
+    };
+    move_to(mission, own.commit, rebased, onto).map(|()| None)
+}
+
+/// The mission's commits one by one, unless one of them conflicts on the way.
+fn replayed(mission: &Session, own: &Candidate, mut onto: CommitId) -> Result<Option<CommitId>> {
+    let Repository { repo, context, .. } = &mission.project;
+    for commit in
+        repo.range(&[onto, own.base], own.commit)?.iter().filter(|commit| !commit.is_merge())
+    {
+        let before = repo.tree_of(onto)?;
+        let Pick::Clean(tree) = repo.pick(commit, before, &[])? else { return Ok(None) };
+        if tree != before {
+            let new = NewCommit::new(tree, onto, commit.message.clone()).authored_like(commit);
+            onto = repo.write_commit(new, &context.now())?;
+        }
+    }
+    Ok(Some(onto))
+}
+
+fn collapsed(mission: &Session, tree: TreeId, onto: CommitId) -> Result<CommitId> {
+    let message =
+        format!("{}\n\nRebased on {} as one commit.", mission.record.title, mission.record.base);
+    Ok(mission
+        .project
+        .repo
+        .write_commit(NewCommit::new(tree, onto, message), &mission.project.context.now())?)
+}
+
+/// Puts the branch on `onto`. Its reflog keeps `old`.
+fn move_to(mission: &mut Session, old: CommitId, new: CommitId, onto: CommitId) -> Result<()> {
+    let checkout = mission.checkout_on_branch()?;
+    let Record { branch, base, .. } = &mission.record;
+    let context = &mission.project.context;
+    checkout.advance(branch, old, new, &format!("px: rebase on {base}"), &context.now())?;
+    context.note(format!("rebased on {base}"));
+    mission.record.progress.fork = Some(onto);
+    mission.save()?;
+    checkout.update_submodules()?;
+    bookkeeping::commit_bookkeeping(mission, mission.state())
+}
+
+/// An agent's resolution of the conflicts between the mission's `own` change and `onto`.
+struct Resolution<'a> {
+    mission: &'a Session,
+    own: Candidate,
     onto: CommitId,
     conflict: Conflict,
-    /// What the agent left last time.
-    last: Option<(TreeId, Conversation)>,
-    families: Vec<px_agents::Family>,
 }
 
 #[async_trait]
-impl Author for Resolver<'_> {
+impl Proposer for Resolution<'_> {
     type Error = Error;
 
-    async fn propose(&mut self, objections: &[Objection]) -> Result<Proposal> {
-        let (mission, repo) = (self.mission, &self.mission.project.repo);
-        let lease = self.judge.building_site(self.onto).await?;
-        let (checkout, own) = (lease.checkout(), mission.candidate()?);
-        let arrived: Vec<_> =
-            repo.range(&[own.base], self.onto)?.iter().map(px_git::Commit::subject).collect();
+    fn step(&self) -> Option<Step> {
+        Some(Step::ConflictResolution)
+    }
+
+    async fn assignment(&mut self) -> Result<Option<Assignment>> {
+        let mission = self.mission;
+        let arrived = mission.project.repo.range(&[self.own.base], self.onto)?;
+        let arrived: Vec<_> = arrived.iter().map(px_git::Commit::subject).collect();
         let values = json!({
             "request": mission.record.request, "dir": mission.dir(), "base": mission.record.base,
             "conflicts": self.conflict.messages.join("\n"), "arrived": arrived.join("\n"),
         });
         let prompt = render(include_str!("../../prompts/mission/conflict.md"), values)?;
-        let mut task = mission.task(Step::ConflictResolution, checkout.path(), prompt);
-        match self.last.take() {
-            Some((tree, conversation)) => {
-                checkout.discard_and_load(tree)?;
-                make_fix_round(&mut task, objections, Some(conversation))?;
-            }
-            None => checkout.discard_and_load_conflict(&self.conflict)?,
-        }
-        let reply = self.launcher.run(&task).await?;
-        let tree = checkout.snapshot()?;
-        self.families.extend(reply.families);
-        self.last = Some((tree, reply.conversation));
-
-        let candidate =
-            Candidate::new(repo, self.onto, mission.collapsed(tree, self.onto)?, &self.families)?;
-        let original = repo.changes(own.base_tree, own.tree)?;
-        let mut policy = Policy::default();
-        policy.checks = mission.path_checks(candidate.base_tree)?;
-        policy.checks.push(Arc::new(ConflictMarkers::after_conflict(
-            repo,
-            self.conflict.paths(),
-            &original,
-        )?));
-        Ok(Proposal::Ready(candidate, Box::new(policy)))
+        let mut start = StartingPoint::new(self.onto, mission.records.path().to_owned());
+        start.files = Some(Pick::Conflict(self.conflict.clone()));
+        start.source = Some(bookkeeping::with_bookkeeping_of(mission, self.own.tree, None)?);
+        Ok(Some(Assignment::InThrowaway(mission.step(Step::ConflictResolution, prompt), start)))
     }
 
-    async fn judged(&mut self, round: &Round) -> Result<()> {
-        if let Some(rejected) = round.candidate.as_ref().filter(|_| !round.objections.is_empty()) {
-            let patch = self.mission.project.repo.patch(rejected.base_tree, rejected.tree)?;
-            let name = format!("rejected-resolution-{}.patch", rejected.tree.short());
-            store::write(&self.mission.journal.join(name), &patch)?;
-        }
-        Ok(())
+    async fn propose(&mut self, work: Option<Work>) -> Result<Proposal> {
+        let mission = self.mission;
+        let repo = &mission.project.repo;
+        let tree = work.and_then(|work| work.tree).unwrap_or(self.conflict.tree);
+        let candidate =
+            mission.ledger.candidate(self.onto, collapsed(mission, tree, self.onto)?)?;
+        let original = repo.changes(self.own.base_tree, self.own.tree)?;
+        let markers = ConflictMarkers::after_conflict(repo, self.conflict.paths(), &original)?;
+        let mut policy = Policy::default();
+        policy.checks = gates::path_checks(mission, candidate.base_tree)?;
+        policy.checks.push(Arc::new(markers));
+        Ok(Proposal::Ready(candidate, Box::new(policy)))
     }
 }

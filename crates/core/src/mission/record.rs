@@ -1,18 +1,22 @@
 //! What px knows of a mission. It is kept in the git folder, where no candidate can carry it:
 //! the files on the mission's branch only mirror it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
-use px_agents::{AgentName, Conversation, Family};
-use px_git::{BranchName, CommitId, TreeId};
-use px_review::Objection;
+use px_agents::{AgentName, Conversation, Family, Step};
+use px_git::{BranchName, CommitId};
 use px_review::forge::PullNumber;
+use px_review::{Approval, History, Objection};
 use serde::{Deserialize, Serialize};
 
-use super::{Slug, State};
-use crate::paths::Exact;
-use crate::{Result, journal};
+use super::{MissionError, Slug, State};
+use crate::shared::model::paths::Exact;
+use crate::shared::records::Records;
+use crate::{Error, Result};
+
+pub(super) const STATE: &str = "state.json";
+pub(super) const LEDGER: &str = "ledger.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +36,9 @@ pub(super) struct Record {
     pub(super) base: BranchName,
     #[serde(flatten)]
     pub(super) progress: Progress,
+    /// The ledger, as it was when the record was read.
+    #[serde(skip)]
+    pub(super) history: History,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,14 +54,9 @@ pub(super) struct Progress {
     pub(super) plan: Option<String>,
     /// Protected paths that the user has let this mission change.
     pub(super) allowed: Vec<String>,
-    pub(super) conversation: Option<Conversation>,
-    /// The families of everyone who has written to it.
-    pub(super) families: Vec<Family>,
-    /// What the next fix round has to mend.
-    pub(super) objections: Vec<Objection>,
-    pub(super) fix_rounds: u32,
+    /// The commit of the base that px last put its branch on.
+    pub(super) fork: Option<CommitId>,
     pub(super) round: Option<ReviewRound>,
-    pub(super) approval: Option<Approval>,
     /// Written before the base moves. The base says whether it happened.
     pub(super) landing: Option<Landing>,
     /// The commit of an earlier mission for the same task, which the user has opened again.
@@ -83,14 +85,6 @@ pub(super) enum Disposition {
     RequestChanges,
 }
 
-/// The change that a reviewer saw.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Approval {
-    pub(super) base_tree: TreeId,
-    pub(super) tree: TreeId,
-}
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Landing {
     /// The commit for the base.
@@ -99,29 +93,54 @@ pub(super) struct Landing {
     pub(super) tip: CommitId,
 }
 
+/// The keys of `state.json` in which 0.1.0 kept what is now the ledger.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct BeforeLedgers {
+    conversation: Option<Conversation>,
+    families: Vec<Family>,
+    objections: Vec<Objection>,
+    fix_rounds: u32,
+    approval: Option<Approval>,
+}
+
 impl Record {
-    pub(super) fn load(folder: &Path) -> Result<Option<Self>> {
-        journal::load(&folder.join("state.json"))
+    pub(super) fn load(records: &Records, slug: &Slug) -> Result<Option<Self>> {
+        let Some(record) = records.load::<Self>(STATE).map_err(damage_to(slug))? else {
+            return Ok(None);
+        };
+        Ok(Some(Self { history: load_history(records, slug)?, ..record }))
     }
 
-    pub(super) fn save(&self, folder: &Path) -> Result<()> {
-        journal::save(&folder.join("state.json"), self)
+    pub(super) fn save(&self, records: &Records) -> Result<()> {
+        records.save(STATE, self)
     }
 }
 
-impl Progress {
-    pub(super) fn implementer(&self) -> Option<&AgentName> {
-        self.conversation.as_ref().map(|conversation| &conversation.agent)
+pub(super) fn load_history(records: &Records, slug: &Slug) -> Result<History> {
+    if let Some(history) = records.load(LEDGER).map_err(damage_to(slug))? {
+        return Ok(history);
     }
+    let BeforeLedgers { conversation, families, objections, fix_rounds, approval } =
+        records.load(STATE).map_err(damage_to(slug))?.unwrap_or_default();
+    Ok(History::imported(Step::Active, conversation, &families, objections, fix_rounds, approval))
+}
 
+fn damage_to(slug: &Slug) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::File(source) => MissionError::Damaged { slug: slug.clone(), source }.into(),
+        other => other,
+    }
+}
+
+/// The name of a mission's ledger.
+pub(super) fn ledger_name(slug: &Slug) -> String {
+    format!("mission/{slug}")
+}
+
+impl Progress {
     pub(super) fn reviewer(&self) -> Option<&AgentName> {
         self.round.as_ref()?.reviewer.as_ref()
-    }
-
-    pub(super) fn add_families(&mut self, families: Vec<Family>) {
-        self.families.extend(families);
-        self.families.sort();
-        self.families.dedup();
     }
 
     /// The round that has no verdict yet, begun now if there is none. One that a failover or an

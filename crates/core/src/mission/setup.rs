@@ -7,9 +7,10 @@ use px_agents::store::{self, FileError};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{MissionError, Project};
+use super::repository::Repository;
+use super::{MissionError, inspect};
 use crate::Result;
-use crate::settings::{FILE_NAME, Provider, detect};
+use crate::shared::settings::{FILE_NAME, Provider, detect};
 
 /// What [`Project::setup`] found.
 #[derive(Clone, Debug, Serialize)]
@@ -17,7 +18,7 @@ use crate::settings::{FILE_NAME, Provider, detect};
 #[non_exhaustive]
 pub struct Setup {
     /// The config file.
-    #[serde(serialize_with = "crate::paths::lossy")]
+    #[serde(serialize_with = "crate::shared::model::paths::lossy")]
     pub path: PathBuf,
     /// The gate now in it.
     pub command: Option<String>,
@@ -43,81 +44,76 @@ pub struct ReviewSetup {
     pub remote_url: Option<String>,
 }
 
-impl Project {
-    /// Sets the gate to `command`. Without one, it detects the gate if none is set yet.
-    pub fn setup(&self, command: Option<&str>) -> Result<Setup> {
-        let launcher = self.launcher()?;
-        let installed = launcher.registry().agents().iter().filter(|agent| agent.is_installed());
-        let (settings, detected) = (&self.config.adapters, detect(self.home()));
-        let command =
-            command.or(settings.verification.command()).or(detected.map(|(test, _)| test));
-        let setup_command = settings
-            .missions
-            .setup_command
-            .as_deref()
-            .or(detected.and_then(|(_, install)| install));
-        let mut values = vec![("verification", "command", json!(command))];
-        values.extend(setup_command.map(|command| ("missions", "setupCommand", json!(command))));
-        Ok(Setup {
-            path: self.write_config(values)?,
-            command: command.map(str::to_owned),
-            setup_command: setup_command.map(str::to_owned),
-            agents: installed.map(|agent| agent.name().clone()).collect(),
-        })
-    }
+pub(super) fn setup(project: &Repository, command: Option<&str>) -> Result<Setup> {
+    let launcher = project.launcher()?;
+    let installed = launcher.registry().agents().iter().filter(|agent| agent.is_installed());
+    let settings = &project.config.adapters;
+    let detected = detect(project.home());
+    let command = command.or(settings.verification.command()).or(detected.map(|(test, _)| test));
+    let setup_command =
+        settings.missions.setup_command.as_deref().or(detected.and_then(|(_, install)| install));
+    let mut values = vec![("verification", "command", json!(command))];
+    values.extend(setup_command.map(|command| ("missions", "setupCommand", json!(command))));
+    Ok(Setup {
+        path: write_config(project, values)?,
+        command: command.map(str::to_owned),
+        setup_command: setup_command.map(str::to_owned),
+        agents: installed.map(|agent| agent.name().clone()).collect(),
+    })
+}
 
-    /// Writes the forge's settings, points the remote at it, and warns unless it answers.
-    /// Gives the remote's address.
-    pub async fn setup_review(&self, wanted: &ReviewSetup) -> Result<Option<String>> {
-        let current = &self.config.adapters.review;
-        let configured = current.provider.filter(|provider| *provider != Provider::None);
-        let provider = wanted.provider.or(configured).unwrap_or(Provider::Forgejo);
-        let mut values = vec![("review", "provider", json!(provider))];
-        if provider == Provider::None {
-            return self.write_config(values).map(|_| None);
-        }
-        let needed = |given: &Option<String>, current: &Option<String>, flag: &str| {
-            given
-                .clone()
-                .or(current.clone())
-                .ok_or_else(|| MissionError::ForgeSettings(format!("{flag} is needed")))
-        };
-        let repo = needed(&wanted.repo, &current.repo, "--repo <owner/name>")?;
-        let remote = wanted.remote.as_ref().unwrap_or(&current.remote);
-        values.extend([("review", "repo", json!(repo)), ("review", "remote", json!(remote))]);
-        let mut server = "https://github.com".to_owned();
-        if provider == Provider::Forgejo {
-            server = needed(&wanted.base_url, &current.base_url, "--base-url <url>")?
-                .trim_end_matches('/')
-                .to_owned();
-            values.push(("review", "baseUrl", json!(server)));
-        }
-        let url = wanted.remote_url.clone().unwrap_or_else(|| format!("{server}/{repo}.git"));
-        self.repo.remote(remote).set_url(&url)?;
-        self.write_config(values)?;
-        if let Err(error) = self.on_base(&self.base)?.probe_forge().await {
-            self.context.warn(format!("the settings are saved, but {error}"));
-        }
-        Ok(Some(url))
+pub(super) async fn setup_review(
+    project: &Repository,
+    wanted: &ReviewSetup,
+) -> Result<Option<String>> {
+    let current = &project.config.adapters.review;
+    let configured = current.provider.filter(|provider| *provider != Provider::None);
+    let provider = wanted.provider.or(configured).unwrap_or(Provider::Forgejo);
+    let mut values = vec![("review", "provider", json!(provider))];
+    if provider == Provider::None {
+        return write_config(project, values).map(|_| None);
     }
+    let needed = |given: &Option<String>, current: &Option<String>, flag: &str| {
+        given
+            .clone()
+            .or(current.clone())
+            .ok_or_else(|| MissionError::ForgeSettings(format!("{flag} is needed")))
+    };
+    let repo = needed(&wanted.repo, &current.repo, "--repo <owner/name>")?;
+    let remote = wanted.remote.as_ref().unwrap_or(&current.remote);
+    values.extend([("review", "repo", json!(repo)), ("review", "remote", json!(remote))]);
+    let mut server = "https://github.com".to_owned();
+    if provider == Provider::Forgejo {
+        server = needed(&wanted.base_url, &current.base_url, "--base-url <url>")?
+            .trim_end_matches('/')
+            .to_owned();
+        values.push(("review", "baseUrl", json!(server)));
+    }
+    let url = wanted.remote_url.clone().unwrap_or_else(|| format!("{server}/{repo}.git"));
+    project.repo.remote(remote).set_url(&url)?;
+    write_config(project, values)?;
+    if let Err(error) = inspect::probe_forge(&project.on_base(&project.base)?).await {
+        project.context.warn(format!("the settings are saved, but {error}"));
+    }
+    Ok(Some(url))
+}
 
-    fn write_config(&self, values: Vec<(&str, &str, Value)>) -> Result<PathBuf> {
-        let path = self.home().join(FILE_NAME);
-        let old = Value::Object(store::read_json::<Map<_, _>>(&path)?.unwrap_or_default());
-        let mut file = old.clone();
-        for (section, key, value) in values {
-            let mut place = &mut file;
-            for name in ["adapters", section, key] {
-                let object = place.as_object_mut().ok_or_else(|| {
-                    FileError::invalid(&path, format!("expected an object around `{name}`"))
-                })?;
-                place = object.entry(name).or_insert_with(|| json!({}));
-            }
-            *place = value;
+fn write_config(project: &Repository, values: Vec<(&str, &str, Value)>) -> Result<PathBuf> {
+    let path = project.home().join(FILE_NAME);
+    let old = Value::Object(store::read_json::<Map<_, _>>(&path)?.unwrap_or_default());
+    let mut file = old.clone();
+    for (section, key, value) in values {
+        let mut place = &mut file;
+        for name in ["adapters", section, key] {
+            let object = place.as_object_mut().ok_or_else(|| {
+                FileError::invalid(&path, format!("expected an object around `{name}`"))
+            })?;
+            place = object.entry(name).or_insert_with(|| json!({}));
         }
-        if file != old {
-            store::write_json(&path, &file)?;
-        }
-        Ok(path)
+        *place = value;
     }
+    if file != old {
+        store::write_json(&path, &file)?;
+    }
+    Ok(path)
 }

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use px_agents::store::{self, FileError, Lock};
 use px_agents::{Observer, Step};
+use px_review::History;
 use serde::Serialize;
 
+use super::Slug;
 use super::record::Record;
-use super::{Project, Slug};
+use super::repository::Repository;
 use crate::{Context, Event, EventKind, Result};
 
 const COLUMNS: [&str; 21] = [
@@ -196,8 +198,10 @@ fn row<const N: usize>(
 }
 
 /// The observer of `context`, which also adds a row whenever an agent's program ends.
-pub(super) fn tee(context: &Context, repo: &str, slug: &Slug) -> Observer<Event> {
-    let (context, repo, slug) = (context.clone(), repo.to_owned(), slug.clone());
+pub(super) fn recording(context: &Context, repo: &str, slug: &Slug) -> Observer<Event> {
+    let context = context.clone();
+    let repo = repo.to_owned();
+    let slug = slug.clone();
     Observer::new(move |event: Event| {
         if let EventKind::Agent(px_agents::Event { agent, step, kind, .. }) = &event.kind
             && let px_agents::EventKind::Finished { model, usage, elapsed } = kind
@@ -224,13 +228,17 @@ pub(super) fn tee(context: &Context, repo: &str, slug: &Slug) -> Observer<Event>
     })
 }
 
-pub(super) fn record_landing(project: &Project, record: &Record) -> Result<()> {
+pub(super) fn record_landing(
+    project: &Repository,
+    record: &Record,
+    history: &History,
+) -> Result<()> {
     let name =
         |agent: Option<&px_agents::AgentName>| agent.map(ToString::to_string).unwrap_or_default();
     let fields = [
-        ("implementer", name(record.progress.implementer())),
+        ("implementer", name(history.agent(Step::Active))),
         ("reviewer_agent", name(record.progress.reviewer())),
-        ("pr_fix_rounds", record.progress.fix_rounds.to_string()),
+        ("pr_fix_rounds", history.fix_rounds().to_string()),
         ("stage", LANDED.into()),
     ];
     Ok(append(

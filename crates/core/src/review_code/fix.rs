@@ -1,19 +1,24 @@
 //! Fixing the findings that the user chose, one commit each.
 
+use std::path::PathBuf;
+
 use async_trait::async_trait;
+use px_agents::Step;
 use px_agents::text::{headline, printable};
-use px_agents::{Conversation, Launcher, Step, Task, store};
-use px_git::{BranchName, CommitId, NewCommit, TreeId};
+use px_git::{BranchName, CommitId, NewCommit};
 use px_review::{
-    Author, Candidate, CheckedOut, FindingId, Judge, Objection, PanelFinding, Proposal, land,
-    render,
+    AgentStep, Assignment, Budget, ChangeLoop, CheckedOut, FindingId, Landing, Ledger, Objection,
+    PanelFinding, Proposal, Proposer, Retries, Round, StartingPoint, Work, render,
 };
 use serde::Serialize;
 use serde_json::json;
 
-use super::{CodeReview, ReviewError};
-use crate::settings::NO_GATE;
-use crate::site::Site;
+use super::subject::Subject;
+use super::{ReviewError, scope};
+use crate::shared::UserRepo;
+use crate::shared::change_loop::may_retry;
+use crate::shared::records::Records;
+use crate::shared::settings::NO_GATE;
 use crate::{Error, Exit, Result};
 
 /// What became of one finding.
@@ -28,123 +33,121 @@ pub struct Fix {
     pub failure: Option<String>,
 }
 
-impl CodeReview {
-    /// The branch that fixes would go on. It fails where none could be made.
-    pub fn branch_to_fix(&self) -> Result<BranchName> {
-        self.site.repo.user()?;
-        let ends_at_head = self.ends_at_head()?;
-        Ok(self.site.checkout.branch()?.filter(|_| ends_at_head).ok_or(ReviewError::CannotFix)?)
-    }
+pub(super) fn branch_to_fix(subject: &Subject) -> Result<BranchName> {
+    subject.user_repo.repo.user()?;
+    let ends_at_head = scope::ends_at_head(subject)?;
+    Ok(subject
+        .user_repo
+        .checkout
+        .branch()?
+        .filter(|_| ends_at_head)
+        .ok_or(ReviewError::CannotFix)?)
+}
 
-    /// Has an agent fix each finding in a throwaway checkout. A fix that passes the gate becomes a
-    /// commit on the user's branch, and one that does not leaves the others to go on.
-    pub async fn fix(&self, findings: &[&PanelFinding]) -> Result<Vec<Fix>> {
-        let (branch, launcher) = (self.branch_to_fix()?, self.site.launcher()?);
-        let (judge, mut fixes) = (self.site.judge(&launcher), Vec::new());
-        if self.site.config.adapters.verification.command().is_none() && !findings.is_empty() {
-            self.site.context.warn(NO_GATE);
-        }
-        for finding in findings {
-            self.site.context.note(format!("fixing {}: {}", finding.id, finding.finding.title));
-            let base = self.site.repo.branch_tip(&branch)?;
-            let mut fixer = Fixer {
-                review: self,
-                judge: &judge,
-                launcher: &launcher,
-                finding,
-                base,
-                last: None,
-            };
-            let outcome = match fixer.run(&branch).await {
-                Err(error) if error.exit() == Exit::DidNotPass => Err(error.to_string()),
-                Err(error @ Error::Git(px_git::Error::WouldOverwrite { .. })) => {
-                    Err(error.to_string())
-                }
-                outcome => outcome?,
-            };
-            if let Some((tree, _)) = fixer.last.filter(|_| outcome.is_err()) {
-                let patch = self.site.repo.patch(self.site.repo.tree_of(base)?, tree)?;
-                store::write(
-                    &self.folder()?.join(format!("rejected-{}.patch", finding.id)),
-                    &patch,
-                )?;
-            }
-            fixes.push(Fix {
-                id: finding.id.clone(),
-                commit: outcome.clone().ok(),
-                failure: outcome.err(),
-            });
-        }
-        Ok(fixes)
+pub(super) async fn fix(subject: &Subject, findings: &[&PanelFinding]) -> Result<Vec<Fix>> {
+    let UserRepo { context, repo, config, .. } = &subject.user_repo;
+    let branch = branch_to_fix(subject)?;
+    let change_loop = subject.user_repo.change_loop(&subject.user_repo.launcher()?);
+    let records = subject.records()?;
+    let _lock = records.claim(format_args!("the fixes of {branch}"))?;
+    Landing::recover(repo, &branch)?;
+    if config.adapters.verification.command().is_none() && !findings.is_empty() {
+        context.warn(NO_GATE);
     }
+    let mut fixes = Vec::new();
+    for &finding in findings {
+        let id = finding.id.clone();
+        context.note(format!("fixing {id}: {}", finding.finding.title));
+        let budget = Budget::Shared(config.adapters.review.max_fix_rounds);
+        let ledger = Ledger::new(repo, format!("review-code/{branch}/{id}"), budget);
+        let ledger = records.resume(&format!("ledger-{id}.json"), ledger, context)?;
+        let mut retries = Retries::default();
+        let outcome = loop {
+            let base = repo.branch_tip(&branch)?;
+            let mut fixer = Fixer { subject, records: &records, ledger: &ledger, finding, base };
+            match fixer.land(&change_loop, &branch).await {
+                Err(error) if may_retry(&mut retries, context, repo, &error) => {}
+                Err(error) if error.exit() == Exit::DidNotPass => break Err(error.to_string()),
+                Err(error @ Error::Git(px_git::Error::WouldOverwrite { .. })) => {
+                    break Err(error.to_string());
+                }
+                outcome => break outcome?,
+            }
+        };
+        fixes.push(Fix { id, commit: outcome.clone().ok(), failure: outcome.err() });
+    }
+    Ok(fixes)
 }
 
 struct Fixer<'a> {
-    review: &'a CodeReview,
-    judge: &'a Judge,
-    launcher: &'a Launcher,
+    subject: &'a Subject,
+    records: &'a Records,
+    ledger: &'a Ledger,
     finding: &'a PanelFinding,
     base: CommitId,
-    /// What the agent left last time.
-    last: Option<(TreeId, Conversation)>,
 }
 
 impl Fixer<'_> {
-    async fn run(&mut self, branch: &BranchName) -> Result<Result<CommitId, String>> {
-        let Site { context, repo, config, .. } = &self.review.site;
-        let outcome = self.judge.run(self, config.adapters.review.max_fix_rounds).await?;
-        let Some(accepted) = outcome.accepted else {
-            return Ok(Err(outcome
-                .last
-                .objections
-                .iter()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join("; ")));
+    /// The commit on `branch`, or why the fix did not pass.
+    async fn land(
+        &mut self,
+        change_loop: &ChangeLoop,
+        branch: &BranchName,
+    ) -> Result<Result<CommitId, String>> {
+        let judgement = change_loop.run(self.ledger, self).await?;
+        let outcome = match judgement.verified {
+            Some(verified) => {
+                Ok(change_loop.prepare_landing(verified)?.publish(branch, CheckedOut::Update)?)
+            }
+            None => {
+                let objections = judgement.last.objections.iter().map(ToString::to_string);
+                Err(objections.collect::<Vec<_>>().join("; "))
+            }
         };
-        let commit = accepted.candidate().commit;
-        land(repo, branch, &accepted, commit, CheckedOut::Update, &context.now())?;
-        Ok(Ok(commit))
+        self.ledger.close()?;
+        Ok(outcome)
     }
 }
 
 #[async_trait]
-impl Author for Fixer<'_> {
+impl Proposer for Fixer<'_> {
     type Error = Error;
 
-    async fn propose(&mut self, objections: &[Objection]) -> Result<Proposal> {
-        let Site { context, repo, .. } = &self.review.site;
-        let (lease, finding) = (self.judge.building_site(self.base).await?, &self.finding.finding);
-        let prompt = render(
-            include_str!("../../prompts/review_code/fix.md"),
-            json!({"finding": finding.to_string()}),
-        )?;
-        let mut task = Task::new(Step::Apply, lease.checkout().path(), prompt);
-        task.pinned.clone_from(&self.review.options.agent);
-        task.transcripts = Some(self.review.folder()?.join("transcripts"));
-        if let Some((tree, conversation)) = &self.last {
-            lease.checkout().discard_and_load(*tree)?;
-            px_review::make_fix_round(&mut task, objections, Some(conversation.clone()))?;
-        }
-        let reply = self.launcher.run(&task).await?;
-        let tree = lease.checkout().snapshot()?;
-        self.last = Some((tree, reply.conversation));
-        if tree == repo.tree_of(self.base)? {
+    fn step(&self) -> Option<Step> {
+        Some(Step::Apply)
+    }
+
+    async fn assignment(&mut self) -> Result<Option<Assignment>> {
+        let values = json!({"finding": self.finding.finding.to_string()});
+        let mut step = AgentStep::new(
+            Step::Apply,
+            render(include_str!("../../prompts/review_code/fix.md"), values)?,
+        );
+        step.task.pinned.clone_from(&self.subject.options.agent);
+        step.task.transcripts = Some(self.records.file("transcripts"));
+        let start = StartingPoint::new(self.base, self.records.path().to_owned());
+        Ok(Some(Assignment::InThrowaway(step, start)))
+    }
+
+    async fn propose(&mut self, work: Option<Work>) -> Result<Proposal> {
+        let UserRepo { context, repo, .. } = &self.subject.user_repo;
+        let unchanged = repo.tree_of(self.base)?;
+        let Some(tree) = work.and_then(|work| work.tree).filter(|tree| *tree != unchanged) else {
             return Ok(Proposal::Incomplete(vec![Objection::check(
                 "not-empty",
                 "nothing was changed",
             )]));
-        }
-
-        let message = format!(
-            "fix: {}\n\n{finding}\n\nFinding: {}",
-            headline(&finding.title, 66),
-            self.finding.id
-        );
+        };
+        let PanelFinding { id, finding, .. } = self.finding;
+        let message =
+            format!("fix: {}\n\n{finding}\n\nFinding: {id}", headline(&finding.title, 66));
         let commit = repo
             .write_commit(NewCommit::new(tree, self.base, printable(&message)), &context.now())?;
-        let candidate = Candidate::new(repo, self.base, commit, &reply.families)?;
-        let policy = self.review.site.policy(candidate.base_tree)?;
-        Ok(Proposal::Ready(candidate, Box::new(policy)))
+        let policy = self.subject.user_repo.policy(unchanged)?;
+        Ok(Proposal::Ready(self.ledger.candidate(self.base, commit)?, Box::new(policy)))
+    }
+
+    fn rejected_patch(&self, _: &Round) -> Option<PathBuf> {
+        Some(self.records.file(&format!("rejected-{}.patch", self.finding.id)))
     }
 }

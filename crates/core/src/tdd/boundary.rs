@@ -50,7 +50,8 @@ impl Boundary {
             }
         };
         // With the same content, its mode has changed.
-        let (is_test, is_mode) = (self.layout.is_test(path), old == new);
+        let is_test = self.layout.is_test(path);
+        let is_mode = old == new;
         if before.runner != after.runner || (is_mode && !after.runner.is_empty()) {
             return Some("the test runner's settings may not change".into());
         }
@@ -73,7 +74,8 @@ impl Boundary {
 }
 
 fn weakening(path: &RepoPath, old: &str, new: &str) -> Option<String> {
-    let (named, mut kept) = (test_names(old), test_names(new));
+    let named = test_names(old);
+    let mut kept = test_names(new);
     for name in &named {
         match kept.iter().position(|kept| kept == name) {
             Some(index) => drop(kept.swap_remove(index)),

@@ -4,11 +4,18 @@ use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Item, Meta, Token};
 
-use super::layout::Parts;
+/// A file as what it holds of each kind. The parts only serve to compare two versions.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Parts {
+    pub(super) production: Vec<u8>,
+    pub(super) tests: Vec<u8>,
+    pub(super) runner: Vec<u8>,
+}
 
 /// Splits by tokens, so that comments and layout belong to neither side.
 pub(super) fn split(source: &str) -> syn::Result<Parts> {
-    let (file, mut parts) = (syn::parse_file(source)?, Parts::default());
+    let file = syn::parse_file(source)?;
+    let mut parts = Parts::default();
     parts.production.extend(tokens(&file.attrs).bytes());
     sort(&file.items, &conditions(&file.attrs), &mut parts)?;
     // Production code that asks whether it is under test could behave only there.
@@ -107,8 +114,8 @@ mod tests {
             ("fn f()", "// a comment\nfn   f()", (false, false)),
         ];
         for (old, new, changed) in cases {
-            let (before, after) =
-                (split(source).unwrap(), split(&source.replace(old, new)).unwrap());
+            let before = split(source).unwrap();
+            let after = split(&source.replace(old, new)).unwrap();
             assert_eq!(
                 (before.production != after.production, before.tests != after.tests),
                 changed,

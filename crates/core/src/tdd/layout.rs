@@ -8,10 +8,10 @@ use px_review::PathSet;
 use regex::Regex;
 use serde_json::Value;
 
-use super::inline;
+use super::inline::{self, Parts};
 use super::settings::Settings;
 use crate::Result;
-use crate::user_side::POLICY_FILES;
+use crate::shared::settings::POLICY_FILES;
 
 const TESTS: &[&str] = &[
     "**/{test,tests,__tests__,__mocks__,__snapshots__,spec,e2e,fixtures,__fixtures__,testdata,snapshots}/**",
@@ -97,14 +97,6 @@ pub(super) fn test_names(text: &str) -> Vec<&str> {
         .collect()
 }
 
-/// A file as what it holds of each kind. The parts only serve to compare two versions.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Parts {
-    pub(super) production: Vec<u8>,
-    pub(super) tests: Vec<u8>,
-    pub(super) runner: Vec<u8>,
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
     policy: PathSet,
@@ -157,7 +149,8 @@ impl Layout {
                     true => toml::from_str(&text).map_err(|error| error.message().to_owned())?,
                     false => serde_json::from_str(&text).map_err(|error| error.to_string())?,
                 };
-                let (tests, runner) = (take(&mut file, tests), take(&mut file, runner));
+                let tests = take(&mut file, tests);
+                let runner = take(&mut file, runner);
                 Parts { production: file.to_string().into(), tests, runner }
             }
             None if path.as_path().extension().is_some_and(|end| end == "rs") => {

@@ -1,24 +1,28 @@
 //! Test-first work, one slice at a time. px enforces each phase's boundary and runs the tests
 //! itself, in a checkout that no agent writes to.
 
+mod api;
 mod boundary;
-mod error;
+mod implementation;
 mod inline;
 mod layout;
+mod options;
 mod outcome;
 mod phase;
+mod planning;
 mod prompt;
+mod proof;
 mod record;
 mod run;
-mod section;
 mod settings;
 mod slice;
 mod specmap;
 mod ticket;
+mod trust;
 
-pub use error::TddError;
-pub use record::Slice;
-pub use run::{Options, Progress, Tdd, TestFirst};
-pub(crate) use section::{ForgeSection, PiSettings};
-pub use settings::trust;
-pub use specmap::{Coverage, Scenario, SpecMap, specmap};
+pub use self::api::{Progress, Tdd, TestFirst};
+pub use self::options::Options;
+pub use self::record::Slice;
+pub use self::specmap::{Coverage, Scenario, SpecMap, specmap};
+pub use self::trust::trust;
+pub use crate::shared::error::TddError;

@@ -1,18 +1,18 @@
 //! The `forge` section of Pi's settings. Whatever is wrong with it costs a warning, which never
 //! repeats a value.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use px_agents::store::{self, FileError, Lock};
+use px_agents::store::FileError;
 use px_agents::{Step, text};
 use px_review::PathSet;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::paths::Exact;
-use crate::site::Site;
-use crate::{Context, Result, journal};
+use super::trust::is_trusted;
+use crate::shared::{UserRepo, settings};
+use crate::{Context, Result};
 
 const UNKNOWN: &str = "there is no such setting";
 const LEGACY: [(&str, &str); 2] = [("timeout", "timeoutMs"), ("testCommand", "testCommands")];
@@ -55,21 +55,20 @@ pub(super) fn user_path(context: &Context, variable: &str, default: &str) -> Opt
 
 impl Settings {
     /// Later sources win: the global file, `workflow.config.json`, then the trusted project's file.
-    pub(super) fn load(site: &Site) -> Result<Self> {
+    pub(super) fn load(user_repo: &UserRepo) -> Result<Self> {
         let mut settings = Self::default();
         if let Some(global) =
-            user_path(&site.context, "PI_FORGE_GLOBAL_SETTINGS_PATH", "settings.json")
+            user_path(&user_repo.context, "PI_FORGE_GLOBAL_SETTINGS_PATH", "settings.json")
         {
             settings.take_file(&global, true);
         }
-        if let Some((path, file)) = &site.config.source {
+        if let Some((path, file)) = &user_repo.config.source {
             settings.take(path, file.get("forge"));
         }
-        let is_trusted =
-            Trusted::load(&site.context)?.projects.contains(&site.repo.common_dir().into());
-        settings.take_file(&site.checkout.path().join(".pi/settings.json"), is_trusted);
+        let is_trusted = is_trusted(&user_repo.context, user_repo.repo.common_dir())?;
+        settings.take_file(&user_repo.checkout.path().join(".pi/settings.json"), is_trusted);
         if !settings.warnings.is_empty() {
-            site.context.warn(settings.warnings.join("\n"));
+            user_repo.context.warn(settings.warnings.join("\n"));
         }
         Ok(settings)
     }
@@ -79,7 +78,7 @@ impl Settings {
     }
 
     fn take_file(&mut self, path: &Path, is_trusted: bool) {
-        match store::read_json::<Map<String, Value>>(path) {
+        match settings::read::<Map<String, Value>>(path) {
             Ok(None) => {}
             Ok(Some(file)) if is_trusted || !file.contains_key("forge") => {
                 self.take(path, file.get("forge"))
@@ -111,8 +110,8 @@ impl Settings {
                 if key == "testCommand" { &Value::Array(vec![value.clone()]) } else { value };
             if let Err(wanted) = self.set(legacy.unwrap_or(key), value) {
                 let is_plain = key.len() <= 40 && key.chars().all(|c| c.is_ascii_alphanumeric());
-                let known = super::section::keys();
-                let nearest = crate::schema::nearest(key, known.iter().map(String::as_str))
+                let known = settings::forge_keys();
+                let nearest = settings::nearest(key, known.iter().map(String::as_str))
                     .filter(|_| wanted == UNKNOWN);
                 let nearest = nearest
                     .map(|name| format!(", and the nearest is `{name}`"))
@@ -175,40 +174,13 @@ impl Settings {
     }
 }
 
-/// The repositories whose `.pi/settings.json` counts, by their git folders.
-#[derive(Default, Serialize, Deserialize)]
-struct Trusted {
-    projects: BTreeSet<Exact>,
-}
-
-impl Trusted {
-    fn path(context: &Context) -> PathBuf {
-        context.host.home.join("trusted.json")
-    }
-
-    fn load(context: &Context) -> Result<Self> {
-        Ok(journal::load(&Self::path(context))?.unwrap_or_default())
-    }
-}
-
-/// Lets the project's `.pi/settings.json` count, or stops that. Gives the project's git folder.
-pub fn trust(context: &Context, is_trusted: bool) -> Result<PathBuf> {
-    let project = context.repo()?.common_dir().to_owned();
-    let _lock = Lock::wait(&Trusted::path(context).with_extension("lock"))?;
-    let mut trusted = Trusted::load(context)?;
-    trusted.projects.remove(&project.as_path().into());
-    trusted.projects.extend(is_trusted.then(|| project.as_path().into()));
-    journal::save(&Trusted::path(context), &trusted)?;
-    Ok(project)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn every_key_of_the_schema_is_read() {
-        for key in crate::tdd::section::keys() {
+        for key in crate::shared::settings::forge_keys() {
             assert_ne!(Settings::default().set(&key, &Value::Null), Err(UNKNOWN), "{key}");
         }
     }

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::layout::{Layout, test_names};
 use super::settings::Settings;
-use crate::site::Site;
-use crate::slug::Slug;
+use crate::shared::UserRepo;
+use crate::shared::model::Slug;
 use crate::{Context, Result};
 
 const FILLER: &[&str] = &["a", "an", "the", "test", "should", "it"];
@@ -67,9 +67,9 @@ struct TestFile {
 /// Maps the features under `path`, or under `features`. With `write`, missing tags are added, each on
 /// a line of its own; no file is written unless all can be read.
 pub fn specmap(context: &Context, path: Option<&Path>, write: bool) -> Result<SpecMap> {
-    let site = Site::open(context)?;
-    let root =
-        path.map_or_else(|| site.checkout.path().join("features"), |path| context.cwd.join(path));
+    let user_repo = UserRepo::open(context)?;
+    let root = path
+        .map_or_else(|| user_repo.checkout.path().join("features"), |path| context.cwd.join(path));
     let mut features = Vec::new();
     for path in feature_files(&root.canonicalize().map_err(FileError::io(&root))?)? {
         let bytes = store::read(&path)?.unwrap_or_default();
@@ -86,7 +86,8 @@ pub fn specmap(context: &Context, path: Option<&Path>, write: bool) -> Result<Sp
     let all = features.iter().flat_map(|(feature, ..)| items(feature));
     let mut taken: HashSet<String> = all.flat_map(|item| item.tags).cloned().collect();
 
-    let (tests, mut map) = (test_files(&site)?, SpecMap::default());
+    let tests = test_files(&user_repo)?;
+    let mut map = SpecMap::default();
     for (feature, bytes, path) in &features {
         let mut lines: Vec<Vec<u8>> =
             bytes.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect();
@@ -116,7 +117,7 @@ pub fn specmap(context: &Context, path: Option<&Path>, write: bool) -> Result<Sp
                 .iter()
                 .map(|step| format!("{} {}", step.keyword.trim(), step.value))
                 .collect();
-            let file = path.strip_prefix(site.checkout.path()).unwrap_or(path).into();
+            let file = path.strip_prefix(user_repo.checkout.path()).unwrap_or(path).into();
             map.scenarios.push(Scenario {
                 tag,
                 name: item.name.to_owned(),
@@ -181,12 +182,13 @@ fn tagged(line: &[u8], tag: &str, file: &[u8]) -> Vec<u8> {
     [indent, b"@", tag.as_bytes(), ending, line].concat()
 }
 
-fn test_files(site: &Site) -> Result<Vec<TestFile>> {
-    let (layout, mut files) = (Layout::new(&Settings::load(site)?, Vec::new())?, Vec::new());
-    for (path, entry) in site.repo.files(site.checkout.snapshot()?, &"".into())? {
+fn test_files(user_repo: &UserRepo) -> Result<Vec<TestFile>> {
+    let layout = Layout::new(&Settings::load(user_repo)?, Vec::new())?;
+    let mut files = Vec::new();
+    for (path, entry) in user_repo.repo.files(user_repo.checkout.snapshot()?, &"".into())? {
         let has_ending = |wanted: &str| path.as_path().extension().is_some_and(|end| end == wanted);
         if (layout.is_test(&path) && !has_ending("feature")) || has_ending("rs") {
-            let text = store::decode(&site.repo.content(entry)?).into_owned();
+            let text = store::decode(&user_repo.repo.content(entry)?).into_owned();
             let tests: Vec<_> =
                 test_names(&text).into_iter().map(|name| (name.to_owned(), words(name))).collect();
             files.extend((!tests.is_empty()).then_some(TestFile { path, text, tests }));

@@ -8,19 +8,20 @@ use px_git::RepoPath;
 
 use super::settings::Settings;
 use crate::Result;
-use crate::backlog::Backlog;
-use crate::site::Site;
+use crate::shared::UserRepo;
+use crate::shared::backlog::Backlog;
 
 const MAX_LOOKUP_BYTES: usize = 256 << 10;
 const GH_FIELDS: [&str; 2] = ["--json", "number,title,body,url,labels,comments"];
 
 /// The file, task, issue or pull request that `selector` names; without one, the current branch's.
 pub(super) async fn look_up(
-    site: &Site,
+    user_repo: &UserRepo,
     settings: &Settings,
     selector: Option<&str>,
 ) -> Result<String> {
-    if let Some(found) = selector.map(|selector| local(site, selector)).transpose()?.flatten() {
+    if let Some(found) = selector.map(|selector| local(user_repo, selector)).transpose()?.flatten()
+    {
         return Ok(found);
     }
     let lookups: Vec<Vec<&str>> = match selector {
@@ -35,10 +36,11 @@ pub(super) async fn look_up(
             [&["gh", "pr", "view"], &GH_FIELDS[..]].concat(),
         ],
     };
-    let (mut evidence, mut is_found) = (Vec::new(), false);
+    let mut evidence = Vec::new();
+    let mut is_found = false;
     for words in lookups {
-        let answer = ask(site, settings, &words).await;
-        site.context.check_cancelled()?;
+        let answer = ask(user_repo, settings, &words).await;
+        user_repo.context.check_cancelled()?;
         is_found |= answer.is_ok();
         evidence.push(format!(
             "$ {}\n{}",
@@ -47,31 +49,33 @@ pub(super) async fn look_up(
         ));
     }
     if !is_found {
-        site.context.warn("no look-up found a ticket; --text gives one directly");
+        user_repo.context.warn("no look-up found a ticket; --text gives one directly");
     }
     Ok(evidence.join("\n\n"))
 }
 
-pub(super) fn local(site: &Site, selector: &str) -> Result<Option<String>> {
-    let file = site.context.cwd.join(selector);
+pub(super) fn local(user_repo: &UserRepo, selector: &str) -> Result<Option<String>> {
+    let file = user_repo.context.cwd.join(selector);
     if file.is_file() {
         return Ok(store::read(&file)?.map(|bytes| store::decode(&bytes).into_owned()));
     }
     // A bare number is an issue's.
     let Some(slug) = selector.parse().ok() else { return Ok(None) };
-    let tasks = Backlog::of(&site.config, &site.side)?.tasks()?;
+    let tasks = Backlog::of(&user_repo.config, &user_repo.side)?.tasks()?;
     Ok(tasks.get(&slug).map(|task| store::decode(&task.bytes).into_owned()))
 }
 
-async fn ask(site: &Site, settings: &Settings, words: &[&str]) -> Result<String, String> {
-    let (env, dir) = (site.context.child_env(), site.checkout.path());
+async fn ask(user_repo: &UserRepo, settings: &Settings, words: &[&str]) -> Result<String, String> {
+    let env = user_repo.context.child_env();
+    let dir = user_repo.checkout.path();
     let program = env.find_program(words[0], dir).ok_or("the program is not installed")?;
     let mut process = Process::new(&program, dir, &env).args(&words[1..]);
     process.time_limit = Some(Duration::from_millis(settings.timeout_ms.into()));
     let mut failure = String::new();
     for _ in 0..=settings.retries {
-        let (mut start, mut length) = (Vec::new(), 0);
-        let finished = process.clone().run(&site.context.cancel, |activity| {
+        let mut start = Vec::new();
+        let mut length = 0;
+        let finished = process.clone().run(&user_repo.context.cancel, |activity| {
             if let Activity::Stdout(bytes) = activity {
                 start.extend(bytes.iter().take(MAX_LOOKUP_BYTES - start.len()));
                 length += bytes.len();
@@ -88,11 +92,12 @@ async fn ask(site: &Site, settings: &Settings, words: &[&str]) -> Result<String,
 }
 
 /// Where the user stood when the run began.
-pub(super) fn git_context(site: &Site) -> Result<String> {
-    let (head, dirty) = (site.repo.commit(site.checkout.head()?)?, site.checkout.status()?.paths());
-    let branch = site.checkout.branch()?;
+pub(super) fn git_context(user_repo: &UserRepo) -> Result<String> {
+    let head = user_repo.repo.commit(user_repo.checkout.head()?)?;
+    let dirty = user_repo.checkout.status()?.paths();
+    let branch = user_repo.checkout.branch()?;
     let setting =
-        |key: &str| site.repo.config(&format!("branch.{}.{key}", branch.as_ref()?)).ok()?;
+        |key: &str| user_repo.repo.config(&format!("branch.{}.{key}", branch.as_ref()?)).ok()?;
     let upstream = setting("remote")
         .zip(setting("merge"))
         .map(|(remote, name)| format!(", which tracks {name} of {remote}"));
@@ -101,7 +106,7 @@ pub(super) fn git_context(site: &Site) -> Result<String> {
         .map_or("no branch".into(), |branch| format!("{branch}{}", upstream.unwrap_or_default()));
     let mut text = format!("On {place}, at {} {}.", head.id.short(), head.subject());
     if !dirty.is_empty() {
-        site.context.note(format!(
+        user_repo.context.note(format!(
             "the work starts from your last commit, without: {}",
             RepoPath::list(&dirty)
         ));

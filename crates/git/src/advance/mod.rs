@@ -75,7 +75,10 @@ impl Checkout {
 
     /// The uncommitted or ignored files that going from `old` to `new` would overwrite.
     pub fn at_risk(&self, old: TreeId, new: TreeId) -> Result<Vec<RepoPath>> {
-        Ok(obstacles::find(self, old, new)?.differing)
+        // A draft, so that a mere look never holds the lock of the user's index.
+        let folder = tempfile::tempdir_in(self.git_dir()).map_err(Error::io(self.git_dir()))?;
+        let draft = self.with_draft_index(folder.path().join("index"))?;
+        Ok(obstacles::find(&draft, old, new)?.differing)
     }
 
     /// Git runs this hook whenever it writes the index, and ignores how it ends.

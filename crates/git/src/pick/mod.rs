@@ -103,7 +103,8 @@ impl Repo {
             return self.merge_trees(base, onto, commit.tree);
         }
         // Files move in both versions alike, so that the change itself stays the same.
-        let (mut before, mut after) = (Vec::new(), Vec::new());
+        let mut before = Vec::new();
+        let mut after = Vec::new();
         for change in self.changes(base, commit.tree)? {
             let path = PathRemap::apply(remaps, &change.path);
             if path != change.path {

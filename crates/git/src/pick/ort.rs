@@ -8,7 +8,8 @@ use crate::{Entry, Error, FileKind, Repo, RepoPath, Result, TreeId};
 pub(super) fn merge(repo: &Repo, base: TreeId, ours: TreeId, theirs: TreeId) -> Result<Pick> {
     // `--merge-base` needs git 2.40; three throwaway commits say the same to 2.38.
     let root = repo.scaffold(base, None)?;
-    let (target, source) = (repo.scaffold(ours, Some(root))?, repo.scaffold(theirs, Some(root))?);
+    let target = repo.scaffold(ours, Some(root))?;
+    let source = repo.scaffold(theirs, Some(root))?;
     let mut call = repo
         .git("merge-tree --write-tree -z")
         // Git labels conflict markers with these arguments, and reads them as `git describe` names.

@@ -35,7 +35,9 @@ pub(super) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> 
     for end in anchors.chain([versions.each_ref().map(Vec::len)]) {
         // A reversed range means that one side moved lines.
         let [base, ours, theirs] = [0, 1, 2].map(|side| versions[side].get(start[side]..end[side]));
-        let (base, ours, theirs) = (base?, ours?, theirs?);
+        let base = base?;
+        let ours = ours?;
+        let theirs = theirs?;
         let lines = match () {
             () if base == ours => theirs,
             () if base == theirs || ours == theirs => ours,

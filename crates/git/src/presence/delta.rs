@@ -94,7 +94,8 @@ impl<'a> Delta<'a> {
 
 impl FileDelta {
     fn read(repo: &Repo, change: &Change) -> Result<Self> {
-        let (old, new) = (repo.content_or_empty(change.old)?, repo.content_or_empty(change.new)?);
+        let old = repo.content_or_empty(change.old)?;
+        let new = repo.content_or_empty(change.new)?;
         let text = (!is_binary(&old) && !is_binary(&new)).then(|| LineDiff::new(&old, &new));
         let patch = hash(position_free_patch(change, text.as_ref()));
         let mut file = Self {

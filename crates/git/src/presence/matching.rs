@@ -114,7 +114,8 @@ fn originals(
     same_stamp: &[usize],
     by_lines: &LineIndex,
 ) -> Result<Vec<Match>> {
-    let (repo, copy) = (sides.repo, &sides.target[target]);
+    let repo = sides.repo;
+    let copy = &sides.target[target];
     let is_twin = |source: &usize| {
         let subject = sides.source[*source].commit.subject_bytes();
         // A backport's subject often gains a prefix such as `[1.2] `.
@@ -159,7 +160,8 @@ fn at_the_same_place(repo: &Repo, original: &Delta<'_>, copy: &Delta<'_>) -> Res
         if theirs.new == ours.new || theirs.old.is_none() {
             continue;
         }
-        let (from, to) = (repo.content_or_empty(theirs.old)?, repo.content_or_empty(ours.old)?);
+        let from = repo.content_or_empty(theirs.old)?;
+        let to = repo.content_or_empty(ours.old)?;
         let between = LineDiff::new(&from, &to);
         let places = &copy.file(repo, index)?.places;
         let matched = |place: &Range<usize>| {
@@ -191,7 +193,8 @@ fn overlap(repo: &Repo, original: &Delta<'_>, copy: &Delta<'_>) -> Result<bool> 
         }
         Ok(lines)
     };
-    let (theirs, ours) = (lines(original)?, lines(copy)?);
+    let theirs = lines(original)?;
+    let ours = lines(copy)?;
     let common: Vec<_> = theirs.intersection(&ours).collect();
     // Across files, a stray common line proves little: most of the smaller change must agree.
     Ok(common.iter().any(|(file, _)| file.is_some())

@@ -62,12 +62,14 @@ impl Reverts<'_> {
 
     fn declared_revert(&self, index: usize, alias: Option<CommitId>) -> Option<usize> {
         let mut names = [Some(self.sides.target[index].commit.id), alias];
-        let (mut last, mut revert) = (index, None);
+        let mut last = index;
+        let mut revert = None;
         // Each revert of a revert turns the answer around.
         for (later, named) in &self.declared {
             if *later > last && names.iter().flatten().any(|id| named.is(*id)) {
                 revert = if revert.is_some() { None } else { Some(*later) };
-                (last, names[0]) = (*later, Some(self.sides.target[*later].commit.id));
+                last = *later;
+                names[0] = Some(self.sides.target[*later].commit.id);
                 names[1] = alias.filter(|_| revert.is_none());
             }
         }

@@ -86,8 +86,8 @@ struct Post {
 
 impl Post {
     fn remark(&self, kind: &str) -> Option<Remark> {
-        let (body, state) =
-            (self.body.as_deref().unwrap_or_default().trim(), self.state.as_deref());
+        let body = self.body.as_deref().unwrap_or_default().trim();
+        let state = self.state.as_deref();
         let requests_changes = matches!(state, Some("REQUEST_CHANGES" | "CHANGES_REQUESTED"));
         // Anyone can comment on a public GitHub repository, and must not steer its agents.
         let role = self.author_association.as_deref();
@@ -196,7 +196,8 @@ impl Forge {
 
     /// Closes a pull request.
     pub async fn close(&self, number: PullNumber) -> Result<(), ForgeError> {
-        let (path, body) = (format!("/pulls/{}", number.0), json!({"state": "closed"}));
+        let path = format!("/pulls/{}", number.0);
+        let body = json!({"state": "closed"});
         self.call::<Value>(Method::Patch, &path, Some(body)).await.map(drop)
     }
 

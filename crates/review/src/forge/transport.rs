@@ -71,7 +71,8 @@ impl Transport {
                     .args(body.iter().flat_map(|_| ["--input", "-"]));
                 process.input = body.map(|body| body.to_string().into()).unwrap_or_default();
                 process.time_limit = Some(TIMEOUT);
-                let (mut answer, never) = (Vec::new(), CancellationToken::new());
+                let mut answer = Vec::new();
+                let never = CancellationToken::new();
                 let finished = process.run(&never, |activity| {
                     if let Activity::Stdout(bytes) = activity {
                         answer.extend_from_slice(bytes);

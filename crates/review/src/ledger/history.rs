@@ -121,11 +121,6 @@ impl History {
         Some(&self.steps.get(&step)?.conversation.as_ref()?.agent)
     }
 
-    /// Whether an agent began `step`, and was cut off.
-    pub fn is_unfinished(&self, step: Step) -> bool {
-        self.steps.get(&step).is_some_and(|thread| thread.progress == Progress::Started)
-    }
-
     pub(crate) fn add_authors(&mut self, families: &[Family]) {
         self.authors.extend_from_slice(families);
         self.authors.sort();

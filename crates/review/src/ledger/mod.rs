@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use px_agents::store::FileError;
 use px_agents::{AgentName, Family, Step};
-use px_git::{CommitId, Repo};
+use px_git::{CommitId, Repo, TreeId};
 
 pub use self::history::{Approval, History, Waiver};
 pub(crate) use self::history::{Progress, Thread};
@@ -104,6 +104,14 @@ impl Ledger {
         self.update_thread(step, |thread| thread.objections.extend_from_slice(objections))
     }
 
+    /// Replaces what checks, gates and reviewers hold against `step`. What people have said stays.
+    pub fn set_objections(&self, step: Step, objections: &[Objection]) -> Result<()> {
+        self.update_thread(step, |thread| {
+            thread.objections.retain(|earlier| earlier.source == Source::Person);
+            thread.objections.extend_from_slice(objections);
+        })
+    }
+
     /// Records a person's objections. They withdraw any approval, go to the next run of `step`, and
     /// stop every landing until a person closes them.
     pub fn person_objects(&self, step: Step, objections: &[Objection]) -> Result<()> {
@@ -153,6 +161,12 @@ impl Ledger {
     /// Gives the change its whole budget again, as a new command does.
     pub fn renew_budget(&self) {
         self.state().spent.clear();
+    }
+
+    /// The files that `step` has saved from a throwaway checkout.
+    pub fn saved_work(&self, step: Step) -> Result<Option<TreeId>> {
+        let saved = self.repo.held(&self.ref_for(step.as_str()))?;
+        Ok(saved.map(|commit| self.repo.tree_of(commit)).transpose()?)
     }
 
     /// Lets git have the saved work back. The history stays.

@@ -76,7 +76,8 @@ fn words(title: &str) -> BTreeSet<String> {
 
 /// One line can have two problems, and one title can fit two lines, so both must agree.
 fn is_same(one: &Finding, other: &Finding) -> bool {
-    let (ones, others) = (words(&one.title), words(&other.title));
+    let ones = words(&one.title);
+    let others = words(&other.title);
     let is_alike = 3 * ones.intersection(&others).count() >= 2 * ones.union(&others).count();
     let is_near = one.line.zip(other.line).is_none_or(|(a, b)| a.abs_diff(b) <= NEAR);
     one.file == other.file && is_near && is_alike
@@ -110,7 +111,8 @@ pub(super) fn merge(
     let mut merged: Vec<PanelFinding> = Vec::new();
     for group in groups {
         let mut finding = group[0].1.clone();
-        let (mut roles, mut details) = (Vec::new(), Vec::new());
+        let mut roles = Vec::new();
+        let mut details = Vec::new();
         for (role, raised) in &group {
             finding.severity = finding.severity.max(raised.severity);
             finding.line = finding.line.or(raised.line);
@@ -121,7 +123,8 @@ pub(super) fn merge(
         let differ = group.iter().any(|(_, raised)| raised.severity != finding.severity);
         let disagreement = differ
             .then(|| group.iter().map(|(role, raised)| (role.clone(), raised.severity)).collect());
-        let (id, location) = (free_id(&finding, &merged), locate(repo, candidate, &finding)?);
+        let id = free_id(&finding, &merged);
+        let location = locate(repo, candidate, &finding)?;
         merged.push(PanelFinding { id, finding, roles, disagreement, location });
     }
     merged.sort_by_key(|merged| std::cmp::Reverse(merged.finding.severity));

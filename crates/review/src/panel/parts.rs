@@ -58,7 +58,8 @@ fn is_marked(repo: &Repo, candidate: &Candidate, change: &Change) -> Result<bool
 
 /// Whole files where they fit. A longer one goes on in the next part, under its header again.
 fn split(patch: &str, limit: usize) -> Vec<String> {
-    let (mut parts, mut part) = (Vec::new(), String::new());
+    let mut parts = Vec::new();
+    let mut part = String::new();
     for file in files_of(patch) {
         if !part.is_empty() && part.len() + file.len() > limit {
             parts.push(std::mem::take(&mut part));

@@ -12,22 +12,7 @@ use super::dialog::Dialog;
 use super::job::Engine;
 use super::keys::{self, Action, Binding, bind};
 use super::screen::{Screen, Step};
-use super::{chrome, screens};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tab {
-    Backmerge,
-    Runs,
-    Missions,
-}
-
-impl Tab {
-    const ALL: [Self; 3] = [Self::Backmerge, Self::Runs, Self::Missions];
-
-    fn after(self, steps: usize) -> Self {
-        Self::ALL[(self as usize + steps) % Self::ALL.len()]
-    }
-}
+use super::{Tab, chrome, screens};
 
 #[derive(Default)]
 struct Stack {
@@ -181,9 +166,11 @@ impl App {
                 stack.screens.pop();
                 stack.screens.push(screen);
             }
-            Step::Backmerge(screen) => {
+            Step::Open(destination) => stack.screens.push(screens::open(&self.engine, destination)),
+            Step::Backmerge(destination) => {
                 let stack = &mut self.stacks[Tab::Backmerge as usize];
                 if !stack.is_working() {
+                    let screen = screens::open(&self.engine, destination);
                     *stack = Stack { screens: vec![screen], ..Stack::default() };
                 }
                 self.show(Tab::Backmerge);
@@ -207,7 +194,8 @@ impl App {
             match self.last_tab.into_iter().chain(Tab::ALL).find(is_open) {
                 Some(open) => self.tab = open,
                 None => {
-                    (self.outcome, self.is_leaving) = (Err(error), true);
+                    self.outcome = Err(error);
+                    self.is_leaving = true;
                     return;
                 }
             }
@@ -227,7 +215,8 @@ impl App {
     }
 
     pub(super) fn interrupt(&mut self) {
-        (self.is_leaving, self.is_interrupted) = (true, true);
+        self.is_leaving = true;
+        self.is_interrupted = true;
         self.stacks
             .iter_mut()
             .flat_map(|stack| &mut stack.screens)

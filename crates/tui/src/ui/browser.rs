@@ -27,7 +27,8 @@ impl List {
     }
 
     pub(super) fn reset(&mut self, length: usize, cursor: usize) {
-        (self.length, self.cursor) = (length, cursor.min(length.saturating_sub(1)));
+        self.length = length;
+        self.cursor = cursor.min(length.saturating_sub(1));
     }
 
     pub(super) fn in_view(&self) -> std::ops::Range<usize> {
@@ -154,7 +155,8 @@ impl CommitView {
         if self.shown.as_ref().is_none_or(|(before, _)| *before != id) {
             *pane = Pane::default();
         }
-        (self.read, self.shown) = (arrived.or(self.read.take()), shown);
+        self.read = arrived.or(self.read.take());
+        self.shown = shown;
         pane.set(match &self.read {
             Some((read, page)) if Some(*read) == id => facts.then(page),
             _ => facts,

@@ -114,7 +114,8 @@ impl Dialog {
     pub(super) fn draw(&mut self, frame: &mut Frame, area: Rect) {
         let width = WIDTH.min(area.width);
         let keys = chrome::key_lines(&self.choices, (width - 4).into());
-        let (key_rows, field_rows) = (keys.len() as u16, 2 * u16::from(self.input.is_some()));
+        let key_rows = keys.len() as u16;
+        let field_rows = 2 * u16::from(self.input.is_some());
         let below = 1 + field_rows + key_rows;
         let height = self.text.height_at(width - 4).saturating_add(below + 2);
         let area = area.centered(Constraint::Length(width), Constraint::Length(height));

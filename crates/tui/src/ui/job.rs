@@ -10,7 +10,7 @@ use px_core::backmerge::Options;
 use px_core::git::Repo;
 use px_core::{Context, Event, EventKind, Result};
 
-use super::Wake;
+use super::wake::Wake;
 
 /// How many messages a job may be ahead of its screen before it has to wait.
 const BACKLOG: usize = 1024;
@@ -30,7 +30,8 @@ pub(super) struct Engine {
 
 impl Engine {
     pub(super) fn new(mut context: Context, options: Options, waker: Sender<Wake>) -> Result<Self> {
-        let (wake, seen) = (waker.clone(), Mutex::new(HashSet::new()));
+        let wake = waker.clone();
+        let seen = Mutex::new(HashSet::new());
         context.observer = Observer::new(move |event: Event| {
             // A mission's own are in its log, and a file that is read each second warns once.
             let is_new =
@@ -41,7 +42,8 @@ impl Engine {
                 let _ = wake.send(Wake::Warning(text));
             }
         });
-        let (runtime, is_waking) = (tokio::runtime::Handle::current(), Arc::default());
+        let runtime = tokio::runtime::Handle::current();
+        let is_waking = Arc::default();
         Ok(Self { repo: context.repo()?, context, options, runtime, waker, is_waking })
     }
 
@@ -57,9 +59,11 @@ impl Engine {
         work: impl AsyncFnOnce(Context, Post<M>) -> M + Send + 'static,
     ) -> Job<M> {
         let (sender, messages) = mpsc::sync_channel(BACKLOG);
-        let (post, mut context) = (Post { sender, engine: self.clone() }, self.context.clone());
+        let post = Post { sender, engine: self.clone() };
+        let mut context = self.context.clone();
         context.cancel = CancellationToken::new();
-        let (cancel, runtime) = (context.cancel.clone(), self.runtime.clone());
+        let cancel = context.cancel.clone();
+        let runtime = self.runtime.clone();
         let thread = std::thread::spawn(move || {
             post.send(runtime.block_on(work(context, post.clone())));
         });

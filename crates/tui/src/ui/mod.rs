@@ -14,7 +14,9 @@ mod look;
 mod pane;
 mod screen;
 mod screens;
+mod tab;
 mod terminal;
+mod wake;
 
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -22,31 +24,21 @@ use std::time::{Duration, Instant};
 use px_core::agents::store::FileError;
 use px_core::backmerge::{Options, Summary};
 use px_core::{Context, Result};
-use ratatui::crossterm::event::Event;
 
 use self::app::App;
-pub(crate) use self::app::Tab;
 use self::job::Engine;
+pub(crate) use self::tab::Tab;
 use self::terminal::Terminal;
+use self::wake::Wake;
 
 const FRAME: Duration = Duration::from_millis(30);
 const TICK: Duration = Duration::from_secs(1);
 
-/// Why the drawing thread wakes.
-enum Wake {
-    Input(Event),
-    /// A job has something for its screen.
-    Job,
-    /// The engine has something to say outside a run, such as of a settings file.
-    Warning(String),
-    /// A signal came, or the terminal has gone.
-    Stop,
-}
-
 /// Runs until the user leaves. Gives the summary of their last backmerge, if they ran one.
 pub(crate) fn run(context: Context, options: Options, tab: Tab) -> Result<Option<Summary>> {
     let (waker, wakes) = mpsc::channel();
-    let (cancel, stop) = (context.cancel.clone(), waker.clone());
+    let cancel = context.cancel.clone();
+    let stop = waker.clone();
     tokio::spawn(async move {
         cancel.cancelled().await;
         stop.send(Wake::Stop)

@@ -47,7 +47,8 @@ impl Page {
     }
 
     pub(super) fn add_patch(&mut self, patch: &str) {
-        let (mut lines, mut in_header) = (patch.lines(), false);
+        let mut lines = patch.lines();
+        let mut in_header = false;
         for line in lines.by_ref().take(MAX_LINES) {
             in_header = line.starts_with("diff --git ") || (in_header && !line.starts_with("@@"));
             let is_noise = ["index ", "--- ", "+++ "].iter().any(|start| line.starts_with(start));
@@ -138,7 +139,8 @@ impl Pane {
     /// Shows another text at the same place.
     pub(super) fn set(&mut self, page: Page) {
         if page != self.page {
-            (self.page, self.wrapped) = (page, 0);
+            self.page = page;
+            self.wrapped = 0;
         }
     }
 
@@ -148,7 +150,8 @@ impl Pane {
         let limit = MAX_LINES * if self.is_held { 20 } else { 2 };
         if self.page.0.len() > limit {
             self.page.0.drain(..self.page.0.len() - MAX_LINES);
-            (self.wrapped, self.top) = (0, 0);
+            self.wrapped = 0;
+            self.top = 0;
         }
         &mut self.page
     }
@@ -180,10 +183,12 @@ impl Pane {
     pub(super) fn draw(&mut self, frame: &mut Frame, area: Rect, mut block: Block) {
         let inner = block.inner(area);
         if self.wrapped == 0 || inner.width != self.area.width {
-            (self.rows, self.wrapped) = (Vec::new(), 0);
+            self.rows = Vec::new();
+            self.wrapped = 0;
         }
         self.rows.extend(wrap(&self.page.0[self.wrapped..], inner.width));
-        (self.wrapped, self.area) = (self.page.0.len(), inner);
+        self.wrapped = self.page.0.len();
+        self.area = inner;
         let follows = self.is_log && !self.is_held;
         self.top = if follows { self.last_top() } else { self.top.min(self.last_top()) };
 

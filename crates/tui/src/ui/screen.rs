@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use px_core::backmerge::Summary;
+use px_core::backmerge::{Options, Summary};
 use px_core::{Error, Result};
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
@@ -63,7 +63,9 @@ pub(super) enum Step {
     Push(Box<dyn Screen>),
     Replace(Box<dyn Screen>),
     /// This screen alone in the backmerge tab, unless a run is going on there.
-    Backmerge(Box<dyn Screen>),
+    Backmerge(Destination),
+    /// That screen, on top of this one.
+    Open(Destination),
     /// A run is over, and this screen has its result.
     Ended(Box<dyn Screen>, Box<Result<Summary>>),
     /// The screen cannot go on, and the one under it shows why.
@@ -71,4 +73,13 @@ pub(super) enum Step {
     Ask(Dialog),
     /// A program gets the terminal until it ends.
     Lend(Command),
+}
+
+/// A screen that comes earlier in a backmerge. It is named, so that no two screens make each other.
+pub(super) enum Destination {
+    /// The pickers, whatever the flags and the config name.
+    Pickers,
+    Plan(Box<Options>),
+    /// The run that these options began.
+    Resume(Box<Options>),
 }

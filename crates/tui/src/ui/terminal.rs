@@ -17,7 +17,7 @@ use ratatui::crossterm::terminal::{
 use ratatui::crossterm::{cursor, execute, queue};
 use ratatui::style::Color;
 
-use super::Wake;
+use super::wake::Wake;
 
 /// Buttons and the wheel alone. crossterm's own command also reports each movement of the pointer.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
@@ -36,7 +36,8 @@ impl Terminal {
     /// Each input goes to `waker`. The next is not read before [`Self::read_on`], so that a program
     /// that is lent the terminal gets every key.
     pub(super) fn enter(waker: Sender<Wake>, has_colour: bool) -> io::Result<Self> {
-        let (report, stop) = (std::panic::take_hook(), waker.clone());
+        let report = std::panic::take_hook();
+        let stop = waker.clone();
         std::panic::set_hook(Box::new(move |panic| {
             give_back();
             report(panic);

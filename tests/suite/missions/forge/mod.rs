@@ -139,7 +139,8 @@ async fn github_is_reached_through_gh_and_strangers_cannot_steer_the_agent() {
         ),
     );
     run(&world, "Work").await.unwrap();
-    let (prompt, requests) = (world.prompt("author-active-work"), world.root.read("home/requests"));
+    let prompt = world.prompt("author-active-work");
+    let requests = world.root.read("home/requests");
     assert!(prompt.contains("from a member") && !prompt.contains("from a stranger"));
     assert_eq!(
         requests.matches(r#"POST repos/o/r/pulls {"head":"mission/work","base":"main""#).count(),

@@ -16,9 +16,11 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) async fn start() -> Self {
-        let (world, gitea) = (World::temporary(), which::which("gitea").unwrap());
+        let world = World::temporary();
+        let gitea = which::which("gitea").unwrap();
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let (url, folder) = (format!("http://127.0.0.1:{port}"), world.root.path.join("gitea"));
+        let url = format!("http://127.0.0.1:{port}");
+        let folder = world.root.path.join("gitea");
         let config = format!(
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n\
              [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\

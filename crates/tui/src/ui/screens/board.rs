@@ -103,6 +103,9 @@ fn detail(engine: &Engine, project: &Project, summary: &Summary, view: View) -> 
     let mut page = Page::default();
     match view {
         _ if summary.state == State::Backlog => page.add("Not started.", look::FAINT),
+        _ if summary.state == State::Damaged || summary.missing_from_base.is_some() => {
+            page.add(summary.notice.clone().unwrap_or_default(), look::NOTICE);
+        }
         View::Log => {
             let now = engine.context.host.clock.now();
             for entry in project.live_log(&summary.slug)? {
@@ -137,7 +140,8 @@ impl Board {
     }
 
     fn take(&mut self, reading: Reading) {
-        (self.revision, self.limits) = (Some(reading.revision), reading.limits);
+        self.revision = Some(reading.revision);
+        self.limits = reading.limits;
         let Some(cards) = reading.cards else { return };
         let place = |slug: &Slug| cards.iter().position(|card| card.summary.slug == *slug);
         let new = self.awaited.take_if(|slug| place(slug).is_some());
@@ -147,7 +151,8 @@ impl Board {
     }
 
     fn refresh(&mut self, engine: &Engine, second: i64) {
-        let (project, known) = (self.project.clone(), self.revision);
+        let project = self.project.clone();
+        let known = self.revision;
         match self
             .reader
             .want(engine, (second, self.ended), move |engine, _| read(engine, &project, known))
@@ -164,7 +169,9 @@ impl Board {
                 .detail
                 .set(Page::of("There is no mission. `n` starts one.", look::PLAIN));
         };
-        let (project, view, slug) = (self.project.clone(), self.view, summary.slug.clone());
+        let project = self.project.clone();
+        let view = self.view;
+        let slug = summary.slug.clone();
         if self.detailed.replace((slug.clone(), view)) != self.detailed {
             self.browser.detail = if view == View::Log { Pane::log() } else { Pane::default() };
             self.details = Loader::default();
@@ -204,10 +211,12 @@ impl Board {
 }
 
 fn row(card: &Card, width: usize, now: jiff::Timestamp) -> Vec<Span<'static>> {
-    let Summary { slug, state, title, running, objections, .. } = &card.summary;
+    let Summary { slug, state, title, running, objections, notice, .. } = &card.summary;
     let (mark, style) = match state {
         _ if *running == Some(true) => (" running", look::ACCENT),
         State::Backlog | State::Done => ("", look::FAINT),
+        State::Damaged => ("", look::BAD),
+        _ if notice.is_some() => (" for you", look::NOTICE),
         _ if !objections.is_empty() => (" to fix", look::BAD),
         State::Approved => ("", look::GOOD),
         _ => ("", look::PLAIN),
@@ -242,7 +251,7 @@ impl Screen for Board {
         };
         if self.order_on(&slug).is_some() {
             bindings.push(order("x", "stop", Order::Stop(slug)));
-        } else if running != Some(true) && state != State::Done {
+        } else if running != Some(true) && state < State::Done {
             if state < State::Approved {
                 bindings.push(order("s", "start", Order::Start(slug.clone())));
             }

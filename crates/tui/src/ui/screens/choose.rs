@@ -82,7 +82,8 @@ impl Choose {
     }
 
     fn search(&mut self, engine: &Engine) {
-        let (Options { source_ref, target_ref, .. }, slot) = (&self.branches.options, self.slot());
+        let Options { source_ref, target_ref, .. } = &self.branches.options;
+        let slot = self.slot();
         let base = target_ref.as_deref().or(source_ref.as_deref()).unwrap_or("HEAD");
         self.base = (base.to_owned(), engine.repo.resolve(base).ok());
         let is_taken =
@@ -171,7 +172,8 @@ impl Screen for Choose {
                 if self.done + 1 >= self.slots.len() {
                     return Step::Push(plan(engine, options));
                 }
-                (self.branches.options, self.done) = (options, self.done + 1);
+                self.branches.options = options;
+                self.done += 1;
             }
             (Action::Back, _) => {
                 self.done = self.done.saturating_sub(1);

@@ -6,14 +6,13 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
 use super::loading::loading;
-use super::opening::resume;
 use super::result::{Outcome, tally};
 use crate::ui::browser::Browser;
 use crate::ui::job::Engine;
 use crate::ui::keys::{Action, Binding, bind};
 use crate::ui::look;
 use crate::ui::pane::Page;
-use crate::ui::screen::{Screen, Step};
+use crate::ui::screen::{Destination, Screen, Step};
 
 struct History {
     runs: Vec<PastRun>,
@@ -44,7 +43,8 @@ fn started(run: &PastRun, engine: &Engine) -> String {
 }
 
 pub(super) fn describe(run: &PastRun, engine: &Engine) -> Page {
-    let (summary, source) = (&run.summary, run.options.source_ref.as_deref().unwrap_or_default());
+    let summary = &run.summary;
+    let source = run.options.source_ref.as_deref().unwrap_or_default();
     let branches = format!("{source} → {}, for {}", summary.work_branch, summary.target_ref);
     let mut page = Page::of(branches, look::HEADING);
     page.add(format!("Started: {}", started(run, engine)), look::PLAIN);
@@ -73,11 +73,11 @@ impl Screen for History {
         open.into_iter().chain(interrupted.map(|_| bind("r", "resume", Action::Resume))).collect()
     }
 
-    fn act(&mut self, engine: &Engine, action: Action) -> Step {
+    fn act(&mut self, _engine: &Engine, action: Action) -> Step {
         match (action, self.selected()) {
             (Action::Accept, Some(run)) => return Step::Push(Box::new(Outcome::earlier(run))),
             (Action::Resume, Some(run)) => {
-                return Step::Backmerge(resume(engine, run.options.clone()));
+                return Step::Backmerge(Destination::Resume(run.options.clone().into()));
             }
             (Action::Move(motion), _) => self.browser.go(motion),
             _ => {}
@@ -89,7 +89,8 @@ impl Screen for History {
         let none = || Page::of("No backmerge has run in this checkout.", look::PLAIN);
         self.browser.detail.set(self.selected().map_or_else(none, |run| describe(run, engine)));
         let row = |index: usize, width: usize| {
-            let (run, (word, style)) = (&self.runs[index], state(&self.runs[index]));
+            let run = &self.runs[index];
+            let (word, style) = state(&self.runs[index]);
             let mut spans = vec![
                 look::column(started(run, engine), 18, look::PLAIN),
                 look::column(word, 13, style),

@@ -2,6 +2,7 @@
 
 mod board;
 mod choose;
+mod evidence;
 mod history;
 mod loading;
 mod opening;
@@ -13,4 +14,4 @@ mod run;
 
 pub(super) use board::board;
 pub(super) use history::earlier_runs;
-pub(super) use opening::opening;
+pub(super) use opening::{open, opening};

@@ -12,7 +12,7 @@ use crate::ui::job::Engine;
 use crate::ui::keys::{Action, Binding, bind};
 use crate::ui::look;
 use crate::ui::pane::{Page, Pane};
-use crate::ui::screen::{Screen, Step};
+use crate::ui::screen::{Destination, Screen, Step};
 
 const READING: &str = "Reading the branches";
 
@@ -36,6 +36,14 @@ pub(in crate::ui) fn opening(engine: &Engine) -> Box<dyn Screen> {
     })
 }
 
+pub(in crate::ui) fn open(engine: &Engine, destination: Destination) -> Box<dyn Screen> {
+    match destination {
+        Destination::Pickers => choose_afresh(engine),
+        Destination::Plan(options) => plan(engine, *options),
+        Destination::Resume(options) => resume(engine, *options),
+    }
+}
+
 fn begin(engine: &Engine, branches: Branches) -> Box<dyn Screen> {
     match branches.options.source_ref.is_some() && branches.options.target_ref.is_some() {
         true => plan(engine, branches.options),
@@ -43,22 +51,26 @@ fn begin(engine: &Engine, branches: Branches) -> Box<dyn Screen> {
     }
 }
 
-/// The pickers, whatever the flags and the config name.
-pub(super) fn choose_afresh(engine: &Engine) -> Box<dyn Screen> {
+fn choose_afresh(engine: &Engine) -> Box<dyn Screen> {
     loading(engine, READING, |engine| {
         let mut branches = Branches::find(&engine.context, engine.options.clone())?;
         let options = &mut branches.options;
-        (options.source_ref, options.target_ref, options.work_branch) = (None, None, None);
+        options.source_ref = None;
+        options.target_ref = None;
+        options.work_branch = None;
         options.reset_work_branch = false;
         Ok(Box::new(Choose::new(engine, branches)))
     })
 }
 
 /// Runs again what `options` ran, with the agents and the config that the command line names now.
-pub(super) fn resume(engine: &Engine, mut options: Options) -> Box<dyn Screen> {
+fn resume(engine: &Engine, mut options: Options) -> Box<dyn Screen> {
     let Options { agent, reviewer, config, .. } = engine.options.clone();
-    (options.agent, options.reviewer, options.config) = (agent, reviewer, config);
-    (options.no_resume, options.reset_work_branch) = (false, false);
+    options.agent = agent;
+    options.reviewer = reviewer;
+    options.config = config;
+    options.no_resume = false;
+    options.reset_work_branch = false;
     loading(engine, "Finding where the run stopped", |engine| {
         Ok(Box::new(Run::ready(Plan::new(&engine.context, options)?)))
     })

@@ -104,11 +104,13 @@ impl Order {
         let schedule = project.schedule(&[request])?;
         schedule.slugs().cloned().for_each(claimed);
         let mut how = RunOptions::default();
-        (how.mission, how.no_integrate) = (options, true);
+        how.mission = options;
+        how.no_integrate = true;
         let is_held_back = schedule.waves().is_empty();
         let mut said = String::new();
         for ran in project.run(schedule, &how).await? {
-            let (slug, state) = (&ran.summary.slug, ran.summary.state);
+            let slug = &ran.summary.slug;
+            let state = ran.summary.state;
             said = match ran.error {
                 Some(error) => return Err(error),
                 None if is_held_back => format!("{slug} waits for tasks that have not landed"),

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use px_core::Result;
 use px_core::backmerge::{Candidate, Forecast, Forecaster, Options, Plan, Reason};
-use px_core::git::{CommitId, Evidence};
+use px_core::git::CommitId;
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
+use super::evidence::explain;
 use super::loading::loading;
 use super::run::Run;
 use crate::ui::browser::{Browser, CommitView};
@@ -19,7 +20,7 @@ use crate::ui::job::{Engine, Job};
 use crate::ui::keys::{Action, Binding, Motion, bind};
 use crate::ui::look::{self, count};
 use crate::ui::pane::Page;
-use crate::ui::screen::{Screen, Step};
+use crate::ui::screen::{Destination, Screen, Step};
 
 pub(super) fn plan(engine: &Engine, options: Options) -> Box<dyn Screen> {
     let [source, target] =
@@ -93,7 +94,8 @@ impl PlanScreen {
     /// One commit more or less can change how every later one picks.
     fn replan(&mut self, engine: &Engine) {
         self.candidates = self.plan.candidates();
-        let (plan, forecaster) = (self.plan.clone(), self.forecaster.clone());
+        let plan = self.plan.clone();
+        let forecaster = self.forecaster.clone();
         self.forecasting = Some(engine.spawn(async move |context, post| {
             let report = |commit, forecast| post.send(Message::Forecast(commit, forecast));
             Message::Over(forecaster.forecast(&plan.with_context(context), report))
@@ -159,7 +161,8 @@ impl PlanScreen {
     }
 
     fn confirmation(&self) -> Dialog {
-        let (plan, mut text) = (&self.plan, Page::default());
+        let plan = &self.plan;
+        let mut text = Page::default();
         text.add(format!("{}.", self.cost(self.candidates.iter())), look::PLAIN);
         let mut choices = vec![bind("y enter", "start", Action::Run { only_shown: false })];
         if self.is_narrowed() && self.shown().any(|candidate| candidate.carry) {
@@ -185,7 +188,8 @@ impl PlanScreen {
     }
 
     fn facts(&self, candidate: &Candidate) -> Page {
-        let (mut page, target) = (Page::default(), self.plan.target_ref());
+        let mut page = Page::default();
+        let target = self.plan.target_ref();
         if let Some(evidence) = candidate.evidence {
             let holder = candidate.target_commit.map(|id| format!(" in {}", id.short()));
             let text = format!("Present{}: {}.", holder.unwrap_or_default(), explain(evidence));
@@ -216,17 +220,6 @@ impl PlanScreen {
         }
         page.add("", look::PLAIN);
         page
-    }
-}
-
-pub(super) fn explain(evidence: Evidence) -> &'static str {
-    match evidence {
-        Evidence::Ancestor => "it is in the target's history",
-        Evidence::Trailer => "a \"cherry picked from\" line names it",
-        Evidence::PatchId => "the patch is the same",
-        Evidence::SameLines => "the same lines change, under other context",
-        Evidence::Metadata => "the author, date and subject match, and the changes overlap",
-        _ => "picking it changes nothing",
     }
 }
 
@@ -284,10 +277,11 @@ impl Screen for PlanScreen {
             }
             Action::Back if self.is_searching || self.is_narrowed() => {
                 self.filter = self.filter.filter(|_| self.is_searching);
-                (self.query, self.is_searching) = (Field::default(), false);
+                self.query = Field::default();
+                self.is_searching = false;
                 self.narrow();
             }
-            Action::Back => return Step::Backmerge(super::opening::choose_afresh(engine)),
+            Action::Back => return Step::Backmerge(Destination::Pickers),
             Action::Toggle => {
                 if let Some(&Candidate { commit, carry, .. }) = self.selected() {
                     self.browser.list.go(Motion::Lines(1));
@@ -317,7 +311,8 @@ impl Screen for PlanScreen {
 
     fn update(&mut self, _: &Engine) -> Step {
         let messages = self.forecasting.as_ref().map(Job::messages).unwrap_or_default();
-        let (has_news, mut step) = (!messages.is_empty(), Step::Stay);
+        let has_news = !messages.is_empty();
+        let mut step = Step::Stay;
         for message in messages {
             match message {
                 Message::Forecast(commit, forecast) => {
@@ -347,8 +342,8 @@ impl Screen for PlanScreen {
         .areas(area);
         let kinds: Vec<_> = self.candidates.iter().map(|candidate| self.kind(candidate)).collect();
         let tally = FILTERS.into_iter().flatten().map(|kind| {
-            let (number, (word, style)) =
-                (kinds.iter().filter(|other| **other == kind).count(), kind.look());
+            let number = kinds.iter().filter(|other| **other == kind).count();
+            let (word, style) = kind.look();
             look::span(format!("{number} {word}  "), style)
         });
         let merges = Some(self.plan.merges()).filter(|merges| *merges > 0);
@@ -364,7 +359,8 @@ impl Screen for PlanScreen {
         self.commit.show(engine, &mut self.browser.detail, id, facts.unwrap_or_default());
         let row = |position: usize, width: usize| {
             let index = self.shown[position];
-            let (candidate, (word, style)) = (&self.candidates[index], kinds[index].look());
+            let candidate = &self.candidates[index];
+            let (word, style) = kinds[index].look();
             let id =
                 if width >= 60 { format!("{} ", candidate.commit.short()) } else { String::new() };
             vec![

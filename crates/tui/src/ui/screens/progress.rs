@@ -51,7 +51,8 @@ impl Progress {
                 "deciding".into()
             }
             EventKind::Carry(Stage::Begun { commit, subject }) => {
-                (self.current, self.compared) = (Some((commit, subject)), (Some(commit), None));
+                self.current = Some((commit, subject));
+                self.compared = (Some(commit), None);
                 self.findings.clear();
                 "picking".into()
             }
@@ -90,7 +91,9 @@ impl Progress {
             },
             _ => return,
         };
-        (self.stage, self.since, self.until) = (stage, now, until);
+        self.stage = stage;
+        self.since = now;
+        self.until = until;
     }
 
     fn log(&mut self, event: &Event) {

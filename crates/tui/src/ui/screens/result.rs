@@ -7,13 +7,12 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Text};
 
-use super::{opening, plan};
 use crate::ui::browser::{Browser, CommitView};
 use crate::ui::job::Engine;
 use crate::ui::keys::{Action, Binding, bind};
 use crate::ui::look;
 use crate::ui::pane::Page;
-use crate::ui::screen::{Screen, Step};
+use crate::ui::screen::{Destination, Screen, Step};
 
 enum Ending {
     Finished,
@@ -45,8 +44,8 @@ impl Outcome {
     }
 
     pub(super) fn stopped(plan: &Plan, mut summary: Summary, error: &Error) -> Self {
-        (summary.work_branch, summary.target_ref) =
-            (plan.work_branch().to_string(), plan.target_ref().into());
+        summary.work_branch = plan.work_branch().to_string();
+        summary.target_ref = plan.target_ref().into();
         let why = Page::of(format!("The run stopped: {error}"), look::BAD);
         Self::new(plan.options(), summary, Ending::Stopped(why))
     }
@@ -161,15 +160,15 @@ impl Screen for Outcome {
                 self.narrow();
             }
             Action::Back => return Step::Back,
-            Action::Resume => return Step::Push(opening::resume(engine, self.options.clone())),
-            Action::New => return Step::Backmerge(opening::choose_afresh(engine)),
+            Action::Resume => return Step::Open(Destination::Resume(self.options.clone().into())),
+            Action::New => return Step::Backmerge(Destination::Pickers),
             Action::Accept => {
                 let mut options = engine.options.clone();
                 options.source_ref.clone_from(&self.options.source_ref);
                 options.target_ref.clone_from(&self.options.target_ref);
                 options.work_branch = Some(self.summary.work_branch.clone());
                 options.reset_work_branch = false;
-                return Step::Backmerge(plan::plan(engine, options));
+                return Step::Backmerge(Destination::Plan(options.into()));
             }
             _ => {}
         }

@@ -116,7 +116,7 @@ impl Run {
         let mut page = Page::default();
         match self.question.as_ref().map(|(question, _)| question) {
             Some(Question::Carry { present: Some(evidence), .. }) => {
-                let why = super::plan::explain(*evidence);
+                let why = super::evidence::explain(*evidence);
                 page.add(format!("It seems present: {why}. Carry it anyway?"), look::NOTICE.bold());
             }
             Some(Question::Carry { .. }) => page.add("Carry this commit?", look::NOTICE.bold()),
@@ -142,7 +142,8 @@ impl Run {
     }
 
     fn draw_status(&self, engine: &Engine, frame: &mut Frame, area: Rect) -> Rect {
-        let (progress, now) = (&self.progress, engine.context.host.clock.now());
+        let progress = &self.progress;
+        let now = engine.context.host.clock.now();
         let current =
             progress.current.as_ref().map(|(id, subject)| format!("{} {subject}", id.short()));
         let stage = match self.job.as_ref().is_some_and(Job::is_cancelled) {
@@ -166,7 +167,8 @@ impl Run {
         let rows =
             [Constraint::Length(1), Constraint::Length(lines.len() as u16), Constraint::Fill(1)];
         let [gauge, status, rest] = Layout::vertical(rows).areas(area);
-        let (done, total) = (progress.summary.decisions.len(), progress.total.unwrap_or(0));
+        let done = progress.summary.decisions.len();
+        let total = progress.total.unwrap_or(0);
         let bar = LineGauge::default()
             .label(format!("{done} of {total} decided"))
             .ratio((done as f64 / total.max(1) as f64).min(1.0))

@@ -1,0 +1,24 @@
+use std::path::PathBuf;
+
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::report::Report;
+use crate::session::Session;
+
+/// The command line that a tool call stands for.
+#[derive(Debug, Parser)]
+#[command(name = "px", bin_name = "px")]
+pub(super) struct Invocation {
+    #[command(subcommand)]
+    command: Command,
+    #[arg(short = 'C', global = true)]
+    directory: Option<PathBuf>,
+}
+
+impl Invocation {
+    pub(super) async fn run(self, session: Session) -> Report {
+        let session = session.within(&self.directory.unwrap_or_default());
+        self.command.run(&session).await.unwrap_or_else(Report::from)
+    }
+}

@@ -1,0 +1,230 @@
+//! What frontends call. Each method hands on to the module that does the work.
+
+use std::path::{Path, PathBuf};
+
+use px_git::DiffStat;
+use px_review::GateRun;
+
+use super::action::{Action, perform};
+use super::repository::Repository;
+use super::session::Session;
+use super::{
+    Card, Cleaned, IntegrateOptions, LogEntry, NewCheckpoint, Options, Preview, Ran, ReviewSetup,
+    Revision, RunOptions, Schedule, Setting, Setup, Slug, Summary, active, board, checkpoint,
+    clean, cleanup, draft, inspect, integrate, log, queue, repair, schedule, setup, status,
+    subject,
+};
+use crate::shared::Finding;
+use crate::{Context, Result};
+
+/// A repository, with the settings of one base branch.
+#[derive(Clone)]
+pub struct Project(Repository);
+
+/// A mission that no other px process can work on while this exists. Each call has the whole budget
+/// of fix rounds.
+pub struct Mission(Session);
+
+impl Project {
+    /// Opens the repository at `context.cwd`. New missions start from the branch checked out
+    /// there, or from the primary branch where there is none.
+    pub fn open(context: &Context) -> Result<Self> {
+        Repository::open(context).map(Self)
+    }
+
+    /// The same project, reporting to another context.
+    #[must_use]
+    pub fn with_context(self, context: Context) -> Self {
+        Self(Repository { context, ..self.0 })
+    }
+
+    /// Every setting in force, with its source.
+    pub fn settings(&self) -> Vec<Setting> {
+        self.0.config.settings(&self.0.primary)
+    }
+
+    /// The user's own checkout.
+    pub fn home(&self) -> &Path {
+        self.0.home()
+    }
+
+    /// The mission for a task's id or free text: a new one, or the open one with that text.
+    /// With `needs_agent`, nothing is made unless an agent could [draft](Mission::draft) it.
+    pub async fn start(&self, text: &str, options: &Options, needs_agent: bool) -> Result<Mission> {
+        let mut mission = Mission(draft::claim_new(&self.0, text, options, needs_agent)?);
+        mission.perform(Action::Create).await?;
+        Ok(mission)
+    }
+
+    /// Takes the mission that `slug` names, or the one whose worktree px was started in.
+    pub fn mission(&self, slug: Option<&str>, options: &Options) -> Result<Mission> {
+        Session::claim(&self.0, subject::named(&self.0, slug)?, options).map(Mission)
+    }
+
+    /// Like [`Self::mission`], after rebuilding a damaged record from the mission's branch. Without
+    /// a branch the record is only set aside, and there is no mission to take.
+    pub fn repair(&self, slug: Option<&str>) -> Result<(Slug, Option<Mission>)> {
+        let (slug, mission) = repair::claim_repaired(&self.0, slug)?;
+        Ok((slug, mission.map(Mission)))
+    }
+
+    /// Writes a checkpoint and commits it, with everything else in the worktree. An agent may call
+    /// this while px runs it. Gives the file.
+    pub fn checkpoint(&self, slug: Option<&str>, new: &NewCheckpoint) -> Result<PathBuf> {
+        checkpoint::write_unlocked(&self.0, slug, new)
+    }
+
+    /// Removes what landed missions and killed processes have left. Nothing unsaved is removed.
+    pub async fn clean(&self) -> Result<Cleaned> {
+        clean::clean(&self.0).await
+    }
+
+    /// Drafts, implements and lands each mission. One that fails holds back only those that
+    /// depend on it. The results are in the schedule's order.
+    pub async fn run(&self, schedule: Schedule, how: &RunOptions) -> Result<Vec<Ran>> {
+        queue::run(&self.0, schedule, how).await
+    }
+
+    /// A mission's change as a patch, uncommitted work included, and its size. The work comes
+    /// before the plan, the checkpoints and the task.
+    pub fn diff(&self, slug: Option<&str>) -> Result<(String, DiffStat)> {
+        inspect::diff(&self.0, slug)
+    }
+
+    /// Runs the gate on the files as they are: in a mission's worktree, or else in the user's
+    /// checkout. It stops at the first that fails.
+    pub async fn verify(&self, slug: Option<&str>, area: Option<&str>) -> Result<Vec<GateRun>> {
+        inspect::verify(&self.0, slug, area).await
+    }
+
+    /// Whether everything is in place to work on a mission.
+    pub fn preflight(&self, slug: Option<&str>) -> Result<Vec<Finding>> {
+        inspect::preflight(&self.0, slug)
+    }
+
+    /// Every task and mission: those under way, then the backlog, then those that have landed.
+    pub fn board(&self) -> Result<Vec<Card>> {
+        board::board(&self.0)
+    }
+
+    /// It changes when a branch moves, a task is edited, or a process starts, reports or ends.
+    pub fn revision(&self) -> Result<Revision> {
+        board::revision(&self.0)
+    }
+
+    /// What has happened to a mission, and the folder with all that its agents printed.
+    pub fn log(&self, slug: Option<&str>) -> Result<(Vec<LogEntry>, PathBuf)> {
+        log::log(&self.0, slug)
+    }
+
+    /// What has happened to a mission, with the latest output of its agents and gates in between.
+    pub fn live_log(&self, slug: &Slug) -> Result<Vec<LogEntry>> {
+        log::live_log(&self.0, slug)
+    }
+
+    /// The missions for these task ids, slugs or texts.
+    pub fn schedule(&self, requests: &[String]) -> Result<Schedule> {
+        schedule::schedule(&self.0, requests)
+    }
+
+    /// The missions for every task that is not done.
+    pub fn schedule_backlog(&self) -> Result<Schedule> {
+        schedule::schedule_backlog(&self.0)
+    }
+
+    /// Every task and mission in order of name, or only the one called `slug`.
+    pub fn status(&self, slug: Option<&str>) -> Result<Vec<Summary>> {
+        status::status(&self.0, slug)
+    }
+
+    /// Sets the gate to `command`. Without one, it detects the gate if none is set yet.
+    pub fn setup(&self, command: Option<&str>) -> Result<Setup> {
+        setup::setup(&self.0, command)
+    }
+
+    /// Writes the forge's settings, points the remote at it, and warns unless it answers.
+    /// Gives the remote's address.
+    pub async fn setup_review(&self, wanted: &ReviewSetup) -> Result<Option<String>> {
+        setup::setup_review(&self.0, wanted).await
+    }
+
+    pub(crate) async fn findings(&self) -> Vec<Finding> {
+        inspect::findings(&self.0).await
+    }
+}
+
+impl Mission {
+    /// Where it stands.
+    pub fn summary(&self) -> Summary {
+        self.0.summary()
+    }
+
+    /// Has an agent fill in the plan, unless that is done. The mission is `refined` once no
+    /// placeholder is left.
+    pub async fn draft(&mut self) -> Result<()> {
+        self.perform(Action::Draft).await
+    }
+
+    /// Implements, hands off and reviews until the mission is approved or its fix rounds are
+    /// spent. It goes on from wherever an earlier run stopped.
+    pub async fn active(&mut self) -> Result<()> {
+        self.perform(Action::Active).await
+    }
+
+    /// Runs the checks and gates on what is in the worktree, and leaves the mission in `review`.
+    /// It first commits the mission's own files and catches up with the base, where that is needed.
+    pub async fn handoff(&mut self) -> Result<()> {
+        self.perform(Action::Handoff).await
+    }
+
+    /// Hands off, and has an agent review the result once.
+    pub async fn review(&mut self) -> Result<()> {
+        self.perform(Action::Review).await
+    }
+
+    /// Hands off, and takes the user's word in place of a review. The checks and gates still count.
+    /// It closes people's objections.
+    pub async fn approve(&mut self) -> Result<()> {
+        self.perform(Action::Approve).await
+    }
+
+    /// Rebases on the local base. A conflict is an error, and changes nothing.
+    pub async fn rebase(&mut self) -> Result<()> {
+        self.perform(Action::Rebase).await
+    }
+
+    /// Rebases on the local base, has an agent resolve any conflict, and runs the gate on that.
+    pub async fn resolve_conflict(&mut self) -> Result<()> {
+        self.perform(Action::ResolveConflict).await
+    }
+
+    /// Withdraws any approval, and keeps `text` for the next fix round. The mission cannot land until
+    /// a person [approves](Self::approve) it.
+    pub async fn request_changes(&mut self, text: &str) -> Result<()> {
+        active::request_changes(&mut self.0, text).await
+    }
+
+    /// What [`Self::integrate`] would do. It moves no ref, and runs no gate and no agent.
+    pub fn preview(&self, how: &IntegrateOptions) -> Result<Preview> {
+        integrate::preview(&self.0, how)
+    }
+
+    /// Rebases, resolves conflicts, runs the gates on the result, and moves the base to one squash
+    /// commit. Then the branch and the worktree go. Run again after a kill, it lands only once.
+    pub async fn integrate(&mut self, how: &IntegrateOptions) -> Result<()> {
+        self.perform(Action::Integrate(how)).await
+    }
+
+    /// Gives the mission up: its branch, worktree and pull request go, and its task is as it was.
+    /// Its commits stay reachable from the ref that this gives. Uncommitted work stops it, unless
+    /// `force` is set, and then that is kept there too.
+    pub async fn abandon(mut self, force: bool) -> Result<Option<String>> {
+        integrate::reopen_if_lost(&mut self.0)?;
+        cleanup::abandon(&mut self.0, force).await
+    }
+
+    async fn perform(&mut self, action: Action<'_>) -> Result<()> {
+        self.0.ledger.renew_budget();
+        perform(&mut self.0, action).await
+    }
+}

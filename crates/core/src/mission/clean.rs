@@ -1,0 +1,57 @@
+//! Removing what landed missions and killed processes have left.
+
+use px_review::Landing;
+use serde::Serialize;
+
+use super::action::{Action, perform};
+use super::record::ledger_name;
+use super::repository::{self, Recorded, Repository};
+use super::session::Session;
+use super::{Options, Slug, State, cleanup, landed};
+use crate::{Error, Result};
+
+/// What [`Project::clean`](super::Project::clean) did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Cleaned {
+    /// The landed missions whose branch and worktree are gone now.
+    pub removed: Vec<Slug>,
+    /// Those that hold something unsaved, or that another process is working on.
+    pub kept: Vec<Slug>,
+}
+
+pub(super) async fn clean(project: &Repository) -> Result<Cleaned> {
+    let Repository { repo, context, .. } = project;
+    project.scratch.sweep();
+    let Recorded { readable, damaged } = repository::read_all(repo)?;
+    for (_, error) in damaged {
+        context.warn(format!("{error}; {}", error.hint().unwrap_or_default()));
+    }
+    let mut cleaned = Cleaned::default();
+    let mut on_base = Vec::new();
+    for record in readable {
+        let has_landed =
+            record.progress.state == State::Done || landed::has_landed(project, &record)?;
+        if !has_landed || landed::lost_commit(project, &record)?.is_some() {
+            continue;
+        }
+        on_base.push(ledger_name(&record.slug));
+        let seen = Session::view(project, record.clone())?;
+        if record.progress.closed && !cleanup::has_leftovers(&seen)? {
+            continue;
+        }
+        match Session::claim(project, record, &Options::default()) {
+            Err(Error::Busy(_)) => {}
+            mission => perform(&mut mission?, Action::Integrate(&Default::default())).await?,
+        }
+        let list =
+            if cleanup::has_leftovers(&seen)? { &mut cleaned.kept } else { &mut cleaned.removed };
+        list.push(seen.record.slug);
+    }
+    let branches = repo.branches()?;
+    Landing::release_kept(repo, |name, commit| {
+        on_base.iter().any(|landed| landed == name)
+            || branches.iter().any(|(_, tip)| repo.is_ancestor(commit, *tip).unwrap_or(false))
+    })?;
+    Ok(cleaned)
+}

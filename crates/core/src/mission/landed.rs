@@ -1,0 +1,35 @@
+//! Whether the base has what a mission landed. A `git stash` or a reset can take it away again.
+
+use px_git::{CommitId, Pick};
+use px_review::Landing;
+
+use super::State;
+use super::record::{Record, ledger_name};
+use super::repository::Repository;
+use crate::Result;
+
+/// Whether the landing that the record announces took place.
+pub(super) fn has_landed(project: &Repository, record: &Record) -> Result<bool> {
+    let repo = &project.repo;
+    let Some((landing, base)) = record.progress.landing.zip(repo.branch(&record.base)?) else {
+        return Ok(false);
+    };
+    // A commit that never landed may have been pruned.
+    Ok(repo.is_ancestor(landing.commit, base).unwrap_or(false))
+}
+
+/// The commit that a finished mission landed as, if its base has lost that change.
+pub(super) fn lost_commit(project: &Repository, record: &Record) -> Result<Option<CommitId>> {
+    let repo = &project.repo;
+    let landing = record.progress.landing.filter(|_| record.progress.state == State::Done);
+    let Some((landing, base)) = landing.zip(repo.branch(&record.base)?) else { return Ok(None) };
+    let tree = repo.tree_of(base)?;
+    // The mission's folder shows at once that it is there, even after a rebase of the base.
+    let has_folder = record.progress.reopens.is_none()
+        && !repo.files(tree, &project.mission_dir(&record.slug))?.is_empty();
+    let is_there = has_folder
+        || Landing::kept(repo, &ledger_name(&record.slug))? != Some(landing.commit)
+        || repo.is_ancestor(landing.commit, base)?
+        || repo.pick(&repo.commit(landing.commit)?, tree, &[])? == Pick::Clean(tree);
+    Ok((!is_there).then_some(landing.commit))
+}

@@ -1,0 +1,42 @@
+//! The user's choices for one command on a mission.
+
+use std::sync::Arc;
+
+use px_agents::{AgentName, Launcher, Step};
+
+use super::repository::Repository;
+use crate::Result;
+use crate::shared::method::Method;
+
+/// The user's choices for one command.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The agent for every step that writes.
+    pub agent: Option<AgentName>,
+    /// The agent that implements, over `agent`.
+    pub implementer: Option<AgentName>,
+    /// The agent that reviews.
+    pub reviewer: Option<AgentName>,
+    /// Takes the place of the implementer, up to the first review.
+    pub method: Option<Arc<dyn Method>>,
+    /// Protected or restricted paths that the mission may change, from now on.
+    pub allow: Vec<String>,
+}
+
+impl Options {
+    pub(super) fn pinned(&self, step: Step) -> Option<&AgentName> {
+        match step {
+            Step::Review => self.reviewer.as_ref(),
+            Step::Active => self.implementer.as_ref().or(self.agent.as_ref()),
+            _ => self.agent.as_ref(),
+        }
+    }
+
+    /// Fails unless each of `steps` has an agent, and gives the launcher.
+    pub(super) fn launcher_for(&self, project: &Repository, steps: &[Step]) -> Result<Launcher> {
+        let launcher = project.launcher()?;
+        steps.iter().try_for_each(|step| launcher.ensure_installed(*step, self.pinned(*step)))?;
+        Ok(launcher)
+    }
+}

@@ -1,0 +1,206 @@
+//! A repository as missions see it: its settings, its branches, and where things go.
+
+use std::path::{Component, Path, PathBuf};
+
+use px_agents::Launcher;
+use px_git::{BranchName, Repo, RepoPath};
+use px_review::{ChangeLoop, Scratch};
+
+use super::record::Record;
+use super::{MissionError, Slug};
+use crate::shared::backlog::Backlog;
+use crate::shared::records::Records;
+use crate::shared::settings::Config;
+use crate::shared::settings::{Place, UserSide};
+use crate::shared::{agents, change_loop};
+use crate::{Context, Error, Result};
+
+/// A repository, with the settings of one base branch.
+#[derive(Clone)]
+pub(super) struct Repository {
+    pub(super) context: Context,
+    pub(super) repo: Repo,
+    /// The main checkout, from which worktrees are placed.
+    pub(super) root: PathBuf,
+    /// The user's own checkout: where px was started, unless that is a mission's.
+    pub(super) home: Option<PathBuf>,
+    /// The mission in whose worktree px was started.
+    pub(super) here: Option<Slug>,
+    pub(super) primary: BranchName,
+    pub(super) base: BranchName,
+    pub(super) side: UserSide,
+    pub(super) config: Config,
+    pub(super) scratch: Scratch,
+}
+
+impl Repository {
+    pub(super) fn open(context: &Context) -> Result<Self> {
+        let mut repo = context.repo()?;
+        let started_in = repo.opened_checkout();
+        let main = repo.worktrees()?.into_iter().find(|worktree| worktree.is_main);
+        let main = main.map(|main| main.path).filter(|path| path.is_dir());
+        let root = main.clone().unwrap_or_else(|| repo.common_dir().to_owned());
+        if started_in.as_ref().is_some_and(|checkout| checkout.path() != root) {
+            // A landing may remove the worktree that px was started in.
+            repo = context.open_repo(&root)?;
+        }
+
+        // The main checkout's settings say what a mission's branch looks like.
+        let side = UserSide::new(context, &repo, [main.clone().map(Place::Folder)]);
+        let config = Config::load(&side)?;
+        let branch = started_in.as_ref().map(|checkout| checkout.branch()).transpose()?.flatten();
+        let records = read_all(&repo)?.readable;
+        let recorded = records.iter().find(|record| {
+            branch.as_ref() == Some(&record.branch)
+                || started_in.as_ref().is_some_and(|checkout| checkout.path() == record.worktree)
+        });
+        let by_name = branch.as_ref().and_then(|branch| slug_of(&config, branch));
+        let here = recorded.map(|record| record.slug.clone()).or(by_name);
+        let own_branch = branch.filter(|_| here.is_none());
+        let primary = primary(&repo, &config, &root)?.or(own_branch.clone());
+        let primary = primary.ok_or(MissionError::NoPrimary)?;
+        let project = Self {
+            context: context.clone(),
+            scratch: Scratch::new(&repo, &context.host.home),
+            home: started_in.filter(|_| own_branch.is_some()).map(|c| c.path().to_owned()).or(main),
+            base: primary.clone(),
+            repo,
+            root,
+            here,
+            primary,
+            side,
+            config,
+        };
+        project.on_base(own_branch.as_ref().unwrap_or(&project.primary))
+    }
+
+    /// The same repository, with the settings of `base`.
+    pub(super) fn on_base(&self, base: &BranchName) -> Result<Self> {
+        let checkout = self.repo.checkout_of(base)?.map(|c| Place::Folder(c.path().to_owned()));
+        let tree = self.repo.branch(base)?.map(|tip| self.repo.tree_of(tip)).transpose()?;
+        let committed = tree.map(|tree| Place::Tree(tree, base.to_string()));
+        let is_users = |home: &PathBuf| {
+            let branch = self.repo.checkout(home).branch().ok().flatten();
+            branch.is_none_or(|branch| self.slug_of(&branch).is_none())
+        };
+        let home = self.home.clone().filter(is_users).map(Place::Folder);
+        let side = UserSide::new(&self.context, &self.repo, [checkout, committed, home]);
+        Ok(Self { base: base.clone(), config: Config::load(&side)?, side, ..self.clone() })
+    }
+
+    /// The user's own checkout.
+    pub(super) fn home(&self) -> &Path {
+        self.home.as_deref().unwrap_or(&self.root)
+    }
+
+    pub(super) fn backlog(&self) -> Result<Backlog> {
+        Backlog::of(&self.config, &self.side)
+    }
+
+    pub(super) fn name(&self) -> String {
+        let name = self.root.file_name().unwrap_or_default().to_string_lossy();
+        name.trim_end_matches(".git").to_owned()
+    }
+
+    pub(super) fn launcher(&self) -> Result<Launcher> {
+        agents::configured(&self.context, &self.repo, &self.config)
+    }
+
+    pub(super) fn change_loop(&self, launcher: Option<&Launcher>) -> ChangeLoop {
+        let Self { context, repo, scratch, config, .. } = self;
+        change_loop::build(context, repo, scratch, config, self.home(), launcher)
+    }
+
+    pub(super) fn branch_of(&self, slug: &Slug) -> Result<BranchName> {
+        Ok(format!("{}{slug}", self.config.adapters.missions.branch_prefix).parse()?)
+    }
+
+    pub(super) fn slug_of(&self, branch: &BranchName) -> Option<Slug> {
+        slug_of(&self.config, branch)
+    }
+
+    /// Where the worktree called `name` belongs.
+    pub(super) fn worktree_path(&self, name: &str) -> PathBuf {
+        let pattern = &self.config.adapters.missions.worktree_pattern;
+        let filled = pattern.replace("<slug>", name).replace("<repo>", &self.name());
+        let mut path = PathBuf::new();
+        for part in self.root.join(filled).components() {
+            match part {
+                Component::ParentDir => drop(path.pop()),
+                part => path.push(part),
+            }
+        }
+        path
+    }
+
+    pub(super) fn missions_dir(&self) -> RepoPath {
+        self.config.adapters.missions.base_dir.as_str().into()
+    }
+
+    /// The folders in which missions keep their plans and tasks, as opposed to their work.
+    pub(super) fn bookkeeping_folders(&self) -> Result<[RepoPath; 3]> {
+        let Backlog { open, completed, .. } = self.backlog()?;
+        Ok([self.missions_dir(), open, completed])
+    }
+
+    /// The folder with a mission's plan and checkpoints.
+    pub(super) fn mission_dir(&self, slug: &Slug) -> RepoPath {
+        self.missions_dir().join(slug.as_str())
+    }
+
+    /// The folder with px's own record of a mission.
+    pub(super) fn records_of(&self, slug: &Slug) -> Records {
+        all_records(&self.repo).entry(slug.as_str())
+    }
+
+    pub(super) fn record(&self, slug: &Slug) -> Result<Option<Record>> {
+        Record::load(&self.records_of(slug), slug)
+    }
+
+    /// The records that can be read.
+    pub(super) fn records(&self) -> Result<Vec<Record>> {
+        Ok(read_all(&self.repo)?.readable)
+    }
+}
+
+/// Every mission's record. One that is damaged stops no other mission.
+#[derive(Default)]
+pub(super) struct Recorded {
+    pub(super) readable: Vec<Record>,
+    pub(super) damaged: Vec<(Slug, Error)>,
+}
+
+pub(super) fn all_records(repo: &Repo) -> Records {
+    Records::of(repo, "missions")
+}
+
+pub(super) fn read_all(repo: &Repo) -> Result<Recorded> {
+    let mut all = Recorded::default();
+    for records in all_records(repo).entries() {
+        let name = records.path().file_name().unwrap_or_default().to_string_lossy();
+        let Ok(slug) = name.parse::<Slug>() else { continue };
+        match Record::load(&records, &slug) {
+            Err(error @ Error::Mission(MissionError::Damaged { .. })) => {
+                all.damaged.push((slug, error))
+            }
+            record => all.readable.extend(record?),
+        }
+    }
+    Ok(all)
+}
+
+fn slug_of(config: &Config, branch: &BranchName) -> Option<Slug> {
+    let name = branch.as_str().strip_prefix(&config.adapters.missions.branch_prefix)?;
+    name.parse().ok().filter(|slug: &Slug| slug.as_str() == name)
+}
+
+fn primary(repo: &Repo, config: &Config, root: &Path) -> Result<Option<BranchName>> {
+    if let Some(primary) = config.primary(repo)? {
+        return Ok(Some(primary));
+    }
+    let checked_out = repo.checkout(root).branch().ok().flatten();
+    let checked_out = checked_out.filter(|branch| slug_of(config, branch).is_none());
+    let others = repo.branches()?.into_iter().map(|(branch, _)| branch);
+    let others: Vec<_> = others.filter(|branch| slug_of(config, branch).is_none()).collect();
+    Ok(checked_out.or_else(|| others.first().filter(|_| others.len() == 1).cloned()))
+}

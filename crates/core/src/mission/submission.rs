@@ -1,0 +1,252 @@
+//! From a worktree to a candidate, and what the loop's verdict on it does to the mission.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use px_agents::{Launcher, Step};
+use px_git::RepoPath;
+use px_review::{
+    Assignment, Candidate, ConflictMarkers, Examination, Objection, Policy, Proposal, Proposer,
+    ReviewRequest, Round, Verified, Work, render,
+};
+use serde_json::json;
+
+use super::session::Session;
+use super::{
+    MissionError, State, bookkeeping, checkpoint, forge, gates, implement, progress, rebase,
+    restrictions, worktree,
+};
+use crate::shared::settings::{NO_GATE, panel};
+use crate::{Error, Result};
+
+/// Why a mission goes through the loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// An agent works on it, and mends what is objected to.
+    Implement,
+    /// Checks and gates only.
+    Handoff,
+    /// Those, and a review.
+    Review,
+    /// The gate alone, on the branch as it stands.
+    Verify,
+    /// The last time, on the tree that is to land.
+    Landing { integration_gates: bool, merged_on_forge: bool },
+}
+
+struct Submission<'a> {
+    mission: &'a mut Session,
+    stage: Stage,
+}
+
+#[async_trait]
+impl Proposer for Submission<'_> {
+    type Error = Error;
+
+    fn step(&self) -> Option<Step> {
+        Some(Step::Active)
+    }
+
+    async fn assignment(&mut self) -> Result<Option<Assignment>> {
+        match self.stage {
+            Stage::Implement => implement::assignment(self.mission).await,
+            _ => Ok(None),
+        }
+    }
+
+    async fn propose(&mut self, work: Option<Work>) -> Result<Proposal> {
+        let mission = &mut *self.mission;
+        if let Some(work) = &work {
+            implement::take_work(mission, work)?;
+        }
+        match self.stage {
+            Stage::Verify => for_gate(mission),
+            Stage::Landing { integration_gates, merged_on_forge } => {
+                for_landing(mission, integration_gates, merged_on_forge)
+            }
+            stage => for_handoff(mission, stage),
+        }
+    }
+
+    async fn examine(&mut self, _: &Candidate, policy: &Policy) -> Result<Examination> {
+        let mission = &mut *self.mission;
+        if policy.gates.is_empty() && !std::mem::replace(&mut mission.said_no_gate, true) {
+            mission.project.context.warn(NO_GATE);
+        }
+        if !matches!(self.stage, Stage::Verify | Stage::Landing { .. }) {
+            progress::enter(mission, State::Review)?;
+            forge::publish(mission).await;
+        }
+        Ok(Examination::default())
+    }
+
+    async fn judged(&mut self, round: &Round) -> Result<()> {
+        let mission = &mut *self.mission;
+        let has_passed = round.objections.is_empty();
+        if let Some(review) = &round.review {
+            progress::end_review_round(mission, review.reviewer.clone(), has_passed);
+        }
+        match self.stage {
+            Stage::Verify if !has_passed => {
+                progress::enter(mission, mission.state().min(State::Active))?
+            }
+            _ if !has_passed => progress::enter(mission, State::Active)?,
+            Stage::Implement | Stage::Review => {
+                let awaits_person = mission.ensure_no_person_objects().is_err();
+                progress::enter(
+                    mission,
+                    if awaits_person { State::Review } else { State::Approved },
+                )?;
+            }
+            // The tree that is about to land must stay as it was checked.
+            _ => mission.save()?,
+        }
+        if let Some(review) = &round.review {
+            forge::post_review(mission, review).await;
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn submit(
+    mission: &mut Session,
+    stage: Stage,
+    launcher: &Launcher,
+) -> Result<Verified> {
+    if stage != Stage::Verify {
+        freeze_plan(mission)?;
+    }
+    let change_loop = mission.project.change_loop(Some(launcher));
+    let ledger = mission.ledger.clone();
+    let mut submission = Submission { mission, stage };
+    let judgement = match stage {
+        Stage::Implement => change_loop.run(&ledger, &mut submission).await?,
+        _ => change_loop.run_once(&ledger, &mut submission).await?,
+    };
+    judgement.verified.ok_or_else(|| mission.not_accepted())
+}
+
+/// Keeps the plan as it is before any implementer can edit it.
+fn freeze_plan(mission: &mut Session) -> Result<()> {
+    if mission.record.progress.plan.is_none() {
+        let text = mission.read_plan()?;
+        let context = &mission.project.context;
+        let found = restrictions::read(&text);
+        let paths: Vec<_> = found.rules.into_iter().flat_map(|rule| rule.paths).collect();
+        if !paths.is_empty() {
+            context.note(format!("restricted: {}", paths.join(", ")));
+        }
+        for prose in found.prose {
+            context.warn(format!(
+                "px cannot enforce \"{prose}\" under Restricted Areas, so only the reviewer \
+                 checks it; a rule is a list item that starts with its paths"
+            ));
+        }
+        mission.record.progress.plan = Some(text);
+    }
+    mission.save()
+}
+
+/// What stops a handoff before there is a candidate.
+fn blockers(mission: &Session) -> Result<Vec<Objection>> {
+    if let Err(error) = mission.checkout_on_branch() {
+        return Ok(vec![Objection::check("branch", error.to_string())]);
+    }
+    mission.checkout().reveal_hidden_changes()?;
+    let others = worktree::commit_own_files(mission)?;
+    let detail = format!("commit or remove these files: {}", RepoPath::list(&others));
+    let uncommitted = (!others.is_empty()).then(|| Objection::check("uncommitted-work", detail));
+    Ok(uncommitted.into_iter().chain(checkpoint::objection(&mission.dir_on_disk())?).collect())
+}
+
+fn for_handoff(mission: &mut Session, stage: Stage) -> Result<Proposal> {
+    let blockers = blockers(mission)?;
+    if !blockers.is_empty() {
+        return Ok(Proposal::Incomplete(blockers));
+    }
+    match rebase::catch_up(mission) {
+        Err(Error::Mission(conflict @ MissionError::Conflicts { .. }))
+            if stage == Stage::Implement =>
+        {
+            mission.project.context.note(format!("{conflict}; that is resolved when it lands"));
+        }
+        other => other?,
+    }
+    let areas = changed_areas(mission)?;
+    if areas.is_empty() {
+        let detail = "nothing outside the mission's own files has changed";
+        return Ok(Proposal::Incomplete(vec![Objection::check("not-empty", detail)]));
+    }
+    mission.ledger.set_objections(Step::Active, &[])?;
+    mission.record.progress.open_round(mission.project.context.now().timestamp());
+    mission.save()?;
+    bookkeeping::commit_bookkeeping(mission, State::Active)?;
+
+    let candidate = mission.candidate()?;
+    let mut policy = policy(mission, &candidate, &areas)?;
+    policy.review = (stage != Stage::Handoff).then(|| review_request(mission)).transpose()?;
+    Ok(Proposal::Ready(candidate, Box::new(policy)))
+}
+
+fn for_gate(mission: &Session) -> Result<Proposal> {
+    let candidate = mission.candidate()?;
+    let mut policy = policy(mission, &candidate, &changed_areas(mission)?)?;
+    policy.checks.clear();
+    Ok(Proposal::Ready(candidate, Box::new(policy)))
+}
+
+fn for_landing(
+    mission: &mut Session,
+    integration_gates: bool,
+    merged_on_forge: bool,
+) -> Result<Proposal> {
+    let areas = changed_areas(mission)?;
+    mission.claims_done = true;
+    bookkeeping::commit_bookkeeping(mission, State::Done)?;
+    let candidate = mission.candidate()?;
+    let mut policy = policy(mission, &candidate, &areas)?;
+    if integration_gates {
+        policy.gates.extend(gates::pipelines(&mission.project, Some(&areas))?);
+    }
+    if mission.project.config.adapters.verification.clean_checkout {
+        policy.workplace = None;
+    }
+    if !(bookkeeping::is_approved(mission, &candidate) || (merged_on_forge && areas.is_empty())) {
+        mission.project.context.note("this is not the change that was approved, so it is reviewed");
+        policy.review = Some(review_request(mission)?);
+    }
+    Ok(Proposal::Ready(candidate, Box::new(policy)))
+}
+
+pub(super) fn changed_areas(mission: &Session) -> Result<BTreeSet<String>> {
+    let Candidate { base_tree, tree, .. } = mission.candidate()?;
+    Ok(gates::areas(mission, &mission.project.repo.changes(base_tree, tree)?))
+}
+
+/// The checks, and the gate in the mission's own worktree.
+fn policy(mission: &Session, candidate: &Candidate, areas: &BTreeSet<String>) -> Result<Policy> {
+    let mut policy = Policy::default();
+    policy.checks = gates::path_checks(mission, candidate.base_tree)?;
+    policy.checks.push(Arc::new(ConflictMarkers::default()));
+    policy.gates = mission.project.config.verification(None, areas)?;
+    policy.workplace = Some(mission.author_worktree());
+    Ok(policy)
+}
+
+fn review_request(mission: &Session) -> Result<ReviewRequest> {
+    let plan = mission.record.progress.plan.as_deref().unwrap_or_default();
+    // The request stands in the brief once already.
+    let plan: Vec<_> = plan.lines().filter(|line| !line.starts_with('>')).collect();
+    let values =
+        json!({"request": mission.record.request, "plan": plan.join("\n"), "dir": mission.dir()});
+    let mut request = ReviewRequest::default();
+    request.brief = render(include_str!("../../prompts/mission/review.md"), values)?;
+    let settings = &mission.project.config.adapters.review;
+    request.panel = settings.panel.then(|| panel::load(&mission.project.side)).transpose()?;
+    request.strictness = settings.strictness;
+    request.pinned.clone_from(&mission.options.reviewer);
+    request.path_vars = vec![("PX_MISSION_DIR".into(), mission.dir())];
+    request.transcripts = Some(mission.records.file("transcripts"));
+    Ok(request)
+}

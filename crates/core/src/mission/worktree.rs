@@ -1,0 +1,75 @@
+//! A mission's worktree: making it ready, and committing what is the mission's own.
+
+use std::path::Path;
+
+use px_agents::store;
+use px_git::RepoPath;
+
+use super::record::Record;
+use super::session::Session;
+use super::{MissionError, State, bookkeeping};
+use crate::Result;
+
+/// Makes the worktree ready for work: made again if it was deleted, set up, and rid of what an
+/// interrupted gate left in it.
+pub(super) async fn open(mission: &mut Session) -> Result<()> {
+    if mission.state() == State::Done {
+        return Err(MissionError::AlreadyDone(mission.record.slug.clone()).into());
+    }
+    let repo = mission.project.repo.clone();
+    repo.user()?;
+    repo.merge_base(mission.base_tip()?, mission.tip()?)?;
+    if let Some(moved) = repo.checkout_of(&mission.record.branch)? {
+        moved.path().clone_into(&mut mission.record.worktree);
+    }
+    if !mission.checkout().is_intact() {
+        mission.record.progress.prepared = false;
+        mission.save()?;
+        let Record { worktree, branch, .. } = &mission.record;
+        ensure_vacant(worktree, branch)?;
+        mission.record.worktree = repo.add_worktree(worktree, branch)?.path().to_owned();
+    }
+    let change_loop = mission.project.change_loop(None);
+    if !mission.record.progress.prepared {
+        change_loop.prepare(&mission.checkout()).await?;
+        mission.record.progress.prepared = true;
+    }
+    mission.save()?;
+    for folder in [&mission.dir(), &mission.backlog.open, &mission.backlog.completed] {
+        store::remove_unfinished(&mission.record.worktree.join(folder.as_path()));
+    }
+    Ok(change_loop.restore(&mission.author_worktree())?)
+}
+
+/// Commits the mission's own files, unless others are uncommitted too. Gives those others.
+pub(super) fn commit_own_files(mission: &Session) -> Result<Vec<RepoPath>> {
+    let checkout = mission.checkout_on_branch()?;
+    let (own, others): (Vec<_>, Vec<_>) =
+        checkout.status()?.paths().into_iter().partition(|path| bookkeeping::owns(mission, path));
+    if others.is_empty() {
+        let slug = &mission.record.slug;
+        let message = format!("workflow({slug}): auto-commit mission artifacts before handoff");
+        checkout.commit_paths(&own, &message, &mission.project.context.now())?;
+    }
+    Ok(others)
+}
+
+pub(super) fn ensure_committed(mission: &Session) -> Result<()> {
+    let files = commit_own_files(mission)?;
+    if !files.is_empty() {
+        let path = mission.record.worktree.clone();
+        return Err(px_git::Error::UnsavedWork { path, files }.into());
+    }
+    Ok(())
+}
+
+/// Fails if a worktree for `branch` cannot be made at `path` because something else is there.
+pub(super) fn ensure_vacant(path: &Path, branch: &px_git::BranchName) -> Result<()> {
+    let is_empty = || std::fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
+    if path.symlink_metadata().is_ok() && !is_empty() {
+        return Err(
+            MissionError::FolderTaken { path: path.to_owned(), branch: branch.clone() }.into()
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! What a frontend hands to the engine.
+
+mod event;
+mod question;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::ZonedDateTime;
+use px_agents::{CancellationToken, Environment, Host, Observer};
+use px_git::Repo;
+use px_review::Check;
+
+pub use self::event::{Event, EventKind, Level};
+pub use self::question::{Asker, Choice, Question};
+use crate::Result;
+use crate::shared::model::Slug;
+
+/// px's own credentials, which no agent or gate needs.
+const SECRETS: &[&str] = &["FORGEJO_TOKEN", "FORGEJO_TOKEN_FILE"];
+
+type SettingsFile = (&'static str, Vec<u8>);
+
+/// The settings and channels of one command.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Context {
+    /// The environment, the clock and the operator's folder.
+    pub host: Host,
+    /// The folder that the command applies to.
+    pub cwd: PathBuf,
+    /// Stops the work at the next safe point, and ends any running agent or gate.
+    pub cancel: CancellationToken,
+    /// Receives the events.
+    pub observer: Observer<Event>,
+    /// Answers the engine's questions. Without one, none is asked.
+    pub asker: Option<Arc<dyn Asker>>,
+    /// Whether to sleep until a reset when every agent is out, instead of stopping.
+    pub wait: bool,
+    /// The caller's own checks, which every candidate of every workflow must pass too.
+    pub checks: Vec<Arc<dyn Check>>,
+    /// The settings files that have been warned about, each with its content.
+    settings_read: Arc<Mutex<HashSet<SettingsFile>>>,
+}
+
+impl Context {
+    /// A context that reports to no one and asks nothing.
+    pub fn new(host: Host, cwd: &Path) -> Self {
+        Self {
+            host,
+            cwd: cwd.to_owned(),
+            cancel: CancellationToken::new(),
+            observer: Observer::default(),
+            asker: None,
+            wait: false,
+            checks: Vec::new(),
+            settings_read: Arc::default(),
+        }
+    }
+
+    /// A person's answer, or `None` where there is no one to ask. Ending the input interrupts.
+    pub async fn ask(&self, question: &Question) -> Result<Option<String>> {
+        let Some(asker) = &self.asker else { return Ok(None) };
+        let answer = self.cancel.run_until_cancelled(asker.answer(question)).await.flatten();
+        Ok(Some(answer.ok_or(px_agents::Error::Cancelled)?.trim().to_owned()))
+    }
+
+    /// A person's choice among those that `question` offers, or its default where there is no one.
+    pub(crate) async fn choose(&self, question: &Question) -> Result<Choice> {
+        loop {
+            match question.choice(&self.ask(question).await?.unwrap_or_default()) {
+                Some(Choice::Quit) => return Err(px_agents::Error::Cancelled.into()),
+                Some(choice) => return Ok(choice),
+                None => {}
+            }
+        }
+    }
+
+    /// The repository that the command applies to.
+    pub fn repo(&self) -> Result<Repo> {
+        self.open_repo(&self.cwd)
+    }
+
+    /// The same context, with every event marked as belonging to a mission.
+    pub(crate) fn for_mission(&self, slug: &Slug) -> Self {
+        let slug = slug.clone();
+        let observer =
+            self.observer.wrap(move |event| Event { mission: Some(slug.clone()), ..event });
+        Self { observer, ..self.clone() }
+    }
+
+    pub(crate) fn now(&self) -> ZonedDateTime {
+        self.host.clock.now()
+    }
+
+    pub(crate) fn emit(&self, kind: EventKind) {
+        self.observer.emit(kind.into());
+    }
+
+    pub(crate) fn note(&self, text: impl Into<String>) {
+        self.emit(EventKind::Note(text.into()));
+    }
+
+    pub(crate) fn warn(&self, text: impl Into<String>) {
+        self.emit(EventKind::Warning(text.into()));
+    }
+
+    /// Whether a settings file with this content is read as `kind` for the first time.
+    pub(crate) fn is_first_read(&self, kind: &'static str, bytes: &[u8]) -> bool {
+        let mut seen = self.settings_read.lock().unwrap_or_else(PoisonError::into_inner);
+        seen.insert((kind, bytes.to_vec()))
+    }
+
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
+        match self.cancel.is_cancelled() {
+            true => Err(px_agents::Error::Cancelled.into()),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn open_repo(&self, path: &Path) -> Result<Repo> {
+        Ok(Repo::open(path, self.host.env.clone().without(SECRETS).vars())?)
+    }
+
+    /// The environment of agents and gates.
+    pub(crate) fn child_env(&self) -> Environment {
+        let env = self.host.env.clone().without(px_git::REPOSITORY_VARIABLES).without(SECRETS);
+        // px ends all that they start, and a maintenance run that is cut short leaves a lock that
+        // stops every later one. `GIT_CONFIG_KEY_0` would not do: Codex hides names with `KEY`.
+        let inherited = env.text("GIT_CONFIG_PARAMETERS").unwrap_or_default();
+        let settings = format!("{inherited} 'maintenance.auto=false'");
+        env.with("GIT_CONFIG_PARAMETERS", settings.trim_start())
+    }
+
+    pub(crate) fn agent_observer(&self) -> Observer<px_agents::Event> {
+        self.observer.wrap(|event| EventKind::Agent(event).into())
+    }
+
+    pub(crate) fn loop_observer(&self) -> Observer<px_review::Event> {
+        self.observer.wrap(|event| EventKind::Loop(event).into())
+    }
+}

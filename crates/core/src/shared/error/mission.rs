@@ -1,0 +1,141 @@
+use std::path::PathBuf;
+
+use px_agents::store::FileError;
+use px_agents::text::bullets;
+use px_git::{BranchName, RepoPath};
+use px_review::Objection;
+
+use crate::shared::model::{Slug, State};
+
+/// Why a mission could not start or go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum MissionError {
+    #[error("there is no mission called `{0}`")]
+    Unknown(String),
+    #[error("no mission is named, and this is no mission's worktree")]
+    NotNamed { open: Vec<Slug> },
+    #[error("there is no task `{id}` in {folder}")]
+    UnknownTask { id: String, folder: RepoPath },
+    #[error("task {0} has no mission yet")]
+    NotDrafted(Slug),
+    #[error("the mission has no text")]
+    NoText,
+    #[error("{0} is already done")]
+    AlreadyDone(Slug),
+    #[error("this checkout is on the mission branch {0}, and missions do not nest")]
+    Nested(BranchName),
+    #[error("cannot tell which branch is the primary one")]
+    NoPrimary,
+    #[error("the base branch {base} of {slug} no longer exists")]
+    BaseGone { slug: Slug, base: BranchName },
+    #[error("the branch {branch} of {slug} no longer exists")]
+    BranchGone { slug: Slug, branch: BranchName },
+    #[error("{} exists, and is not the worktree of {branch}", .path.display())]
+    FolderTaken { path: PathBuf, branch: BranchName },
+    #[error("{} is not on its branch {branch}", .path.display())]
+    OffBranch { path: PathBuf, branch: BranchName },
+    #[error("{slug} did not pass:{}", bullets(.objections))]
+    NotAccepted { slug: Slug, objections: Vec<Objection> },
+    #[error("{slug} is not approved; its state is {state}")]
+    NotApproved { slug: Slug, state: State },
+    #[error("{slug} conflicts with {base} in {}", RepoPath::list(.files))]
+    Conflicts { slug: Slug, base: BranchName, files: Vec<RepoPath> },
+    #[error("the conflicts of {slug} were not resolved:{}", bullets(.objections))]
+    Unresolved { slug: Slug, objections: Vec<Objection> },
+    #[error("an agent cannot approve a mission in a person's name")]
+    ApprovalByAgent,
+    #[error("tasks depend on each other in a cycle: {}", names(.0, " -> "))]
+    Cycle(Vec<Slug>),
+    #[error("{task} depends on `{dependency}`, which is no task")]
+    UnknownDependency { task: Slug, dependency: String },
+    #[error("{slug} was not started: it waits for {}", names(.waits_for, ", "))]
+    HeldBack { slug: Slug, waits_for: Vec<Slug> },
+    #[error("the forge is not set up: {0}")]
+    ForgeSettings(String),
+    #[error(transparent)]
+    Forge(#[from] px_review::forge::ForgeError),
+    #[error("{slug} waits for a person's approval:{}", bullets(.objections))]
+    AwaitsPerson { slug: Slug, objections: Vec<Objection> },
+    #[error("the record of {slug} is damaged: {source}")]
+    Damaged { slug: Slug, source: FileError },
+    #[error("an agent cannot repair or give up a damaged mission")]
+    RepairByAgent,
+}
+
+fn names(slugs: &[Slug], separator: &str) -> String {
+    slugs.iter().map(Slug::as_str).collect::<Vec<_>>().join(separator)
+}
+
+impl MissionError {
+    pub(crate) fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::NotNamed { open } if !open.is_empty() => {
+                format!("name one of: {}", names(open, ", "))
+            }
+            Self::NotNamed { .. } | Self::NoText => {
+                "start one with `px draft \"what to do\"`".into()
+            }
+            Self::Unknown(_) | Self::UnknownTask { .. } | Self::AlreadyDone(_) => {
+                "`px status --all` lists the tasks and missions".into()
+            }
+            Self::NotDrafted(slug) => format!("run `px draft {slug}`, or `px run {slug}`"),
+            Self::Nested(_) => "start the new mission from your own checkout".into(),
+            Self::NoPrimary => "set adapters.missions.primaryBranch in workflow.config.json".into(),
+            Self::BaseGone { slug, base } => {
+                format!("restore it with `git branch {base} <commit>`, or run `px abandon {slug}`")
+            }
+            Self::BranchGone { slug, .. } => format!("restore it, or run `px abandon {slug}`"),
+            Self::FolderTaken { .. } => {
+                "move it away, or set adapters.missions.worktreePattern".into()
+            }
+            Self::OffBranch { branch, .. } => format!("run `git switch {branch}` there"),
+            Self::NotAccepted { slug, objections } => {
+                let is_protected =
+                    objections.iter().any(|o| o.heading().contains("protected-paths"));
+                let allow =
+                    if is_protected { "; `--allow <path>` permits a protected path" } else { "" };
+                format!(
+                    "`px active {slug}` gives this to the agent; or mend it in the worktree and \
+                     run `px review {slug}`{allow}"
+                )
+            }
+            Self::NotApproved { slug, .. } => {
+                format!("run `px active {slug}`, or approve it with `px review {slug} --approve`")
+            }
+            Self::Conflicts { slug, .. } => format!("run `px resolve-conflict {slug}`"),
+            Self::Unresolved { slug, .. } => format!(
+                "the branch is as it was; run `px resolve-conflict {slug}`, or rebase it by hand"
+            ),
+            Self::Cycle(_) | Self::UnknownDependency { .. } => {
+                "correct `dependencies` in the task files".into()
+            }
+            Self::HeldBack { slug, .. } => {
+                format!("land those first; `px draft {slug}` starts it regardless")
+            }
+            Self::ForgeSettings(_) => "see `px setup-review --help`".into(),
+            Self::AwaitsPerson { slug, .. } => format!(
+                "read `px diff {slug}`, then run `px review {slug}` with --approve or --request-changes"
+            ),
+            Self::Damaged { slug, .. } => {
+                format!(
+                    "`px repair {slug}` rebuilds it from the branch, and `px abandon {slug}` gives it up"
+                )
+            }
+            Self::ApprovalByAgent | Self::RepairByAgent | Self::Forge(_) => return None,
+        })
+    }
+
+    pub(crate) fn is_failed_work(&self) -> bool {
+        matches!(
+            self,
+            Self::NotAccepted { .. }
+                | Self::NotApproved { .. }
+                | Self::Conflicts { .. }
+                | Self::Unresolved { .. }
+                | Self::HeldBack { .. }
+                | Self::AwaitsPerson { .. }
+        )
+    }
+}

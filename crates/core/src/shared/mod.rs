@@ -1,0 +1,16 @@
+//! What the workflows have in common. Nothing here calls one.
+
+pub(crate) mod agents;
+pub(crate) mod backlog;
+pub(crate) mod change_loop;
+pub(crate) mod context;
+pub(crate) mod error;
+mod health;
+pub(crate) mod method;
+pub(crate) mod model;
+pub(crate) mod records;
+pub(crate) mod settings;
+mod user_repo;
+
+pub use self::health::{Finding, Health};
+pub(crate) use self::user_repo::UserRepo;

@@ -1,0 +1,24 @@
+//! The files that say what a change must pass, and how they are read.
+
+mod detect;
+mod forge_section;
+mod keys;
+pub(crate) mod limits;
+mod loader;
+pub(crate) mod panel;
+mod protection;
+mod sections;
+mod user_side;
+mod workflow;
+
+pub(crate) use self::detect::detect;
+pub(crate) use self::forge_section::{PiSettings, keys as forge_keys};
+pub use self::keys::UnknownKey;
+pub(crate) use self::keys::{nearest, schema_of, unknown as unknown_keys};
+pub(crate) use self::loader::{SettingsFile, load, read, warn_of_unknown_keys};
+pub(crate) use self::protection::{POLICY_FILES, policy_check};
+pub use self::sections::Provider;
+pub(crate) use self::sections::{StateMap, StateNames};
+pub(crate) use self::user_side::{Place, UserSide};
+pub use self::workflow::{Config, Setting};
+pub(crate) use self::workflow::{EVERY_AREA, FILE_NAME, NO_GATE};

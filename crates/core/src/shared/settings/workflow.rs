@@ -1,0 +1,175 @@
+//! `workflow.config.json`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use px_agents::store;
+use px_git::{BranchName, Repo};
+use px_review::{Gate, Preparation};
+use schemars::JsonSchema;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::loader::{self, SettingsFile};
+use super::sections::Adapters;
+use super::{UserSide, limits};
+use crate::{Error, Result};
+
+pub(crate) const FILE_NAME: &str = "workflow.config.json";
+const AREA: &str = "{{area}}";
+pub(crate) const EVERY_AREA: &str = "all";
+pub(crate) const NO_GATE: &str = "nothing was verified: no gate is set. Run `px setup`, or set \
+                                  adapters.verification.command in workflow.config.json";
+
+/// A folder's name comes from the candidate, so only one that means nothing to a shell is used.
+fn is_area(name: &str) -> bool {
+    !name.is_empty()
+        && !name.starts_with('-')
+        && name.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+}
+
+/// A repository's settings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    pub(crate) adapters: Adapters,
+    /// The settings of test-first work.
+    #[serde(rename = "forge", default, skip_serializing)]
+    #[schemars(with = "Option<super::forge_section::ForgeSection>")]
+    _forge: IgnoredAny,
+    /// parallix's description of the project. px does not use it.
+    #[serde(rename = "product", default, skip_serializing)]
+    #[schemars(with = "Option<Value>")]
+    _product: IgnoredAny,
+    /// The file that it came from, and what that says.
+    #[serde(skip)]
+    pub(crate) source: Option<(PathBuf, Value)>,
+}
+
+/// One value in force, and where it comes from.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Setting {
+    /// Its place in the file, with dots.
+    pub key: String,
+    /// The value.
+    pub value: Value,
+    /// The file, `default` or `detected`.
+    pub source: String,
+}
+
+impl Config {
+    pub(crate) fn load(side: &UserSide) -> Result<Self> {
+        let Some((path, bytes)) = side.read(&[FILE_NAME])? else { return Ok(Self::default()) };
+        let mut config: Self = loader::load_bytes(&side.context, &path, &bytes)?;
+        config.source = Some((path.clone(), store::parse_json(&path, &bytes)?));
+        Ok(config)
+    }
+
+    /// The trunk: the configured one, or a local branch with a usual name.
+    pub(crate) fn primary(&self, repo: &Repo) -> Result<Option<BranchName>> {
+        if let Some(named) = &self.adapters.missions.primary_branch {
+            return Ok(Some(named.clone()));
+        }
+        let usual = ["main", "master"].into_iter().filter_map(|name| name.parse().ok());
+        for branch in usual.chain(repo.remote_default_branch()) {
+            if repo.branch(&branch)?.is_some() {
+                return Ok(Some(branch));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Every value. `primary` is what an unset primary branch was found to be.
+    pub(crate) fn settings(&self, primary: &BranchName) -> Vec<Setting> {
+        let mut settings = Vec::new();
+        let mut pending = vec![(String::new(), json!(self))];
+        while let Some((pointer, mut value)) = pending.pop() {
+            if let Some(fields) = value.as_object().filter(|fields| !fields.is_empty()) {
+                let inner = fields.iter().rev();
+                pending
+                    .extend(inner.map(|(key, value)| (format!("{pointer}/{key}"), value.clone())));
+                continue;
+            }
+            let file = self.source.as_ref().filter(|(_, file)| file.pointer(&pointer).is_some());
+            let mut source = file.map_or("default".into(), |(path, _)| path.display().to_string());
+            if pointer.ends_with("/primaryBranch") && value.is_null() {
+                value = json!(primary);
+                source = "detected".into();
+            }
+            settings.push(Setting { key: pointer[1..].replace('/', "."), value, source });
+        }
+        settings
+    }
+
+    pub(crate) fn gate(&self, name: &str, command: &str) -> Gate {
+        Gate::new(name, command).within(self.adapters.verification.timeout_seconds)
+    }
+
+    /// The verification command, once for each area where it has a place for one. An area that
+    /// the user names wins over the default area, which wins over the `changed` ones.
+    pub(crate) fn verification(
+        &self,
+        named: Option<&str>,
+        changed: &BTreeSet<String>,
+    ) -> Result<Vec<Gate>> {
+        let settings = &self.adapters.verification;
+        let Some(command) = settings.command() else { return Ok(Vec::new()) };
+        if !command.contains(AREA) {
+            return Ok(vec![self.gate("verification", command)]);
+        }
+        let areas = match named.or(settings.default_area.as_deref()) {
+            Some(area) if is_area(area) => vec![area],
+            Some(area) => return Err(Error::InvalidArea(area.to_owned())),
+            None if changed.is_empty() || !changed.iter().all(|area| is_area(area)) => {
+                vec![EVERY_AREA]
+            }
+            None => changed.iter().map(String::as_str).collect(),
+        };
+        Ok(areas.into_iter().map(|area| self.gate(area, &command.replace(AREA, area))).collect())
+    }
+
+    /// What a new checkout needs. `home` has the files to copy.
+    pub(crate) fn preparation(&self, home: &Path) -> Preparation {
+        let settings = &self.adapters;
+        let files = settings.missions.copy_files.iter().map(|file| file.as_str().into()).collect();
+        let command = settings.missions.setup_command.as_ref();
+        let mut preparation = Preparation::default();
+        preparation.copy = Some((home.to_owned(), files));
+        preparation.command = command.map(|command| {
+            Gate::new("set-up", command).within(settings.verification.timeout_seconds)
+        });
+        preparation
+    }
+}
+
+impl SettingsFile for Config {
+    fn problem(&self) -> Option<String> {
+        let Adapters { tasks, missions, verification, review, .. } = &self.adapters;
+        let bounded = [
+            ("timeoutSeconds", verification.timeout_seconds, limits::GATE_SECONDS),
+            ("maxFixRounds", review.max_fix_rounds.into(), limits::FIX_ROUNDS),
+        ];
+        if let Some(problem) =
+            bounded.into_iter().find_map(|(key, value, range)| limits::outside(key, value, range))
+        {
+            return Some(problem);
+        }
+        if !missions.worktree_pattern.contains("<slug>") {
+            return Some(
+                "worktreePattern needs `<slug>`, to give each mission its own folder".into(),
+            );
+        }
+        let prefix = &missions.branch_prefix;
+        if prefix.is_empty() || format!("{prefix}x").parse::<BranchName>().is_err() {
+            return Some(format!("the branchPrefix `{prefix}` cannot start a branch's name"));
+        }
+        let backlog = tasks.storage.folders().map(|folder| folder.to_string());
+        let mut paths = backlog.iter().chain([&missions.base_dir]).chain(&missions.copy_files);
+        let leaves = |path: &&String| {
+            path.starts_with('/') || path.split('/').any(|part| part == ".." || part == ".git")
+        };
+        paths.find(leaves).map(|path| format!("`{path}` is not inside the repository"))
+    }
+}

@@ -1,0 +1,12 @@
+use px_core::git::Evidence;
+
+pub(super) fn explain(evidence: Evidence) -> &'static str {
+    match evidence {
+        Evidence::Ancestor => "it is in the target's history",
+        Evidence::Trailer => "a \"cherry picked from\" line names it",
+        Evidence::PatchId => "the patch is the same",
+        Evidence::SameLines => "the same lines change, under other context",
+        Evidence::Metadata => "the author, date and subject match, and the changes overlap",
+        _ => "picking it changes nothing",
+    }
+}
