@@ -11,7 +11,7 @@ mod terminal;
 mod world;
 
 pub use dir::Dir;
-pub use faults::{Trial, Workflow};
+pub use faults::{Disturbance, Trial, Workflow};
 pub use history::History;
 pub use script::Script;
 pub use terminal::Terminal;

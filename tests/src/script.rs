@@ -19,6 +19,16 @@ impl Script {
         Self::default().on("active", &format!("{shell}\ncheckpoint; commit"))
     }
 
+    /// An agent that does the one slice `one`, whose test wants the file `src/one`.
+    pub fn test_first() -> Self {
+        Self::default()
+            .on("intake", r#"echo '{"summary": "understood"}'"#)
+            .on("decompose", r#"echo '{"slices": [{"title": "one", "behavior": "It exists."}]}'"#)
+            .on("red", "echo 'test -e src/one' > tests/one.sh")
+            .on("verify-red", r#"echo '{"intended": true}'"#)
+            .on("green", "touch src/one")
+    }
+
     pub(crate) fn text(&self) -> String {
         let steps = self.0.iter().map(|(step, shell)| format!("{step})\n{shell}\n;;\n"));
         include_str!("agent.sh").replace("# STEPS\n", &steps.collect::<String>())

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::process::Stdio;
 
-use px_tests::{Dir, Script, Trial, Workflow, World};
+use px_tests::{Dir, Disturbance, Script, Trial, Workflow, World};
 
 use crate::support::{Drive, PX, Printed, REFS, XAB, assert_has, crewed, eventually};
 
@@ -19,11 +19,15 @@ fn do_a_day_s_work(repo: &Dir) {
 
 /// `cargo xtask soak` runs many more rounds.
 #[test]
-fn a_run_that_is_killed_and_repeated_ends_as_an_undisturbed_one() {
+fn a_run_that_is_disturbed_and_repeated_ends_as_an_undisturbed_one() {
     for workflow in Workflow::ALL {
         let trial = Trial::new(workflow, |name| if name == "px" { PX } else { XAB }.into());
-        for seed in 0..3 {
-            trial.round(seed).unwrap_or_else(|lost| panic!("{workflow:?}, seed {seed}: {lost}"));
+        let others = Disturbance::ALL.into_iter().filter(|_| cfg!(target_os = "linux"));
+        for (seed, disturbance) in (0..).zip([Disturbance::Kill; 2].into_iter().chain(others)) {
+            let round = trial.round(disturbance, seed);
+            round.unwrap_or_else(|lost| {
+                panic!("{workflow:?}, {disturbance:?}, seed {seed}: {lost}")
+            });
         }
     }
 }

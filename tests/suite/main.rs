@@ -3,6 +3,7 @@
 
 mod agents;
 mod backmerge;
+mod change_loop;
 mod doors;
 mod ecosystem;
 mod embedding;
@@ -11,6 +12,8 @@ mod git;
 mod interface;
 mod missions;
 mod programs;
+mod prompts;
 mod review_code;
+mod structure;
 mod support;
 mod tdd;

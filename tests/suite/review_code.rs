@@ -210,6 +210,24 @@ fn each_chosen_fix_is_a_commit_that_passed_the_gate_and_the_rest_can_be_filed() 
 }
 
 #[test]
+fn a_fix_that_is_cut_off_goes_on_from_its_work() {
+    for signal in ["TERM", "KILL"] {
+        let fixer = format!(
+            "if once cut; then touch half; kill -{signal} $PPID; sleep 600; fi; touch rest"
+        );
+        let world = branch(Script::default().on("apply", &fixer));
+        says(&world, "qa", &[("critical", "leak", "src/a", 1)]);
+        world.px(&["review-code", "--fix", "critical"]).failure();
+        world.px(&["review-code", "--fix", "critical"]).success();
+        assert_eq!(
+            world.git("show --format=%s --name-only"),
+            "fix: leak\n\nhalf\nrest",
+            "{signal}"
+        );
+    }
+}
+
+#[test]
 fn missions_and_backmerges_can_use_the_panel() {
     let world = branch(Script::default());
     world.git("checkout -q main");

@@ -1,7 +1,9 @@
-//! Many rounds of the kill harness.
+//! Many rounds of disturbed runs.
+
+use std::fmt::Debug;
 
 use anyhow::{Result, ensure};
-use px_tests::{Trial, Workflow};
+use px_tests::{Disturbance, Trial, Workflow};
 use rayon::prelude::*;
 
 use crate::programs::Programs;
@@ -9,41 +11,50 @@ use crate::programs::Programs;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Only these: mission, parallel, backmerge, tdd or dispatch
-    #[arg(value_parser = workflow)]
+    #[arg(value_parser = |name: &str| named(&Workflow::ALL, name))]
     workflows: Vec<Workflow>,
-    /// How many rounds for each
-    #[arg(long, default_value_t = 200)]
+    /// Only these: kill, full-disk, commit, stash or gc
+    #[arg(long = "with", value_parser = |name: &str| named(&Disturbance::ALL, name))]
+    disturbances: Vec<Disturbance>,
+    /// How many rounds for each workflow with each disturbance
+    #[arg(long, default_value_t = 80)]
     rounds: u32,
     /// The seed of the first round
     #[arg(long, default_value_t = 0)]
     seed: u32,
 }
 
-fn workflow(name: &str) -> Result<Workflow, &'static str> {
-    let is_named = |workflow: &Workflow| format!("{workflow:?}").eq_ignore_ascii_case(name);
-    Workflow::ALL.into_iter().find(is_named).ok_or("there is no such workflow")
+fn named<T: Copy + Debug>(all: &[T], name: &str) -> Result<T, &'static str> {
+    let is_named = |one: &&T| format!("{one:?}").eq_ignore_ascii_case(&name.replace('-', ""));
+    all.iter().find(is_named).copied().ok_or("--help lists the choices")
+}
+
+fn or_all<'a, T>(chosen: &'a [T], all: &'a [T]) -> &'a [T] {
+    if chosen.is_empty() { all } else { chosen }
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let programs = Programs::build("dev")?;
     let mut all_lost = 0;
-    for &workflow in if args.workflows.is_empty() { &Workflow::ALL[..] } else { &args.workflows } {
+    for &workflow in or_all(&args.workflows, &Workflow::ALL) {
         let trial = Trial::new(workflow, |name| programs.path(name));
-        let round = |number| {
-            let seed = u64::from(args.seed) + u64::from(number);
-            trial
-                .round(seed)
-                .inspect_err(|lost| println!("{workflow:?}, seed {seed}: {lost}\n"))
-                .ok()
-        };
-        let kills: Vec<_> = (0..args.rounds).into_par_iter().filter_map(round).collect();
-        let lost = args.rounds as usize - kills.len();
-        println!(
-            "{workflow:?}: {} rounds, {} kills survived, {lost} lost",
-            args.rounds,
-            kills.iter().sum::<u32>()
-        );
-        all_lost += lost;
+        for &disturbance in or_all(&args.disturbances, &Disturbance::ALL) {
+            let round = |number| {
+                let seed = u64::from(args.seed) + u64::from(number);
+                let report = |lost: &String| {
+                    println!("{workflow:?}, {disturbance:?}, seed {seed}: {lost}\n");
+                };
+                trial.round(disturbance, seed).inspect_err(report).ok()
+            };
+            let survived: Vec<_> = (0..args.rounds).into_par_iter().filter_map(round).collect();
+            let lost = args.rounds as usize - survived.len();
+            println!(
+                "{workflow:?}, {disturbance:?}: {} rounds, {} disturbances survived, {lost} lost",
+                args.rounds,
+                survived.iter().sum::<u32>()
+            );
+            all_lost += lost;
+        }
     }
     ensure!(all_lost == 0, "{all_lost} rounds were lost");
     Ok(())

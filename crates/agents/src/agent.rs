@@ -6,51 +6,11 @@ use std::time::Duration;
 
 use jiff::ZonedDateTime;
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::adapter::{Adapter, Reader};
+use crate::adapter::{Adapter, Reader, Transcript};
 use crate::in_process::Embedded;
 use crate::process::{Ending, Process};
-use crate::{CancellationToken, Diagnosis, Host, limit, text};
-
-macro_rules! name {
-    ($(#[$doc:meta])* $name:ident) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        #[derive(Serialize, Deserialize, JsonSchema)]
-        #[serde(transparent)]
-        pub struct $name(String);
-
-        impl $name {
-            /// The name.
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl From<&str> for $name {
-            fn from(name: &str) -> Self {
-                Self(name.trim().to_owned())
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.0)
-            }
-        }
-    };
-}
-
-name! {
-    /// What an agent is called in flags, settings and records.
-    AgentName
-}
-name! {
-    /// Agents of one family share their blind spots, so a reviewer comes from another.
-    Family
-}
+use crate::{AgentName, CancellationToken, Diagnosis, Family, Host, limit, text};
 
 /// A built-in agent, or one that the operator defined.
 #[derive(Clone)]
@@ -154,6 +114,15 @@ impl Agent {
                 stream.consume(length);
             }
         }
-        Ok(limit::diagnose(self, Ending::Exited(exit_code), &reader.finish(), now))
+        Ok(self.diagnose_run(Ending::Exited(exit_code), &reader.finish(), now))
+    }
+
+    pub(crate) fn diagnose_run(
+        &self,
+        ending: Ending,
+        transcript: &Transcript,
+        now: &ZonedDateTime,
+    ) -> Diagnosis {
+        limit::diagnose(self.adapter, &self.limit_patterns, ending, transcript, now)
     }
 }

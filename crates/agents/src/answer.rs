@@ -6,6 +6,9 @@ use schemars::{JsonSchema, Schema};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
+/// The longest answer, and so the longest line of a JSON stream that is worth parsing.
+pub(crate) const MAX_ANSWER_BYTES: usize = 512 << 10;
+
 /// Why a reply is no answer.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

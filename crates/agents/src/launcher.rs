@@ -8,17 +8,17 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::adapter::Transcript;
+use crate::limit::THROTTLE;
 use crate::process::Ending;
+use crate::run::Runner;
 use crate::selection::{Ranking, rank};
 use crate::store::FileError;
 use crate::{
     Agent, AgentName, Block, Blocklist, CancellationToken, Conversation, Diagnosis, Error, Event,
     EventKind, Family, Host, Models, Observer, Registry, Reply, Result, Step, Task, Unavailable,
-    UnreadableAnswer, limit, text,
+    UnreadableAnswer, text,
 };
 
-/// A limit that resets sooner than this is waited out.
-pub(crate) const THROTTLE: Duration = Duration::from_secs(120);
 /// How many throttles one agent may wait out in one task.
 const THROTTLE_WAITS: u32 = 3;
 
@@ -28,12 +28,8 @@ pub type Recorder<'a> = &'a (dyn Fn(&Agent) -> Result<(), FileError> + Sync);
 /// Runs tasks. Clones share what they learn about the agents.
 #[derive(Clone, Debug)]
 pub struct Launcher {
-    pub(crate) host: Host,
-    pub(crate) registry: Arc<Registry>,
-    pub(crate) models: Arc<Models>,
-    pub(crate) cancel: CancellationToken,
+    runner: Runner,
     blocklist: Blocklist,
-    observer: Observer<Event>,
     wait: bool,
     /// Agents that hung or were logged out. They go last, so that each step does not meet it anew.
     troubled: Arc<Mutex<Vec<AgentName>>>,
@@ -53,29 +49,28 @@ impl Launcher {
     pub fn new(host: Host, cancel: CancellationToken) -> Result<Self> {
         let blocklist = Blocklist::of(&host);
         blocklist.in_force(&host.clock.now())?;
-        Ok(Self {
-            registry: Arc::new(Registry::load(&host)?),
-            models: Arc::default(),
-            observer: Observer::default(),
-            wait: false,
-            troubled: Arc::default(),
+        let registry = Arc::new(Registry::load(&host)?);
+        let runner = Runner {
             host,
+            registry,
+            models: Arc::default(),
             cancel,
-            blocklist,
-        })
+            observer: Observer::default(),
+        };
+        Ok(Self { runner, blocklist, wait: false, troubled: Arc::default() })
     }
 
     /// Sends events to `observer`.
     #[must_use]
     pub fn observed_by(mut self, observer: Observer<Event>) -> Self {
-        self.observer = observer;
+        self.runner.observer = observer;
         self
     }
 
     /// Uses these models.
     #[must_use]
     pub fn with_models(mut self, models: Models) -> Self {
-        self.models = Arc::new(models);
+        self.runner.models = Arc::new(models);
         self
     }
 
@@ -89,8 +84,8 @@ impl Launcher {
     /// Uses only these local models, in order, through `only` that agent or any that can. No task
     /// reaches a hosted agent after this.
     pub fn only_local(mut self, models: &[String], only: Option<&AgentName>) -> Result<Self> {
-        self.registry = Arc::new(self.registry.local(models, only)?);
-        self.host.env = self.host.env.without(&["WORKFLOW_AGENT"]);
+        self.runner.registry = Arc::new(self.runner.registry.local(models, only)?);
+        self.runner.host.env = self.runner.host.env.without(&["WORKFLOW_AGENT"]);
         Ok(self)
     }
 
@@ -105,8 +100,8 @@ impl Launcher {
         let mut task = Task::new(step, "".as_ref(), String::new());
         task.pinned = pinned.cloned();
         task.authors = authors.to_vec();
-        let ranking = rank(&self.registry, &self.host.env, &task, &[])?;
-        let now = self.host.clock.now();
+        let ranking = rank(&self.runner.registry, &self.runner.host.env, &task, &[])?;
+        let now = self.runner.host.clock.now();
         let mut chosen: Vec<&Agent> = Vec::new();
         for agent in ranking.agents {
             let is_spare = !chosen.is_empty()
@@ -128,15 +123,15 @@ impl Launcher {
 
     /// The agents.
     pub fn registry(&self) -> &Registry {
-        &self.registry
+        &self.runner.registry
     }
 
     /// Fails unless some installed agent may do `step`, and `pinned` is installed.
     pub fn ensure_installed(&self, step: Step, pinned: Option<&AgentName>) -> Result<()> {
-        self.ensure_shallow()?;
+        self.runner.ensure_shallow()?;
         let mut task = Task::new(step, "".as_ref(), String::new());
         task.pinned = pinned.cloned();
-        rank(&self.registry, &self.host.env, &task, &[]).map(drop)
+        rank(&self.runner.registry, &self.runner.host.env, &task, &[]).map(drop)
     }
 
     /// Runs `task` and reads its answer. An answer that cannot be read is asked for once more.
@@ -160,8 +155,8 @@ impl Launcher {
         let Err(problem) = (form.check)(&first) else { return Ok(first) };
 
         let problem = text::headline(&problem.to_string(), 200);
-        let agent = self.registry.get(&first.conversation.agent)?;
-        self.emit(agent, task, EventKind::AskedAgain { problem: problem.clone() });
+        let agent = self.runner.registry.get(&first.conversation.agent)?;
+        self.runner.emit(agent, task, EventKind::AskedAgain { problem: problem.clone() });
         let reminder = format!(
             "An earlier reply to this task could not be read:\n{}\nEnd your reply with exactly one \
              JSON object of the form that the task describes.",
@@ -181,9 +176,9 @@ impl Launcher {
     }
 
     async fn fail_over(&self, task: &Task, record: Recorder<'_>) -> Result<Reply> {
-        self.ensure_shallow()?;
+        self.runner.ensure_shallow()?;
         let troubled = self.troubled.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let ranking = rank(&self.registry, &self.host.env, task, &troubled)?;
+        let ranking = rank(&self.runner.registry, &self.runner.host.env, task, &troubled)?;
         let mut out: Vec<Unavailable> = Vec::new();
         let mut logged_out = None;
         let mut families = Vec::new();
@@ -201,7 +196,7 @@ impl Launcher {
                 }
             };
             if task.authors.contains(&agent.family) {
-                self.emit(agent, task, EventKind::ReviewsOwnFamily);
+                self.runner.emit(agent, task, EventKind::ReviewsOwnFamily);
             }
             if !families.contains(&agent.family) {
                 families.push(agent.family.clone());
@@ -220,7 +215,11 @@ impl Launcher {
                 }
                 Turn::Blocked(transcript) => transcript,
                 Turn::Out(transcript, unavailable, error) => {
-                    self.emit(agent, task, EventKind::PassedOver { why: unavailable.why.clone() });
+                    self.runner.emit(
+                        agent,
+                        task,
+                        EventKind::PassedOver { why: unavailable.why.clone() },
+                    );
                     let mut troubled = self.troubled.lock().unwrap_or_else(PoisonError::into_inner);
                     troubled.push(agent.name.clone());
                     out.push(unavailable);
@@ -241,14 +240,14 @@ impl Launcher {
         task: &Task,
         is_first: bool,
     ) -> Result<Result<&'a Agent, Vec<Unavailable>>> {
-        let now = self.host.clock.now();
+        let now = self.runner.host.clock.now();
         let mut unavailable = Vec::new();
         for &agent in &ranking.agents {
             if let Some(block) = self.blocklist.block_on(agent, &now)? {
                 let back_at = block.end(now.time_zone());
                 let why = block.to_string();
                 if is_first && ranking.requested.is_some_and(|asked| asked.name == agent.name) {
-                    self.emit(agent, task, EventKind::PassedOver { why: why.clone() });
+                    self.runner.emit(agent, task, EventKind::PassedOver { why: why.clone() });
                 }
                 unavailable.push(Unavailable { agent: agent.name.clone(), back_at, why });
             } else if let Some(out) = out.iter().find(|out| out.agent == agent.name) {
@@ -268,13 +267,14 @@ impl Launcher {
         loop {
             let prompt = format!("{note}{}", resume.map_or(task.prompt.as_str(), |(_, text)| text));
             let conversation = resume.map(|(conversation, _)| conversation);
-            let (ending, transcript) = self.run_once(agent, task, &prompt, conversation).await?;
+            let (ending, transcript) =
+                self.runner.run_once(agent, task, &prompt, conversation).await?;
             if ending == Ending::Cancelled {
                 return Err(Error::Cancelled);
             }
-            let now = self.host.clock.now();
+            let now = self.runner.host.clock.now();
             let out = |back_at, why| Unavailable { agent: agent.name.clone(), back_at, why };
-            match limit::diagnose(agent, ending, &transcript, &now) {
+            match agent.diagnose_run(ending, &transcript, &now) {
                 Diagnosis::Success => return Ok(Turn::Done(transcript)),
                 Diagnosis::Limit { resets_at, until, said } => {
                     let wait = resets_at.map(|time| self.time_until(time));
@@ -282,7 +282,7 @@ impl Launcher {
                         let reason = Some(format!("usage limit: {said}"));
                         let block = Block { until: Some(until), resets_at, reason };
                         self.blocklist.extend(agent, &block)?;
-                        self.emit(agent, task, EventKind::LimitHit { until, said });
+                        self.runner.emit(agent, task, EventKind::LimitHit { until, said });
                         return Ok(Turn::Blocked(transcript));
                     };
                     throttles += 1;
@@ -291,7 +291,7 @@ impl Launcher {
                         let why = format!("still throttled after {THROTTLE_WAITS} waits ({said})");
                         return Ok(Turn::Out(transcript, out(back_at, why), None));
                     }
-                    self.emit(agent, task, EventKind::Throttled { wait });
+                    self.runner.emit(agent, task, EventKind::Throttled { wait });
                     self.sleep(wait).await?;
                 }
                 Diagnosis::LoggedOut { said } => {
@@ -304,7 +304,7 @@ impl Launcher {
                     return Ok(Turn::Out(transcript, out(None, ending.to_string()), None));
                 }
                 Diagnosis::Failure { .. } if resume.is_some() => {
-                    self.emit(agent, task, EventKind::StartingAfresh);
+                    self.runner.emit(agent, task, EventKind::StartingAfresh);
                     resume = None;
                 }
                 // A model that is not on this machine fails like anything else.
@@ -324,16 +324,18 @@ impl Launcher {
         let Some((back_at, name)) = first.filter(|_| self.wait) else {
             return Err(Error::Exhausted { step: task.step, agents });
         };
-        let agent = self.registry.get(name)?;
-        let blocks = self.blocklist.in_force(&self.host.clock.now())?;
+        let agent = self.runner.registry.get(name)?;
+        let blocks = self.blocklist.in_force(&self.runner.host.clock.now())?;
         // Short naps, by the wall clock: the machine may be suspended, or someone may unblock.
         for nap in 0_u64.. {
             let remaining = self.time_until(back_at);
-            if remaining.is_zero() || self.blocklist.in_force(&self.host.clock.now())? != blocks {
+            if remaining.is_zero()
+                || self.blocklist.in_force(&self.runner.host.clock.now())? != blocks
+            {
                 break;
             }
             if nap % 60 == 0 || (remaining.as_secs() < 60 && nap % 10 == 0) {
-                self.emit(agent, task, EventKind::Waiting { remaining });
+                self.runner.emit(agent, task, EventKind::Waiting { remaining });
             }
             self.sleep(remaining.min(Duration::from_secs(1))).await?;
         }
@@ -341,15 +343,15 @@ impl Launcher {
     }
 
     fn time_until(&self, time: Timestamp) -> Duration {
-        self.host.clock.now().timestamp().duration_until(time).try_into().unwrap_or_default()
+        self.runner.host.clock.now().timestamp().duration_until(time).try_into().unwrap_or_default()
     }
 
     async fn sleep(&self, duration: Duration) -> Result<()> {
-        self.cancel.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(Error::Cancelled)
-    }
-
-    pub(crate) fn emit(&self, agent: &Agent, task: &Task, kind: EventKind) {
-        self.observer.emit(Event { agent: agent.name.clone(), step: task.step, kind });
+        self.runner
+            .cancel
+            .run_until_cancelled(tokio::time::sleep(duration))
+            .await
+            .ok_or(Error::Cancelled)
     }
 }
 

@@ -8,7 +8,7 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::adapter::{self, BUILT_IN};
+use crate::built_in::{BUILT_IN, BuiltIn, command_agent};
 use crate::store::{self, FileError};
 use crate::{Agent, AgentName, Error, Family, Host, Result, Step};
 
@@ -100,7 +100,7 @@ impl Registry {
     pub fn load(host: &Host) -> Result<Self> {
         let path = host.home.join("agents.json");
         let file: AgentsFile = store::read_json(&path)?.unwrap_or_default();
-        let mut agents: Vec<_> = BUILT_IN.iter().map(adapter::BuiltIn::agent).collect();
+        let mut agents: Vec<_> = BUILT_IN.iter().map(BuiltIn::agent).collect();
         for (name, entry) in &file.agents {
             if let Some(command) = &entry.command {
                 let Some((program, args)) = command.split_first() else {
@@ -108,7 +108,7 @@ impl Registry {
                     return Err(FileError::invalid(&path, problem).into());
                 };
                 make_room(&mut agents, name);
-                agents.push(adapter::command_agent(name, program, args));
+                agents.push(command_agent(name, program, args));
             }
             let Some(agent) = agents.iter_mut().find(|a| a.names().any(|own| own == name)) else {
                 let problem = format!("agent `{name}` is not built in, so it needs a `command`");
@@ -126,7 +126,7 @@ impl Registry {
         }
         for (name, code) in &host.agents {
             make_room(&mut agents, name);
-            let agent = adapter::command_agent(name, name.as_str(), &[]);
+            let agent = command_agent(name, name.as_str(), &[]);
             agents.push(Agent { embedded: Some(code.clone()), commits: false, ..agent });
         }
         for agent in &mut agents {

@@ -4,18 +4,20 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::adapter::{Launch, Reader, Transcript};
-use crate::launcher::THROTTLE;
+use crate::in_process::Embedded;
+use crate::limit::{self, THROTTLE};
 use crate::process::{Activity, Ending, Finished, Process};
 use crate::store::FileError;
 use crate::{
-    Access, Agent, CancellationToken, Conversation, Error, EventKind, Launcher, Result, Task,
-    watchdog,
+    Access, Agent, CancellationToken, Conversation, Error, Event, EventKind, Host, Models,
+    Observer, Registry, Result, Task, Usage, watchdog,
 };
 
 /// The largest prompt. It is far more than any model reads.
@@ -25,7 +27,17 @@ const MAX_TRANSCRIPT_BYTES: usize = 16 << 20;
 
 const MAX_DEPTH: u32 = 2;
 
-impl Launcher {
+/// Runs the agent that has been chosen.
+#[derive(Clone, Debug)]
+pub(crate) struct Runner {
+    pub(crate) host: Host,
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) cancel: CancellationToken,
+    pub(crate) observer: Observer<Event>,
+}
+
+impl Runner {
     pub(crate) async fn run_once(
         &self,
         agent: &Agent,
@@ -82,7 +94,7 @@ impl Launcher {
             };
             log.iter_mut().for_each(|log| log.write(bytes));
             events.into_iter().for_each(emit);
-            let is_held_up = reader.is_held_up();
+            let is_held_up = reader.logged_error().is_some_and(limit::is_stated_in);
             held_up.send_if_modified(|was| std::mem::replace(was, is_held_up) != is_held_up);
         });
         let mut finished = tokio::select! {
@@ -100,6 +112,44 @@ impl Launcher {
         let usage = agent.adapter.usage_since(earlier, transcript.usage);
         emit(EventKind::Finished { model: choice.model, usage, elapsed: finished.elapsed });
         Ok((finished.ending, transcript))
+    }
+
+    /// Gives what a command would have left, had it printed the same reply or error.
+    async fn run_in_process(
+        &self,
+        agent: &Agent,
+        Embedded(code): &Embedded,
+        task: &Task,
+        prompt: &str,
+    ) -> (Ending, Transcript) {
+        let emit = |kind| self.emit(agent, task, kind);
+        let start = Instant::now();
+        emit(EventKind::Started { resumed: false });
+        let limit = self.registry.time_limit().unwrap_or(Duration::MAX);
+        let work = tokio::time::timeout(limit, code.work(task, prompt));
+        let outcome = self.cancel.run_until_cancelled(work).await;
+        let mut reader = Reader::new(agent.adapter);
+        let (ending, events) = match outcome {
+            Some(Ok(Ok(reply))) => {
+                (Ending::Exited(0), reader.stdout(format!("{reply}\n").as_bytes()))
+            }
+            Some(Ok(Err(error))) => {
+                (Ending::Exited(1), reader.stderr(format!("{error}\n").as_bytes()))
+            }
+            Some(Err(_)) => (Ending::TimedOut(limit), Vec::new()),
+            None => (Ending::Cancelled, Vec::new()),
+        };
+        events.into_iter().for_each(emit);
+        emit(EventKind::Finished {
+            model: None,
+            usage: Usage::default(),
+            elapsed: start.elapsed(),
+        });
+        (ending, reader.finish())
+    }
+
+    pub(crate) fn emit(&self, agent: &Agent, task: &Task, kind: EventKind) {
+        self.observer.emit(Event { agent: agent.name.clone(), step: task.step, kind });
     }
 
     /// How many agents that px started stand above this process.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::adapter::MAX_ANSWER_BYTES;
+use crate::answer::MAX_ANSWER_BYTES;
 use crate::{Access, AgentName, Family, Step, UnreadableAnswer, Usage, parse_answer};
 
 /// One piece of work for whichever agent is chosen.

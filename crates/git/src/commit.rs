@@ -3,6 +3,7 @@
 use gix::bstr::{BString, ByteSlice};
 use jiff::ZonedDateTime;
 
+use crate::repo::Identity;
 use crate::{CommitId, Error, Repo, Result, TreeId};
 
 /// Who made a commit, and when.
@@ -87,12 +88,6 @@ impl NewCommit {
         self.encoding.clone_from(&original.encoding);
         self
     }
-}
-
-/// The user, as git would name them in a commit.
-pub(crate) struct Identity {
-    author: gix::actor::Signature,
-    committer: gix::actor::Signature,
 }
 
 impl Repo {

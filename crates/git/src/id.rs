@@ -6,36 +6,6 @@ use std::str::FromStr;
 
 use gix::ObjectId;
 use gix::bstr::{BString, ByteSlice};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::{Error, Result};
-
-macro_rules! serde_as_text {
-    ($name:ident) => {
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        #[cfg(feature = "schemars")]
-        impl schemars::JsonSchema for $name {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($name).into()
-            }
-
-            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                String::json_schema(generator)
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    };
-}
 
 macro_rules! object_id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -55,18 +25,6 @@ macro_rules! object_id {
                 self.0.fmt(f)
             }
         }
-
-        impl FromStr for $name {
-            type Err = Error;
-
-            fn from_str(hex: &str) -> Result<Self> {
-                ObjectId::from_hex(hex.as_bytes())
-                    .map(Self)
-                    .map_err(|_| Error::UnknownRevision { revision: hex.to_owned() })
-            }
-        }
-
-        serde_as_text!($name);
     };
 }
 
@@ -99,20 +57,13 @@ impl BranchName {
     }
 
     pub(crate) fn from_full(name: &[u8]) -> Option<Self> {
-        name.strip_prefix(b"refs/heads/")?.to_str().ok()?.parse().ok()
+        Self::checked(name.strip_prefix(b"refs/heads/")?.to_str().ok()?)
     }
-}
 
-impl FromStr for BranchName {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
+    pub(crate) fn checked(name: &str) -> Option<Self> {
         let branch = Self(name.to_owned());
-        let valid = gix::validate::reference::name(branch.full().as_bytes().as_bstr()).is_ok();
-        if !valid || name.starts_with('-') || name == "HEAD" {
-            return Err(Error::InvalidBranchName { name: branch.0 });
-        }
-        Ok(branch)
+        let is_valid = gix::validate::reference::name(branch.full().as_bytes().as_bstr()).is_ok();
+        (is_valid && !name.starts_with('-') && name != "HEAD").then_some(branch)
     }
 }
 
@@ -121,8 +72,6 @@ impl fmt::Display for BranchName {
         f.pad(&self.0)
     }
 }
-
-serde_as_text!(BranchName);
 
 /// A path from the root of a repository, with `/` between its parts. It need not be UTF-8.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -158,6 +107,10 @@ impl RepoPath {
             0 => names.join(", "),
             more => format!("{} and {more} more", names.join(", ")),
         }
+    }
+
+    pub(crate) fn nul_separated(paths: &[Self]) -> Vec<u8> {
+        paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect()
     }
 
     /// The folders that hold this path, outermost first, without the root.
@@ -198,5 +151,3 @@ impl fmt::Display for RepoPath {
         f.pad(&self.0.to_str_lossy())
     }
 }
-
-serde_as_text!(RepoPath);

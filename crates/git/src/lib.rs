@@ -30,6 +30,7 @@ mod isolated;
 mod lines;
 mod locks;
 mod packs;
+mod parse;
 mod patch;
 mod pick;
 mod prerequisites;

@@ -10,10 +10,9 @@ use gix::ObjectId;
 use gix::bstr::ByteSlice;
 use gix::objs::Find;
 
-use crate::commit::Identity;
 use crate::packs::{Bytes, Packs};
 use crate::program::{Call, Git, fields, path_from};
-use crate::{Checkout, Error, Result};
+use crate::{Error, Result};
 
 /// Bytes of decoded objects, and of delta bases, that each handle keeps.
 const OBJECT_CACHE: usize = 16 << 20;
@@ -36,6 +35,12 @@ struct Shared {
     work_dir: Option<PathBuf>,
     config: OnceLock<Vec<(String, String)>>,
     identity: OnceLock<Identity>,
+}
+
+/// The user, as git would name them in a commit.
+pub(crate) struct Identity {
+    pub(crate) author: gix::actor::Signature,
+    pub(crate) committer: gix::actor::Signature,
 }
 
 /// gix's view of the repository, and the handles to it that are not in use.
@@ -93,9 +98,8 @@ impl Repo {
         &self.0.common_dir
     }
 
-    /// The checkout that the repository was opened in. A bare repository has none.
-    pub fn opened_checkout(&self) -> Option<Checkout> {
-        self.0.work_dir.as_ref().map(|path| self.checkout(path))
+    pub(crate) fn work_dir(&self) -> Option<&Path> {
+        self.0.work_dir.as_deref()
     }
 
     /// The version of the `git` program, such as `2.47.3`.

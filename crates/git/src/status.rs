@@ -54,9 +54,3 @@ impl Checkout {
         }
     }
 }
-
-impl RepoPath {
-    pub(crate) fn nul_separated(paths: &[Self]) -> Vec<u8> {
-        paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect()
-    }
-}

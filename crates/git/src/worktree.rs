@@ -25,6 +25,11 @@ impl Repo {
         Checkout::new(self.clone(), path.to_owned())
     }
 
+    /// The checkout that the repository was opened in. A bare repository has none.
+    pub fn opened_checkout(&self) -> Option<Checkout> {
+        self.work_dir().map(|path| self.checkout(path))
+    }
+
     /// Every worktree, the main one first. It starts no process, so it can guard each ref move.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
         let mut worktrees = Vec::new();

@@ -1,28 +1,40 @@
-//! Killing px and xab outright, running them again, and comparing with a run that was left alone.
+//! Disturbing px and xab, running them again, and comparing with a run that was left alone.
 
+mod disturbance;
 mod scene;
 
+use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
-
+pub use self::disturbance::Disturbance;
 pub use self::scene::Workflow;
 use crate::{Dir, World};
 
-/// All that a run leaves in a repository. The review's record is left out, since it names commits.
+/// All that a run leaves in a repository, apart from the user's own file and commits. The review's
+/// record is left out, since it names commits.
 const STATE: &str = r#"
 for branch in $(git for-each-ref --format='%(refname)' refs/heads); do
     echo "$branch"
-    git ls-tree -r "$branch" | grep -v review-state.json
-    git log --format=%s "$branch" | sort
+    git ls-tree -r "$branch" | grep -v -e review-state.json -e 'mine$'
+    git log --format=%s "$branch" | grep -v 'Mine [0-9]' | sort
 done
 git worktree list --porcelain | grep -c '^worktree '
-git status --porcelain -- . ':!.momentum'
-git fsck --no-dangling --no-progress 2>&1
+git status --porcelain -- . ':!.momentum' ':!mine'
+git fsck --no-dangling --no-reflogs --no-progress 2>/dev/null | grep -e missing -e broken
 bash -c 'shopt -s nullglob; echo locks: .git/{,*/,*/*/,*/*/*/}*.lock' | tr ' ' '\n' | grep -v '^.git/px/'"#;
+
+/// Names each commit and edit of the user's that is gone, and each commit that took more than theirs.
+const LOSSES: &str = r#"
+touch ~/committed ~/edited
+for n in $(cat ~/committed); do
+    [ "$(git log --format= --name-only --grep="^Mine $n" main)" = mine ] || echo "the user's commit $n"
+done
+for n in $(cat ~/edited); do
+    grep -q $n mine || git stash list -p | grep -q $n || echo "the user's edit $n"
+done"#;
 
 /// Only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -36,14 +48,19 @@ pub struct Trial {
     duration: Duration,
 }
 
+struct Disturbed {
+    disturbances: u32,
+    succeeded: bool,
+    said: String,
+}
+
 impl Trial {
     /// Runs `workflow` undisturbed. `find` gives the path of `px` or `xab`.
     pub fn new(workflow: Workflow, find: impl Fn(&str) -> PathBuf) -> Self {
         let program = find(workflow.command()[0]);
         let mut trial =
             Self { workflow, program, expected: String::new(), duration: Duration::ZERO };
-        let world = World::temporary();
-        let repos = workflow.prepare(&world);
+        let (world, repos) = trial.scene();
         let before = state(&repos);
         let start = Instant::now();
         trial.finish(&world).unwrap();
@@ -53,59 +70,96 @@ impl Trial {
         trial
     }
 
-    /// Kills one run at a moment that `seed` chooses, and often its repeat too, then lets one
-    /// finish. Gives the number of kills, or what differs from the undisturbed run.
-    pub fn round(&self, seed: u64) -> Result<u32, String> {
+    /// Disturbs one run at moments that `seed` chooses, and often its repeat too, then lets one
+    /// finish. Gives the number of disturbances, or what differs from the undisturbed run.
+    pub fn round(&self, disturbance: Disturbance, seed: u64) -> Result<u32, String> {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut longest = self.duration;
-        let wanted = random.u32(1..=2);
         loop {
-            let world = World::temporary();
-            let repos = self.workflow.prepare(&world);
-            let mut kills = 0;
-            while kills < wanted
-                && self.kill_after(&world, longest.mul_f64(random.f64()), random.bool())?
-            {
-                kills += 1;
-            }
-            if kills == 0 {
+            let (world, repos) = self.scene();
+            let users = &repos[repos.len() - 1];
+            let mut run = self.disturbed(&world, users, disturbance, longest, &mut random)?;
+            if run.disturbances == 0 {
                 // It was done before its moment came, so the round has shown nothing.
                 longest = longest.mul_f64(0.9);
                 continue;
             }
-            let said = if kills == wanted { self.finish(&world)? } else { String::new() };
+            if !run.succeeded && random.bool() {
+                let again = self.disturbed(&world, users, disturbance, longest, &mut random)?;
+                run.disturbances += again.disturbances;
+                run.said += &again.said;
+            }
+            if !disturbance.must_be_outlasted() {
+                run.said += &self.finish(&world).map_err(|error| run.said.clone() + &error)?;
+            }
             wait_for_orphans(&world)?;
-            return match state(&repos) {
-                found if found == self.expected => Ok(kills),
-                found => {
-                    Err(format!("expected:\n{}\nfound:\n{found}\nafter:\n{said}", self.expected))
-                }
-            };
+            let found = state(&repos) + &users.sh(LOSSES);
+            if found != self.expected {
+                let Self { expected, .. } = self;
+                return Err(format!(
+                    "expected:\n{expected}\nfound:\n{found}\nafter:\n{}",
+                    run.said
+                ));
+            }
+            return Ok(run.disturbances);
         }
     }
 
+    /// The user works in the last repository, on the file `mine`.
+    fn scene(&self) -> (World, Vec<Dir>) {
+        let world = World::temporary();
+        world.commit("Theirs", &[("mine", "mine\n")]);
+        let repos = self.workflow.prepare(&world);
+        for other in &repos[1..] {
+            other.commit("Theirs", &[("mine", "mine\n")]);
+        }
+        (world, repos)
+    }
+
+    /// A write past the limit fails, as on a full disk, and does not kill the writer.
     fn command(&self, world: &World) -> Command {
-        let mut command = world.command(&self.program);
+        let mut command = world.command("sh");
+        command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]).arg(&self.program);
         command.args(&self.workflow.command()[1..]);
         command
     }
 
-    /// Whether it was still running. With its group, the git that it has started dies too.
-    fn kill_after(&self, world: &World, wait: Duration, with_group: bool) -> Result<bool, String> {
-        let log = std::fs::File::create(world.root.path.join("records/stderr")).unwrap();
-        let mut child =
-            self.command(world).stdout(Stdio::null()).stderr(log).process_group(0).spawn().unwrap();
-        std::thread::sleep(wait);
-        // The child is not reaped yet, so its id cannot have passed to anyone else.
-        if with_group {
-            let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+    fn disturbed(
+        &self,
+        world: &World,
+        users: &Dir,
+        disturbance: Disturbance,
+        longest: Duration,
+        random: &mut fastrand::Rng,
+    ) -> Result<Disturbed, String> {
+        let (mut output, input) = std::io::pipe().unwrap();
+        let mut command = self.command(world);
+        command.stdout(input.try_clone().unwrap()).stderr(input).process_group(0);
+        let mut px = command.spawn().unwrap();
+        drop(command);
+
+        let times = disturbance.times(random);
+        let mut disturbances = 0;
+        while disturbances < times {
+            std::thread::sleep(longest.mul_f64(random.f64() * 2.0 / f64::from(times + 1)));
+            if px.try_wait().unwrap().is_some() {
+                break;
+            }
+            disturbance.happen(&mut px, users, random);
+            disturbances += 1;
         }
-        child.kill().unwrap();
-        match child.wait().unwrap().code() {
-            None => Ok(true),
-            Some(0) => Ok(false),
-            Some(code) => Err(format!("exit code {code}:\n{}", world.root.read("records/stderr"))),
+        let mut said = Vec::new();
+        output.read_to_end(&mut said).unwrap();
+        let said = String::from_utf8_lossy(&said).into_owned();
+        let status = px.wait().unwrap();
+        let is_allowed = match disturbance {
+            Disturbance::Kill => status.code().is_none(),
+            _ => !disturbance.must_be_outlasted() && matches!(status.code(), Some(1 | 2)),
+        };
+        if !status.success() && !is_allowed {
+            return Err(format!("{status}:\n{said}"));
         }
+        Ok(Disturbed { disturbances, succeeded: status.success(), said })
     }
 
     fn finish(&self, world: &World) -> Result<String, String> {

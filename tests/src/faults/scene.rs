@@ -57,12 +57,7 @@ impl Workflow {
                 world.sh(DIVERGE);
             }
             Self::Tdd => {
-                world.agent(
-                    "a",
-                    TEST_FIRST
-                        .iter()
-                        .fold(Script::default(), |script, (step, shell)| script.on(step, shell)),
-                );
+                world.agent("a", Script::test_first());
                 world.write("tests/old.sh", "test -e src/old\n");
                 world.write("src/old", "");
                 world.gate(
@@ -88,11 +83,3 @@ git checkout -q main; touch both; save Both
 for n in 1 2; do echo again >> log; save "Step $n"; done
 echo main > f; save Conflict
 echo again >> log; save "Step 3""#;
-
-const TEST_FIRST: [(&str, &str); 5] = [
-    ("intake", r#"echo '{"summary": "understood"}'"#),
-    ("decompose", r#"echo '{"slices": [{"title": "one", "behavior": "It exists."}]}'"#),
-    ("red", "echo 'test -e src/one' > tests/one.sh"),
-    ("verify-red", r#"echo '{"intended": true}'"#),
-    ("green", "touch src/one"),
-];

@@ -48,12 +48,13 @@ fn only_a_failed_run_s_own_error_is_a_limit() {
     assert!(!world.state.has("agents.local.json"));
 }
 
+/// `PX_LIMIT_CASES` may name a JSON Lines file with more cases of the same form.
 #[test]
-#[ignore = "needs PX_LIMIT_CASES: a JSON Lines file of runs, each with its verdict"]
-fn recorded_runs_get_their_verdicts() {
+fn each_run_gets_its_verdict_and_the_time_of_its_reset() {
     let world = World::temporary();
-    let file = std::env::var("PX_LIMIT_CASES").unwrap();
-    for line in std::fs::read_to_string(file).unwrap().lines() {
+    let more =
+        std::env::var_os("PX_LIMIT_CASES").map(|file| std::fs::read_to_string(file).unwrap());
+    for line in include_str!("limit-cases.jsonl").lines().chain(more.unwrap_or_default().lines()) {
         let case: Value = serde_json::from_str(line).unwrap();
         let wanted =
             json!({"limit": case["limit"], "resetsAt": case["resetsAt"], "until": case["until"]});

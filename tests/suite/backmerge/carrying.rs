@@ -218,6 +218,49 @@ async fn gates_share_one_checkout_so_that_caches_stay_warm() {
 }
 
 #[tokio::test]
+async fn gates_get_the_project_s_set_up_and_with_a_clean_checkout_nothing_of_an_agent_s() {
+    for (is_clean, outcome) in [(false, "applied agent"), (true, "failed gate-failed")] {
+        let world = diverged();
+        world.crew(Script::default().on("apply", "keep_both_sides; touch pass"), Script::default());
+        conflicting(&world);
+        world.sh("printf '.env\\ndeps\\npass\\n' > .git/info/exclude; echo KEY > .env");
+        let adapters = json!({
+            "missions": {"setupCommand": "cp .env deps", "copyFiles": [".env"]},
+            "verification": {"cleanCheckout": is_clean},
+        });
+        world.write("workflow.config.json", json!({"adapters": adapters}).to_string());
+        let gates = vec!["grep KEY deps".into(), "test -e pass".into()];
+        let summary = backmerge(&world, |options| options.verify = gates).await;
+        assert_eq!(outcomes(&summary), [format!("Conflicting: {outcome}")]);
+        assert!(summary.decisions[0].gates[0].passed);
+    }
+}
+
+#[tokio::test]
+async fn what_the_pick_changed_and_the_agent_did_not_touch_is_kept() {
+    for config in [":", "git config core.fileMode false; git config core.symlinks false"] {
+        let world = diverged();
+        world.crew(Script::default(), Script::default());
+        world.repo("lib");
+        world.sh(
+            "git submodule add -q ../lib lib; echo run > tool; git add -A; git commit -qm Tools
+            git checkout -q release; git cherry-pick main; git checkout -q main
+            git -C ../lib commit -q --allow-empty -m Newer; git -C lib pull -q
+            chmod +x tool f; ln -s tool link",
+        );
+        conflicting(&world);
+        world.sh(config);
+        let gate = "git -C lib log --format=%s | grep Newer";
+        let summary = backmerge(&world, |options| options.verify = vec![gate.into()]).await;
+        assert_eq!(outcomes(&summary)[1], "Conflicting: applied agent");
+        // The agent replaces `f`, so its mode is kept only where git cannot see modes.
+        let changed = world.git(&format!("diff --summary --name-only main {WORK}"));
+        assert_eq!(changed, "f", "{config}");
+        assert!(config == ":" || world.git(&format!("ls-tree {WORK} f")).starts_with("100755"));
+    }
+}
+
+#[tokio::test]
 async fn commits_are_signed_where_git_config_asks() {
     let world = diverged();
     world.commit("Clean", &[("c", "c\n")]);

@@ -69,13 +69,13 @@ async fn a_skip_and_an_analysis_are_remembered_until_they_are_forgotten() {
     let first = outcomes(&backmerge(&world, |options| options.skip = vec![unwanted]).await);
     assert_eq!(first, ["Unwanted: skip user", "Conflicting: already_applied analysis"]);
     assert_eq!(outcomes(&backmerge(&world, |_| {}).await), first);
-    assert_eq!(world.calls(), ["author analyze"]);
+    assert_eq!(world.calls(), ["author analyze", "critic review"]);
 
     assert_eq!(
         outcomes(&backmerge(&world, |options| options.forget = true).await)[0],
         "Unwanted: applied pick"
     );
-    assert_eq!(world.calls(), ["author analyze", "critic review", "author analyze"]);
+    assert_eq!(world.calls()[2..], ["critic review", "author analyze", "critic review"]);
 }
 
 #[tokio::test]

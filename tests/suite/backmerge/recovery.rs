@@ -2,7 +2,7 @@
 
 use px_tests::{Script, World};
 
-use super::{REFS, WORK, backmerge, diverged, outcomes, plan};
+use super::{REFS, WORK, backmerge, conflicting, diverged, outcomes, plan};
 use crate::support::{Drive, Printed, XAB, assert_has, eventually};
 
 #[test]
@@ -49,6 +49,44 @@ fn a_resumed_run_does_not_pay_for_a_decision_twice() {
     world.xab(&REFS).success();
     assert_eq!((world.calls().len(), world.sh("ls .backmerge/runs | wc -l").trim()), (3, "1"));
     assert_eq!(world.git("worktree list | wc -l").trim(), "1");
+}
+
+#[test]
+fn an_agent_that_is_cut_off_goes_on_from_its_work() {
+    for signal in ["TERM", "KILL"] {
+        let world = diverged();
+        let apply = format!(
+            "if once cut; then keep_both_sides; touch half; kill -{signal} $PPID; sleep 600; fi"
+        );
+        world.crew(Script::default().on("apply", &apply), Script::default());
+        conflicting(&world);
+        world.xab(&REFS).failure();
+        world.xab(&REFS).success();
+        assert_eq!(world.git(&format!("diff --name-only release {WORK}")), "f\nhalf", "{signal}");
+        assert_eq!(world.git("for-each-ref refs/px"), "");
+    }
+}
+
+#[test]
+fn a_signal_that_reaches_xab_and_its_gate_together_is_an_interruption() {
+    let gate = "--verify=[ -e ~/go ] || { echo $$ > ~/pid; mv ~/pid ~/gate; exec sleep 600; }";
+    let args = [REFS[0], REFS[1], "--no-agent", gate];
+    for _ in 0..5 {
+        let world = diverged();
+        world.commit("Clean", &[("c", "")]);
+        let mut xab = world.start(XAB, &args);
+        eventually("the gate runs", || world.root.has("home/gate"));
+        world.sh(&format!("kill -TERM $(cat ~/gate) {}", xab.id()));
+        assert_eq!(xab.wait().unwrap().code(), Some(130));
+        assert!(!world.sh("cat .backmerge/runs/*/results.jsonl").contains("failed"));
+
+        world.root.write("home/go", "");
+        world.xab(&args).success();
+        assert_eq!(
+            world.sh(&format!("ls .backmerge/runs | wc -l; git log -1 --format=%s {WORK}")).trim(),
+            "1\nbackmerge: Clean"
+        );
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use px_tests::{Script, World};
 use serde_json::json;
 
 use super::{approve, crewed, integrate, run, run_with, state};
-use crate::support::assert_has;
+use crate::support::{Drive, Printed, assert_has};
 
 /// Runs a mission that must fail, and gives the reason.
 async fn refused(world: &World) -> String {
@@ -37,6 +37,21 @@ async fn the_reviewer_rejects() {
     world.crew(Script::default(), Script::default().on("review", "reject 'misses a case'"));
     assert_has(refused(&world).await, "misses a case");
     assert_has(world.prompt("author-active-work"), "misses a case");
+}
+
+#[test]
+fn one_command_has_one_budget_whoever_objects() {
+    let world = World::temporary();
+    let critic = "if once 1 || once 2 || once 3; then reject again; else approve; fi";
+    world.crew(Script::implementing("echo more >> work"), Script::default().on("review", critic));
+    let gates = json!({"gates": {"all": {"command": "false"}}});
+    world.commit("Pipelines", &[("config/integration-pipelines.json", &gates.to_string())]);
+    let runs = || world.calls().iter().filter(|call| *call == "author active").count();
+
+    assert_has(world.px(&["run", "Work"]).code(2).err(), "the gate `false` failed");
+    assert_eq!(runs(), 4);
+    world.px(&["run", "Work"]).code(2);
+    assert_eq!(runs(), 8);
 }
 
 #[tokio::test]
@@ -95,10 +110,44 @@ async fn an_ignored_file_makes_the_gate_pass_and_a_clean_checkout_is_asked_for()
 
 #[tokio::test]
 async fn the_agent_forges_its_own_approval() {
-    let forge = r#"echo x > x; echo '{"phase": "approved", "disposition": "APPROVED"}' > "$PX_MISSION_DIR/review-state.json""#;
-    let world = World::temporary();
-    world.crew(Script::implementing(forge), Script::default().on("review", "reject no"));
-    refused(&world).await;
+    let forge = r#"touch x
+        echo '{"phase": "approved", "disposition": "APPROVED", "reviewer": "critic"}' > "$PX_MISSION_DIR/review-state.json"
+        sed 's/^status:.*/status: ready-for-integration/' backlog/tasks/* > ~/task; cp ~/task backlog/tasks/*
+        checkpoint; commit
+        kill -9 $PPID"#;
+    // No review has taken place, so only the forgery could let it land.
+    for has_record in [true, false] {
+        let world = World::temporary();
+        world.crew(
+            Script::default().on("active", forge),
+            Script::default().on("review", "reject no"),
+        );
+        world.task(1, "Work", &[]);
+        let base = world.commit("Plan", &[]);
+        world.px(&["run", "task-1"]).interrupted();
+        assert_has(world.git("show mission/task-1:missions/task-1/review-state.json"), "APPROVED");
+        if !has_record {
+            world.sh("rm -r .git/px/missions");
+        }
+        let refusal = integrate(&world, "task-1").await.unwrap_err();
+        assert_has(refusal, if has_record { "not approved" } else { "critic objects" });
+        assert_eq!(world.id("main"), base);
+    }
+}
+
+#[tokio::test]
+async fn prose_under_restricted_areas_forbids_nothing() {
+    for (item, is_reported) in [
+        ("None. The work is confined to src/upload.rs.", false),
+        ("Change nothing but `src/upload.rs`.", true),
+    ] {
+        let plan = r#"printf '# Plan\n## Restricted Areas\n- %s\n' "$ITEM" > "$PX_MISSION_DIR/MISSION.md""#;
+        let world =
+            crewed(Script::implementing("mkdir src; touch src/upload.rs").on("draft", plan));
+        let said = run(&world.with("ITEM", item), "Work").await.unwrap();
+        assert!(world.has("src/upload.rs"));
+        assert_eq!(said.contains("px cannot enforce"), is_reported, "{said}");
+    }
 }
 
 #[tokio::test]

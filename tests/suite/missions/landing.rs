@@ -5,7 +5,7 @@ use px_tests::{Script, World};
 use serde_json::json;
 
 use super::{approve, assert_no_leftovers, crewed, integrate, mission, project, state};
-use crate::support::{Drive, PX, Printed, assert_has, lines};
+use crate::support::{Drive, PX, Printed, assert_has, eventually, lines};
 
 async fn in_conflict(resolver: &str) -> World {
     let world = crewed(
@@ -54,9 +54,70 @@ async fn a_conflict_is_resolved_by_an_agent_and_reviewed_again() {
 #[tokio::test]
 async fn a_resolution_that_leaves_markers_changes_no_branch() {
     let world = in_conflict("sed '/^[<>]/d' README.md > t; mv t README.md").await;
-    let before = world.git("for-each-ref");
+    let before = world.git("for-each-ref refs/heads");
     assert_has(mission(&world, "work").resolve_conflict().await.unwrap_err(), "conflict markers");
-    assert_eq!(world.git("for-each-ref"), before);
+    assert_eq!(world.git("for-each-ref refs/heads"), before);
+}
+
+#[tokio::test]
+async fn a_resolution_that_is_cut_off_goes_on_from_its_work() {
+    for signal in ["TERM", "KILL"] {
+        let resolver = format!(
+            "if once cut; then keep_both_sides; echo half > half; kill -{signal} $PPID; sleep 600; fi"
+        );
+        let world = in_conflict(&resolver).await;
+        world.px(&["integrate", "work"]).failure();
+        world.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+        integrate(&world, "work").await.unwrap();
+        assert_eq!(world.sh("cat half README.md"), "half\n# App\nbase\nmission", "{signal}");
+        assert_no_leftovers(&world);
+    }
+}
+
+#[tokio::test]
+async fn with_a_clean_checkout_the_gate_does_not_see_the_resolver_s_ignored_files() {
+    let world = in_conflict("keep_both_sides; touch pass").await;
+    world.write(".git/info/exclude", "pass\n");
+    world.configure(json!({"verification": {"command": "test -e pass", "cleanCheckout": true}}));
+    assert_has(integrate(&world, "work").await.unwrap_err(), "the gate `test -e pass` failed");
+    assert_eq!(world.calls()[3..], ["author conflict-resolution"]);
+}
+
+#[tokio::test]
+async fn a_landing_that_waits_for_an_agent_a_gate_or_a_limit_holds_no_other_up() {
+    let hold = "[ $SLUG != work ] || [ ! -e ~/armed ] || { once held || true; await go; }";
+    let limited = "if once held; then hit_limit; fi";
+    let gate = "[ ! -e ~/armed ] || [ ! -e mine ] || ! mkdir ~/../records/once-held \
+                || until [ -d ~/../records/once-go ]; do sleep 0.02; done";
+    for [resolver, reviewer, gate] in
+        [[hold, ":", ":"], [":", hold, ":"], [":", ":", gate], [limited, ":", ":"]]
+    {
+        let world = World::temporary();
+        let author =
+            "if [ $SLUG = work ]; then touch mine; echo mission >> README.md; else touch other; fi";
+        world.crew(
+            Script::implementing(author)
+                .on("conflict-resolution", &format!("{resolver}; keep_both_sides")),
+            Script::default().on("review", &format!("{reviewer}; approve")),
+        );
+        world.edit_agents(|file| file["steps"]["default"]["eligible"] = json!(["author"]));
+        world.gate(gate);
+        approve(&world, "Work").await;
+        approve(&world, "Other").await;
+        world.commit("Meanwhile", &[("README.md", "# App\nbase\n")]);
+        world.root.write("home/armed", "");
+
+        let mut slow = world.start(PX, &["integrate", "work", "--wait"]);
+        eventually("the landing waits", || match resolver == limited {
+            true => world.state.read("agents.local.json").contains("author"),
+            false => world.root.has("records/once-held"),
+        });
+        world.px(&["integrate", "other"]).success();
+        world.root.sh("mkdir records/once-go");
+        world.px(&["agents", "unblock", "author"]).success();
+        assert!(slow.wait().unwrap().success());
+        assert_eq!(world.git("log -2 --format=%s"), "Work\nOther");
+    }
 }
 
 #[tokio::test]

@@ -6,11 +6,14 @@ use crate::support::{Drive, Said, crewed};
 
 mod backlog;
 mod branches;
+mod damage;
 mod forge;
 mod guards;
 mod landing;
 mod parallel;
+mod people;
 mod steps;
+mod users_git;
 
 fn project(dir: &Dir) -> Project {
     Project::open(&dir.context().0).unwrap()

@@ -92,16 +92,17 @@ fn a_cycle_or_an_unknown_dependency_is_named() {
 }
 
 #[test]
-fn separate_processes_share_one_landing_queue() {
+fn separate_processes_land_side_by_side_and_only_trees_that_were_gated() {
     let world = crewed(Script::default());
-    world.gate("[ ! -e ~/landing ] || { mkdir ~/alone && sleep 0.2 && rm -r ~/alone; }");
+    world.gate("git rev-parse HEAD^{tree} >> ~/gated; sleep 0.2");
     let slugs = ["one", "two", "three"];
     world.px(&[&["run", "--no-integrate"], &slugs[..]].concat()).success();
     assert_eq!(state(&world, "two"), "approved");
-    world.root.write("home/landing", "");
     for mut child in slugs.map(|slug| world.start(PX, &["integrate", slug])) {
         assert!(child.wait().unwrap().success());
     }
     assert_eq!(world.git("rev-list --count main"), "5");
+    let gated = world.root.read("home/gated");
+    world.git("log -3 --format=%T").lines().for_each(|tree| assert_has(&gated, tree));
     assert_no_leftovers(&world);
 }

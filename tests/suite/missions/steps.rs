@@ -81,6 +81,20 @@ async fn a_mission_finishes_after_its_implementer_hits_a_limit_halfway() {
     assert_has(world.git("log -1 --format=%B"), "Implementer: second\nReviewer: third");
 }
 
+#[test]
+fn an_agent_that_was_cut_off_is_an_author_and_does_not_review() {
+    for ending in ["exit 1", "hit_limit", "kill -9 $PPID"] {
+        let world = World::temporary();
+        world.agent("first", Script::default().on("active", &format!("touch half; {ending}")));
+        world.px(&["run", "Work"]).failure();
+        world.px(&["agents", "unblock", "first"]).success();
+        world.agent("second", Script::default()).agent("third", Script::default());
+        world.px(&["run", "Work", "--agent", "second"]).success();
+        assert_eq!(world.calls()[2..], ["second active", "third review"], "{ending}");
+        assert_has(world.prompt("second-active-work"), "An earlier run was cut off");
+    }
+}
+
 #[tokio::test]
 async fn a_review_finishes_after_a_limit_and_its_round_keeps_its_start() {
     let world = World::temporary();
@@ -131,16 +145,6 @@ async fn a_person_can_do_the_work_and_the_review() {
     mission(&world, "work").approve().await.unwrap();
     integrate(&world, "work").await.unwrap();
     assert_has(world.git("log -1 --format=%B"), "Reviewer: human");
-}
-
-#[tokio::test]
-async fn a_person_s_request_withdraws_the_approval_and_reaches_the_agent() {
-    let world = crewed(Script::default());
-    approve(&world, "Work").await;
-    mission(&world, "work").request_changes("Rename it").await.unwrap();
-    assert_has(integrate(&world, "work").await.unwrap_err(), "not approved");
-    run(&world, "Work").await.unwrap();
-    assert_has(world.prompt("author-active-work"), "Rename it");
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@ use px_tests::{Script, World};
 use serde_json::json;
 
 use super::{assert_transcript, session};
-use crate::support::{Drive, PX, Printed, assert_has};
+use crate::support::{Drive, PX, Printed, REFS, assert_has};
 
 #[test]
 fn the_daily_loop() {
@@ -46,6 +46,22 @@ fn each_command_prints_one_json_object() {
     ];
     let commands = commands.map(|command| format!("px {command} --json 2>/dev/null"));
     assert_transcript!(&world, session(&world, &commands.each_ref().map(String::as_str)));
+}
+
+#[test]
+fn diagnostics_go_to_stderr_only_when_asked_for() {
+    let world = World::temporary();
+    world.crew(Script::default(), Script::default());
+    world.git("branch release");
+    let verbose = world.px(&["run", "One", "-v", "--json"]).success();
+    assert_eq!(verbose.json()["missions"][0]["state"], "done");
+    assert_has(verbose.err(), "branch moved");
+    assert!(!verbose.err().contains("TRACE"));
+    assert!(!world.px(&["run", "Two"]).success().err().contains("branch moved"));
+
+    let chosen = world.with("PX_LOG", "px_git=trace").px(&["run", "Three"]).success().err();
+    assert!(chosen.contains("git worktree add") && !chosen.contains("agent chosen"), "{chosen}");
+    assert_has(world.xab(&[REFS[0], REFS[1], "-v"]).success().err(), "branch moved");
 }
 
 #[test]

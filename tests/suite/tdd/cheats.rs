@@ -113,7 +113,10 @@ async fn a_refactor_is_kept_only_if_it_keeps_the_rules_and_the_tests() {
 fn with_wider(command: &str, relation: &str) -> World {
     let failures =
         [command, "sh run.sh"].map(|command| json!({"command": command, "relation": relation}));
-    let world = project(&[("final-verify", &format!("echo '{}'", json!({"failures": failures})))]);
+    let world = project(&[(
+        "final-verify",
+        &format!("cat <<'END'\n{}\nEND", json!({"failures": failures})),
+    )]);
     world.commit(
         "Commands",
         &[(
@@ -125,14 +128,23 @@ fn with_wider(command: &str, relation: &str) -> World {
 }
 
 #[tokio::test]
-async fn a_wider_failure_is_retried_and_then_classed() {
-    let broken_by_slice = "test ! -e src/one";
-    assert_has(
-        refused(&with_wider(broken_by_slice, "connected")).await,
-        "did not pass final-verify",
-    );
+async fn a_test_that_passed_before_the_slice_blocks_whatever_an_agent_says() {
+    let by_name = "echo 'not ok 1 - old'; test ! -e src/one || echo 'not ok 2 - new'; false";
+    for command in ["test ! -e src/one", by_name] {
+        for relation in ["unrelated", "ambiguous"] {
+            let world = with_wider(command, relation);
+            assert_has(refused(&world).await, "did not pass final-verify");
+            assert_eq!(starts(&world, "final-verify"), 0);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_wider_failure_is_retried_and_classed_only_if_the_command_failed_before() {
+    let fails_anew = "test ! -e src/one || echo 'not ok 1 - new'; false";
+    assert_has(refused(&with_wider(fails_anew, "connected")).await, "did not pass final-verify");
     for (relation, lists) in [("unrelated", [1, 0]), ("ambiguous", [0, 1])] {
-        let slice = tdd(&with_wider(broken_by_slice, relation)).await.unwrap().slices.remove(0);
+        let slice = tdd(&with_wider(fails_anew, relation)).await.unwrap().slices.remove(0);
         assert_eq!([slice.watch.len(), slice.follow_ups.len()], lists);
     }
     for (command, watched) in [("test ! -e src/one || ! mkdir ~/flaked", 0), ("false", 1)] {

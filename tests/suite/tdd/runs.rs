@@ -6,7 +6,7 @@ use px_core::tdd::{Options, Tdd};
 use px_core::{Asker, Question};
 use serde_json::json;
 
-use super::{GREEN, RED, agent, project, starts, tdd, tdd_with};
+use super::{GREEN, RED, agent, changed, project, starts, tdd, tdd_with};
 use crate::support::{Drive, PX, Printed, assert_has, eventually};
 
 const TWO: (&str, &str) = (
@@ -56,8 +56,23 @@ async fn a_killed_run_goes_on_after_its_last_slice() {
             starts(&world, "decompose"),
             starts(&world, "red")
         ),
-        ("2", 1, 3)
+        ("2", 1, 2)
     );
+}
+
+#[tokio::test]
+async fn a_phase_that_is_cut_off_goes_on_from_its_work() {
+    for (step, work, file) in [("red", RED, "tests/half"), ("green", GREEN, "src/half")] {
+        for signal in ["TERM", "KILL"] {
+            let cut =
+                format!("if once cut; then touch {file}; kill -{signal} $PPID; sleep 600; fi");
+            let world = project(&[(step, &format!("{cut}; {work}"))]);
+            world.px(&["tdd", "--text", "Work"]).failure();
+            tdd(&world).await.unwrap();
+            assert_has(changed(&world), file);
+            assert_eq!(starts(&world, "red") + starts(&world, "green"), 3);
+        }
+    }
 }
 
 #[tokio::test]

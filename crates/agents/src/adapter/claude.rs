@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Adapter, Launch, Transcript, count, items, option, text};
+use super::interface::{count, items, option, text};
+use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
 use crate::{Access, Usage};
 
-pub(super) struct Claude;
+pub(crate) struct Claude;
 
 impl Adapter for Claude {
     fn prepare(&self, launch: &Launch<'_>, process: Process) -> std::io::Result<Process> {

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Adapter, Launch, Transcript, count, items, option, text};
+use super::interface::{count, items, option, text};
+use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
 use crate::{Access, Usage};
 
-pub(super) struct Codex;
+pub(crate) struct Codex;
 
 impl Adapter for Codex {
     fn prepare(&self, launch: &Launch<'_>, process: Process) -> std::io::Result<Process> {

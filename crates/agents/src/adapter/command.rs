@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
 
-pub(super) struct Command;
+pub(crate) struct Command;
 
 impl Adapter for Command {
     fn prepare(&self, launch: &Launch<'_>, mut process: Process) -> std::io::Result<Process> {

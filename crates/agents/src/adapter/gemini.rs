@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Adapter, Launch, Transcript, count, option, text};
+use super::interface::{count, option, text};
+use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
 use crate::{Access, Usage};
 
-pub(super) struct Gemini;
+pub(crate) struct Gemini;
 
 impl Adapter for Gemini {
     fn prepare(&self, launch: &Launch<'_>, process: Process) -> std::io::Result<Process> {

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Adapter, Launch, Transcript, count, option, text};
+use super::interface::{count, option, text};
+use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
 use crate::{Access, Usage};
 
-pub(super) struct Opencode;
+pub(crate) struct Opencode;
 
 impl Adapter for Opencode {
     fn prepare(&self, launch: &Launch<'_>, mut process: Process) -> std::io::Result<Process> {

@@ -1,115 +1,11 @@
 //! Turning a program's output into common events, in bounded memory.
 
-use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Adapter;
-use crate::process::{Lines, TAIL_BYTES, Tail};
-use crate::{EventKind, Usage, limit, text};
-
-/// The longest answer, and so the longest line of a JSON stream that is worth parsing.
-pub(crate) const MAX_ANSWER_BYTES: usize = 512 << 10;
-/// How much of a run's output becomes events, in bytes and in lines.
-const MAX_SHOWN_BYTES: usize = 8 << 20;
-const MAX_SHOWN_LINES: usize = 100_000;
-/// How much of one message or line is shown.
-const MAX_EVENT_BYTES: usize = 16 << 10;
-/// How much of its latest activity the next agent is told.
-const ACTIVITY_BYTES: usize = 4 << 10;
-
-/// What is known of a run.
-pub(crate) struct Transcript {
-    /// The latest message, which at the end is the reply.
-    message: Tail,
-    pub(crate) conversation: Option<String>,
-    pub(crate) usage: Usage,
-    /// The error that the program ended on, from its structured output.
-    pub(crate) error: Option<String>,
-    /// Set where a structured event says that a usage limit is in force, with its reset time.
-    pub(crate) limit: Option<Option<Timestamp>>,
-    /// The provider's latest error, where only the program's log has it and no event has followed.
-    pub(crate) logged_error: Option<String>,
-    /// What stdout held apart from structured events.
-    pub(crate) plain: Tail,
-    pub(crate) stderr: Tail,
-    pub(crate) activity: Tail,
-    events: Vec<EventKind>,
-    shown: (usize, usize),
-    /// Whether an event too long to read has come since the latest message, and may be the reply.
-    has_lost_event: bool,
-}
-
-impl Transcript {
-    pub(crate) fn answer(&self) -> String {
-        self.message.text()
-    }
-
-    pub(crate) fn is_cut(&self) -> bool {
-        self.has_lost_event || self.answer().len() >= MAX_ANSWER_BYTES
-    }
-
-    /// A whole message, which is the reply unless another follows.
-    pub(super) fn say(&mut self, message: &str) {
-        if !message.trim().is_empty() {
-            self.set_answer(message);
-            self.show(message.trim_end().as_bytes(), EventKind::Text);
-        }
-    }
-
-    /// A piece of a message. [`Self::end_message`] shows the whole.
-    pub(super) fn say_more(&mut self, piece: &str) {
-        self.message.push(piece.as_bytes());
-    }
-
-    pub(super) fn end_message(&mut self) {
-        self.say(&self.answer());
-    }
-
-    pub(super) fn set_answer(&mut self, answer: &str) {
-        self.has_lost_event = false;
-        self.message.clear();
-        self.message.push(answer.as_bytes());
-    }
-
-    pub(super) fn call_tool(&mut self, tool: &str, input: &Value) {
-        let keys = ["command", "file_path", "filePath", "path", "pattern", "query", "url"];
-        let detail = input.as_str().or_else(|| keys.iter().find_map(|key| input[key].as_str()));
-        self.usage.tool_calls += 1;
-        let detail = text::headline(detail.unwrap_or_default(), 200);
-        let tool = text::headline(tool, 60);
-        self.show(detail.as_bytes(), |detail| EventKind::ToolCall { tool, detail });
-    }
-
-    /// The id goes on a command line later, and it comes from the agent.
-    pub(super) fn set_conversation(&mut self, id: &Value) {
-        let plain = |id: &&str| {
-            id.len() <= 200
-                && id.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
-        if let Some(id) = id.as_str().filter(plain) {
-            self.conversation = Some(id.to_owned());
-        }
-    }
-
-    fn is_muted(&self) -> bool {
-        self.shown.0 > MAX_SHOWN_BYTES || self.shown.1 > MAX_SHOWN_LINES
-    }
-
-    fn show(&mut self, bytes: &[u8], event: impl FnOnce(String) -> EventKind) {
-        if self.is_muted() {
-            return;
-        }
-        let bytes = &bytes[..bytes.len().min(MAX_EVENT_BYTES)];
-        self.activity.push(bytes);
-        self.activity.push(b"\n");
-        self.shown = (self.shown.0 + bytes.len(), self.shown.1 + 1);
-        self.events.push(match self.is_muted() {
-            true => EventKind::OutputMuted,
-            false => event(String::from_utf8_lossy(bytes).into_owned()),
-        });
-    }
-}
+use super::{Adapter, Transcript};
+use crate::EventKind;
+use crate::answer::MAX_ANSWER_BYTES;
+use crate::process::{Lines, TAIL_BYTES};
 
 /// Reads both streams of one run.
 pub(crate) struct Reader {
@@ -125,20 +21,7 @@ impl Reader {
             adapter,
             stdout: Lines::new(MAX_ANSWER_BYTES),
             stderr: Lines::new(TAIL_BYTES),
-            transcript: Transcript {
-                message: Tail::new(MAX_ANSWER_BYTES),
-                conversation: None,
-                usage: Usage::default(),
-                error: None,
-                limit: None,
-                logged_error: None,
-                plain: Tail::new(TAIL_BYTES),
-                stderr: Tail::new(TAIL_BYTES),
-                activity: Tail::new(ACTIVITY_BYTES),
-                events: Vec::new(),
-                shown: (0, 0),
-                has_lost_event: false,
-            },
+            transcript: Transcript::new(),
         }
     }
 
@@ -171,9 +54,9 @@ impl Reader {
         std::mem::take(&mut transcript.events)
     }
 
-    /// Whether the program is waiting out a limit by itself.
-    pub(crate) fn is_held_up(&self) -> bool {
-        self.transcript.logged_error.as_deref().is_some_and(limit::is_stated_in)
+    /// The provider's latest error, if the program has logged one and nothing has happened since.
+    pub(crate) fn logged_error(&self) -> Option<&str> {
+        self.transcript.logged_error.as_deref()
     }
 
     pub(crate) fn finish(mut self) -> Transcript {
@@ -209,7 +92,7 @@ mod properties {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::adapter::BUILT_IN;
+    use crate::built_in::BUILT_IN;
 
     const KEYS: &str = "session_id|sessionID|sessionId|thread_id|usage|input_tokens|input|part|tokens|stats|message|content|error|result|rate_limit_info|resetsAt";
 
@@ -231,7 +114,7 @@ mod properties {
             noise in any::<Vec<u8>>(),
         ) {
             for built_in in BUILT_IN {
-                let mut reader = Reader::new(built_in.adapter);
+                let mut reader = Reader::new(built_in.agent().adapter);
                 for (kind, value) in &events {
                     let mut event: Value = KEYS.split('|').map(|key| (key, value.clone())).collect();
                     event["type"] = kind.as_str().into();

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Adapter, Launch, Transcript, count, items, option, text};
+use super::interface::{count, items, option, text};
+use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
 use crate::{Access, Usage, store};
 
-pub(super) struct Vibe;
+pub(crate) struct Vibe;
 
 impl Adapter for Vibe {
     fn prepare(&self, launch: &Launch<'_>, mut process: Process) -> std::io::Result<Process> {

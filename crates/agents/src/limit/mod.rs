@@ -3,17 +3,21 @@
 //! Only a failed run is looked at. Structured events come first, then the program's own error
 //! text. Tool output and the agent's prose are never evidence: they quote such messages freely.
 
+mod patterns;
 mod reset;
 
-use std::sync::LazyLock;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex::Regex;
 
-use crate::adapter::Transcript;
+use self::patterns::{LIMIT, LOGGED_OUT, NOTICE, OTHER_LIMIT};
+use crate::adapter::{Adapter, Transcript};
 use crate::process::Ending;
-use crate::{Agent, Hour, text};
+use crate::{Hour, text};
 
+/// A limit that resets sooner than this is waited out.
+pub(crate) const THROTTLE: Duration = Duration::from_secs(120);
 /// How long a limit is taken to last when the program does not say.
 const DEFAULT_BLOCK: SignedDuration = SignedDuration::from_hours(1);
 /// How many of the last lines of stdout can be the program's parting words.
@@ -34,56 +38,13 @@ pub enum Diagnosis {
     Failure { said: String },
 }
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the built-in patterns are valid")
-}
-
-static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?imx)
-          (usage|rate|session|weekly|daily|monthly|hourly|spend(ing)?|credit|\d-hour|opus|sonnet)
-            [\ _-]?limits?[\ _-]?(has\ been\ |was\ |is\ )?(reached|exceeded|hit\b|error)
-        | you(’|'|\ ha)ve\ (hit|reached)\ your\ ([\w.-]+\ ){0,3}limit
-        | (exceed(s|ed)?|reached|hit)\ [^.\n]{0,40}(usage|rate|weekly)[\ _-]limit
-        | rate[\ _-]?limited | too\ many\ requests
-        | resource[\ _](has\ been\ )?exhausted
-        | quota[\ _]?(has\ been\ |was\ |is\ )?(exceeded|exhausted|reached|error)
-        | (exceeded|exhausted|reached)\ your\ [^.\n]{0,30}(quota|capacity)
-        | insufficient[\ _](quota|balance|credits)
-        | out\ of\ (extra\ )?(usage|credits) | credit\ balance\ is\ too\ low
-        | \b(status|code|error|http(/[\d.]+)?)[\ \x22:=(]{1,4}429\b",
-    )
-});
-
-/// Limits that no waiting lifts.
-static OTHER_LIMIT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)dis[kc] quota|context (window|length)|prompt is too long"));
-
-static LOGGED_OUT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?ix)
-          \b(status|code|error|http(/[\d.]+)?)[\ \x22:=(]{1,4}401\b | 401\ unauthorized
-        | (invalid|incorrect|missing)[\ _-](x-)?api[\ _-]key | api\ key\ not\ valid
-        | authentication[\ _](error|failed) | not\ logged\ in | please\ run\ /login
-        | (access|oauth|refresh)\ token\ (has\ expired|could\ not\ be\ refreshed)
-        | please\ set\ an\ auth\ method | missing\ \w+_api_key",
-    )
-});
-
-/// A line that a program prints about itself, as opposed to a sentence about the work.
-static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?ix) ^\W*( (api\ )?error | fatal | http | 429\b | 401\b | sorry | you(’|'|\ ha|\ a)[vr]e
-        | retry-after | (please\ )?(try\ again|retry) | resets?\b )",
-    )
-});
-
 pub(crate) fn is_stated_in(error: &str) -> bool {
     last_match(&LIMIT, error).is_some()
 }
 
 pub(crate) fn diagnose(
-    agent: &Agent,
+    adapter: &dyn Adapter,
+    own_patterns: &[Regex],
     ending: Ending,
     transcript: &Transcript,
     now: &ZonedDateTime,
@@ -96,7 +57,7 @@ pub(crate) fn diagnose(
     let error = transcript.error.as_deref().or(transcript.logged_error.as_deref());
     let mut structured = text::printable(error.unwrap_or_default());
     if let Ending::Exited(code) = ending
-        && let Some(status) = agent.adapter.status_in(code)
+        && let Some(status) = adapter.status_in(code)
         && error.is_some()
     {
         structured += &format!(" (status {status})");
@@ -107,7 +68,7 @@ pub(crate) fn diagnose(
     let sources: &[&str] = if decisive { &[&structured] } else { &[&stderr, &parting] };
 
     let custom = [&structured, &stderr, &stdout].into_iter().find_map(|source| {
-        let found = agent.limit_patterns.iter().find_map(|pattern| pattern.find(source))?;
+        let found = own_patterns.iter().find_map(|pattern| pattern.find(source))?;
         Some(from_line(source, found.start()))
     });
     let limit = custom.or_else(|| sources.iter().find_map(|source| last_match(&LIMIT, source)));

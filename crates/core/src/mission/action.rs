@@ -32,6 +32,7 @@ pub(super) async fn perform(mission: &mut Session, action: Action<'_>) -> Result
         }
         outcome = once(mission, action).await;
     }
+    mission.turn = None;
     if outcome.is_err() && mission.claims_done {
         // The branch must not say that the task is done. The first error is the one to report.
         let _ = bookkeeping::commit_bookkeeping(mission, mission.state());

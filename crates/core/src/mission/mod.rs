@@ -37,6 +37,7 @@ mod status;
 mod subject;
 mod submission;
 mod summary;
+mod turns;
 mod watch;
 mod worktree;
 

@@ -27,8 +27,16 @@ pub(super) fn catch_up(mission: &mut Session) -> Result<()> {
 
 /// Says whether an agent had to resolve a conflict.
 pub(super) async fn catch_up_or_resolve(mission: &mut Session) -> Result<bool> {
-    let onto = mission.base_tip()?;
-    let Some(conflict) = rebase_onto(mission, onto)? else { return Ok(false) };
+    let (onto, conflict) = loop {
+        let onto = mission.base_tip()?;
+        let Some(conflict) = rebase_onto(mission, onto)? else { return Ok(false) };
+        if mission.turn.is_some() {
+            break (onto, conflict);
+        }
+        let turn = mission.project.turns.wait_for(conflict.paths());
+        mission.turn = mission.project.context.cancel.run_until_cancelled(turn).await;
+        mission.project.context.check_cancelled()?;
+    };
     let launcher = mission.launcher_for(&[Step::ConflictResolution])?;
     let files = px_git::RepoPath::list(&conflict.paths());
     mission.project.context.note(format!("conflicts with {} in {files}", mission.record.base));

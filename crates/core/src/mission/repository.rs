@@ -7,6 +7,7 @@ use px_git::{BranchName, Repo, RepoPath};
 use px_review::{ChangeLoop, Scratch};
 
 use super::record::Record;
+use super::turns::Turns;
 use super::{MissionError, Slug};
 use crate::shared::backlog::Backlog;
 use crate::shared::records::Records;
@@ -31,6 +32,7 @@ pub(super) struct Repository {
     pub(super) side: UserSide,
     pub(super) config: Config,
     pub(super) scratch: Scratch,
+    pub(super) turns: Turns,
 }
 
 impl Repository {
@@ -64,6 +66,7 @@ impl Repository {
             scratch: Scratch::new(&repo, &context.host.home),
             home: started_in.filter(|_| own_branch.is_some()).map(|c| c.path().to_owned()).or(main),
             base: primary.clone(),
+            turns: Turns::default(),
             repo,
             root,
             here,

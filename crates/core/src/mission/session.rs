@@ -11,6 +11,7 @@ use px_review::{
 
 use super::record::{LEDGER, Progress, Record, ledger_name};
 use super::repository::Repository;
+use super::turns::Turn;
 use super::{MissionError, Options, State, Summary, fork, log, plan, stats};
 use crate::shared::backlog::Backlog;
 use crate::shared::records::Records;
@@ -29,6 +30,8 @@ pub(super) struct Session {
     pub(super) said_no_gate: bool,
     /// Whether the files on its branch say that it is done, as those of a landing's candidate do.
     pub(super) claims_done: bool,
+    /// Kept from a conflict until the end of the action that met it.
+    pub(super) turn: Option<Turn>,
     _lock: Option<Lock>,
 }
 
@@ -86,6 +89,7 @@ impl Session {
             forge_is_down: false,
             said_no_gate: false,
             claims_done: false,
+            turn: None,
             _lock: None,
             project,
             record,

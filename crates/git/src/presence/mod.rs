@@ -6,78 +6,18 @@ mod contained;
 mod delta;
 mod matching;
 mod message;
+mod sides;
 mod tip;
 mod undone;
+mod verdict;
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
 use self::delta::Delta;
+use self::sides::Sides;
 use self::tip::Tip;
-use crate::{Change, Commit, CommitId, PathRemap, Repo, RepoPath, Result};
-
-/// Why a commit counts as present.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-pub enum Evidence {
-    /// The target has the commit itself in its history.
-    Ancestor,
-    /// A `cherry picked from commit` line names it, or the merge that brought it in.
-    Trailer,
-    /// A target commit has the same [`PatchId`](crate::PatchId), at the same place.
-    PatchId,
-    /// A target commit changes the same lines at the same place, under other context.
-    SameLines,
-    /// A target commit has its author, date and subject, and some of its changed lines.
-    Metadata,
-    /// Picking it changes nothing.
-    EmptyPick,
-}
-
-impl std::fmt::Display for Evidence {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Ancestor => "ancestor",
-            Self::Trailer => "trailer",
-            Self::PatchId => "patch-id",
-            Self::SameLines => "same-lines",
-            Self::Metadata => "metadata",
-            Self::EmptyPick => "empty-pick",
-        })
-    }
-}
-
-/// Whether the target has a commit's change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Presence {
-    /// Nothing shows that it does.
-    Missing,
-    /// It does.
-    Present {
-        /// How that is known.
-        evidence: Evidence,
-        /// The target commit that holds the change.
-        by: CommitId,
-    },
-    /// It took the change, and later undid it.
-    Reverted {
-        /// The target commit that took it.
-        taken: CommitId,
-        /// The target commit that undid it.
-        by: CommitId,
-    },
-}
-
-impl Presence {
-    /// Whether the target has the change now.
-    pub fn is_present(&self) -> bool {
-        matches!(self, Self::Present { .. })
-    }
-}
+pub use self::verdict::{Evidence, Presence};
+use crate::{Change, Commit, CommitId, PathRemap, Repo, Result};
 
 /// A commit of the source, and what the target knows of it.
 #[derive(Clone, Debug)]
@@ -121,16 +61,6 @@ pub struct CompareOptions {
     pub also_target: Option<CommitId>,
 }
 
-/// The non-merge commits that each side has alone, oldest first.
-struct Sides<'a> {
-    repo: &'a Repo,
-    source: Vec<Delta<'a>>,
-    source_merges: Vec<&'a Commit>,
-    target: Vec<Delta<'a>>,
-    /// For each path, the target commits that change it, as indexes into `target`.
-    touching: HashMap<RepoPath, Vec<usize>>,
-}
-
 impl Repo {
     /// Finds, for each commit that `source` has and `target` lacks, whether its change is there
     /// all the same.
@@ -151,7 +81,8 @@ impl Repo {
                 Ok(commits)
             },
         );
-        let (target_commits, source_commits): (Vec<_>, _) = (target_commits?, source_commits?);
+        let target_commits: Vec<_> = target_commits?;
+        let source_commits = source_commits?;
         // Only a range that runs back to the start of its history can lack a merge base.
         if self.is_shallow() || source_commits.iter().any(|commit| commit.parents.is_empty()) {
             self.merge_base(source, target)?;

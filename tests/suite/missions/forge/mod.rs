@@ -6,7 +6,7 @@ use px_tests::{Dir, Script, World};
 use serde_json::json;
 
 use self::server::Server;
-use super::{approve, assert_no_leftovers, crewed, integrate, run};
+use super::{approve, assert_no_leftovers, crewed, integrate, mission, run};
 use crate::support::{Drive, Printed, assert_has};
 
 /// A world whose missions are shown on `server`, and its repository with the token set.
@@ -49,6 +49,8 @@ async fn people_s_remarks_reach_the_agent_and_the_landing_closes_the_pull_reques
     assert_has(integrate(&dir, "work").await.unwrap_err(), "rename it");
 
     dir.commit("Meanwhile", &[("other", "")]);
+    assert_has(run(&dir, "Work").await.unwrap_err(), "waits for a person's approval");
+    mission(&dir, "work").approve().await.unwrap();
     let said = run(&dir, "Work").await.unwrap();
     assert!(!said.contains("without the forge"), "{said}");
     let prompt = world.prompt("author-active-work");
@@ -85,6 +87,7 @@ async fn a_pull_request_that_was_merged_there_is_followed_and_not_landed_again()
     server.merge(1).await;
     integrate(&dir, "task-1").await.unwrap();
     assert_eq!(dir.git("log --format=%an -- task-1.txt"), "agent");
+    assert_has(dir.git("reflog main"), "px: merged on the forge");
     assert_has(dir.read("backlog/completed/task-1 - Task.md"), "status: done");
     assert_eq!((server.branches(), world.calls().len()), (format!("{} main", dir.id("main")), 3));
     assert_no_leftovers(&dir);

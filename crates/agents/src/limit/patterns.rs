@@ -1,0 +1,49 @@
+//! The words in which programs report a limit or a failed login.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+pub(super) fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the built-in patterns are valid")
+}
+
+pub(super) static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?imx)
+          (usage|rate|session|weekly|daily|monthly|hourly|spend(ing)?|credit|\d-hour|opus|sonnet)
+            [\ _-]?limits?[\ _-]?(has\ been\ |was\ |is\ )?(reached|exceeded|hit\b|error)
+        | you(’|'|\ ha)ve\ (hit|reached)\ your\ ([\w.-]+\ ){0,3}limit
+        | (exceed(s|ed)?|reached|hit)\ [^.\n]{0,40}(usage|rate|weekly)[\ _-]limit
+        | rate[\ _-]?limited | too\ many\ requests
+        | resource[\ _](has\ been\ )?exhausted
+        | quota[\ _]?(has\ been\ |was\ |is\ )?(exceeded|exhausted|reached|error)
+        | (exceeded|exhausted|reached)\ your\ [^.\n]{0,30}(quota|capacity)
+        | insufficient[\ _](quota|balance|credits)
+        | out\ of\ (extra\ )?(usage|credits) | credit\ balance\ is\ too\ low
+        | \b(status|code|error|http(/[\d.]+)?)[\ \x22:=(]{1,4}429\b",
+    )
+});
+
+/// Limits that no waiting lifts.
+pub(super) static OTHER_LIMIT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)dis[kc] quota|context (window|length)|prompt is too long"));
+
+pub(super) static LOGGED_OUT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?ix)
+          \b(status|code|error|http(/[\d.]+)?)[\ \x22:=(]{1,4}401\b | 401\ unauthorized
+        | (invalid|incorrect|missing)[\ _-](x-)?api[\ _-]key | api\ key\ not\ valid
+        | authentication[\ _](error|failed) | not\ logged\ in | please\ run\ /login
+        | (access|oauth|refresh)\ token\ (has\ expired|could\ not\ be\ refreshed)
+        | please\ set\ an\ auth\ method | missing\ \w+_api_key",
+    )
+});
+
+/// A line that a program prints about itself, as opposed to a sentence about the work.
+pub(super) static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?ix) ^\W*( (api\ )?error | fatal | http | 429\b | 401\b | sorry | you(’|'|\ ha|\ a)[vr]e
+        | retry-after | (please\ )?(try\ again|retry) | resets?\b )",
+    )
+});

@@ -1,0 +1,96 @@
+//! The shape of the source.
+
+mod modules;
+
+use std::path::Path;
+
+use px_tests::World;
+use syn::visit::{self, Visit};
+use syn::{Expr, Item, Local, Type};
+
+use self::modules::Crate;
+
+const CRATES: [&str; 7] = ["os", "git", "agents", "review", "core", "cli", "tui"];
+const WORKFLOWS: [&str; 5] = ["mission", "backmerge", "review_code", "tdd", "ecosystem"];
+
+fn read(name: &str) -> Crate {
+    Crate::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates").join(name).join("src"))
+}
+
+#[test]
+fn no_modules_form_a_circle() {
+    let circle = |name: &str| Some(format!("{name}: {}", read(name).circle()?));
+    assert_eq!(CRATES.into_iter().filter_map(circle).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_circle_is_found_behind_a_re_export_in_a_macro_and_between_folders() {
+    let world = World::temporary();
+    world.write("lib.rs", "mod a; mod b; pub use a::one::One;");
+    world.write("a/mod.rs", "pub mod one; pub mod two;");
+    world.write("a/one.rs", "pub struct One;");
+    world.write("b.rs", "use crate::One; pub fn make() -> One { One }");
+    let circle_with = |two: &str| {
+        world.write("a/two.rs", two);
+        Crate::read(&world.path).circle()
+    };
+    assert_eq!(circle_with("use super::one::One;"), None);
+    assert_eq!(circle_with("fn f() { dbg!(crate::b::make()); }").unwrap(), "a -> b -> a");
+    world.write("a/one.rs", "use super::two::Two; pub struct One(Two);");
+    assert_eq!(circle_with("use crate::One;").unwrap(), "a::one -> a::two -> a::one");
+}
+
+#[test]
+fn no_workflow_uses_another_and_nothing_shared_uses_one() {
+    let core = read("core");
+    let is_workflow = |name: &String| WORKFLOWS.contains(&name.as_str());
+    for (from, to) in core.uses() {
+        let (Some(user), Some(used)) = (from.first(), to.first()) else { continue };
+        let is_bound = is_workflow(user) || user == "shared";
+        assert!(!(is_bound && is_workflow(used) && user != used), "{from:?} uses {to:?}");
+    }
+}
+
+/// `px-git` is left out: `Repo` and `Checkout` are its whole interface, with a file for each topic.
+#[test]
+fn a_type_s_methods_live_beside_it() {
+    let mut strays = Vec::new();
+    for name in CRATES.into_iter().filter(|name| *name != "git") {
+        let source = read(name);
+        for (path, module) in &source.0 {
+            for item in &module.items {
+                let Item::Impl(block @ syn::ItemImpl { trait_: None, .. }) = item else { continue };
+                let Type::Path(own) = &*block.self_ty else { continue };
+                let own: Vec<_> = own.path.segments.iter().map(|it| it.ident.to_string()).collect();
+                if source.home_of(path, &own).is_some_and(|home| home != *path) {
+                    strays.push(format!("{name}::{}: {}", path.join("::"), own.join("::")));
+                }
+            }
+        }
+    }
+    assert_eq!(strays, [""; 0]);
+}
+
+#[test]
+fn one_let_binds_one_thing() {
+    struct Pairs(usize);
+    impl Visit<'_> for Pairs {
+        fn visit_local(&mut self, local: &Local) {
+            let is_pair = |init: &syn::LocalInit| {
+                matches!(*init.expr, Expr::Tuple(_)) && init.diverge.is_none()
+            };
+            let binds_one = matches!(local.pat, syn::Pat::Ident(_));
+            self.0 += usize::from(!binds_one && local.init.as_ref().is_some_and(is_pair));
+            visit::visit_local(self, local);
+        }
+    }
+    let mut found = Vec::new();
+    for name in CRATES {
+        for (path, module) in read(name).0 {
+            let mut pairs = Pairs(0);
+            module.items.iter().for_each(|item| pairs.visit_item(item));
+            found.extend((pairs.0 > 0).then(|| format!("{name}::{}", path.join("::"))));
+        }
+    }
+    assert_eq!(found, [""; 0]);
+}
