@@ -29,7 +29,9 @@ fn assert_prompts(scene: &str, world: &World, calls: &[&str]) {
 #[test]
 fn of_a_mission() {
     let world = World::temporary();
-    world.crew(Script::implementing("echo mission >> README.md"), Script::default());
+    let draft = r#"cp "$PX_MISSION_DIR/MISSION.md" "$RECORDS/prompt-plan"; plan"#;
+    let author = Script::implementing("echo mission >> README.md").on("draft", draft);
+    world.crew(author, Script::default());
     world.gate("test -e README.md");
     world.px(&["run", "Work", "--no-integrate"]).success();
     assert_prompts(
@@ -37,6 +39,8 @@ fn of_a_mission() {
         &world,
         &["author-draft-work", "author-active-work", "critic-review-work"],
     );
+
+    assert_prompts("mission", &world, &["plan"]);
 
     world.px(&["review", "work", "--request-changes", "Say it twice"]).success();
     world.px(&["active", "work"]).code(2);

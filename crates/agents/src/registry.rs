@@ -205,8 +205,9 @@ impl Registry {
     pub fn steps_of(&self, agent: &Agent) -> Vec<Step> {
         let serves = |step: &Step| {
             let pool = self.pool(*step, None);
-            let unmanned = pool.members.iter().all(|member| !member.is_installed());
-            let stands_in = if unmanned && agent.is_installed() { &pool.reserves[..] } else { &[] };
+            let has_no_member = pool.members.iter().all(|member| !member.is_installed());
+            let stands_in =
+                if has_no_member && agent.is_installed() { &pool.reserves[..] } else { &[] };
             pool.members.iter().chain(stands_in).any(|member| member.name == agent.name)
         };
         Step::ALL.iter().copied().filter(serves).collect()

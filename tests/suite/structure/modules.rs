@@ -156,6 +156,8 @@ fn collect_paths(tokens: TokenStream, paths: &mut Vec<Name>) {
                 paths.extend(Some(std::mem::take(&mut path)).filter(|path| path.len() > 1));
                 match token {
                     TokenTree::Ident(first) => path.push(first.to_string()),
+                    // `pub(in crate::ui)` is no use of `ui`.
+                    TokenTree::Group(group) if group.to_string().starts_with("(in ") => {}
                     TokenTree::Group(group) => collect_paths(group.stream(), paths),
                     _ => {}
                 }

@@ -134,7 +134,8 @@ fn number<T: std::str::FromStr>(found: &Captures<'_>, name: &str) -> Option<T> {
 
 /// A bare number is no clock: it needs minutes, or "am" or "pm".
 fn clock(found: &Captures<'_>) -> Option<Time> {
-    let (hour, minute): (i8, _) = (number(found, "hour")?, number(found, "minute"));
+    let hour: i8 = number(found, "hour")?;
+    let minute = number(found, "minute");
     let hour = match found.name("half") {
         Some(half) => hour % 12 + if half.as_str().eq_ignore_ascii_case("p") { 12 } else { 0 },
         None => minute.map(|_| hour)?,

@@ -15,12 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::programs::Program;
 use self::programs::Want;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Direction {
-    In,
-    Out,
-}
+pub(crate) use self::settings::Direction;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -6,9 +6,14 @@ use px_core::agents::store::{self, FileError};
 use serde_json::{Map, Value, json};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table};
 
-use super::Direction;
-
 const NAME: &str = "px";
+
+/// Whether px is being installed or uninstalled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    In,
+    Out,
+}
 
 pub(super) enum Entry {
     /// The MCP server, in the table of that name. One that the user has set up stays as it is.

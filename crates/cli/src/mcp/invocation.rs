@@ -14,6 +14,9 @@ pub(super) struct Invocation {
     command: Command,
     #[arg(short = 'C', global = true)]
     directory: Option<PathBuf>,
+    /// Every result is JSON. The flag is here because some commands' flags name it.
+    #[arg(long, global = true)]
+    json: bool,
 }
 
 impl Invocation {
@@ -21,4 +24,9 @@ impl Invocation {
         let session = session.within(&self.directory.unwrap_or_default());
         self.command.run(&session).await.unwrap_or_else(Report::from)
     }
+}
+
+#[test]
+fn every_command_can_stand_in_it() {
+    <Invocation as clap::CommandFactory>::command().debug_assert();
 }

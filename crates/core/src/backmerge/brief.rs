@@ -1,7 +1,7 @@
 //! What the agents are told about a commit.
 
 use px_agents::text::headline;
-use px_git::{Presence, TreeId};
+use px_git::Presence;
 use px_review::{Candidate, render};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -91,7 +91,8 @@ pub(super) fn apply_prompt(
 }
 
 pub(super) fn review_brief(carry: &Carry<'_>, candidate: &Candidate) -> Result<String> {
-    let (source, base): (_, TreeId) = (source_patch(carry)?, candidate.base_tree);
+    let source = source_patch(carry)?;
+    let base = candidate.base_tree;
     let mut interdiff =
         px_git::interdiff(&source, &carry.plan.repo.readable_patch(base, candidate.tree)?);
     if interdiff.len() > PATCH_BYTES {

@@ -55,6 +55,21 @@ pub(super) enum Order {
     Stop(Slug),
 }
 
+impl Order {
+    /// The mission that it is about, unless it makes a new one.
+    pub(super) fn slug(&self) -> Option<&Slug> {
+        match self {
+            Self::Create(_) => None,
+            Self::Start(slug)
+            | Self::Approve(slug)
+            | Self::RequestChanges(slug, _)
+            | Self::Integrate(slug)
+            | Self::Abandon { slug, .. }
+            | Self::Stop(slug) => Some(slug),
+        }
+    }
+}
+
 impl Action {
     /// The same action, once the user has said that they mean it.
     pub(super) fn confirmed(self) -> Self {

@@ -8,6 +8,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::loading::loading;
+use super::orders;
 use crate::ui::browser::Browser;
 use crate::ui::dialog::Dialog;
 use crate::ui::job::{Engine, Job, Loader};
@@ -203,7 +204,10 @@ impl Board {
         let slug = order.slug().cloned();
         let job = engine.spawn(async move |context, post| {
             Message::Over(
-                order.carry_out(&context, options, |slug| post.send(Message::Claimed(slug))).await,
+                orders::carry_out(order, &context, options, |slug| {
+                    post.send(Message::Claimed(slug))
+                })
+                .await,
             )
         });
         self.orders.push((slug, job));
@@ -285,7 +289,7 @@ impl Screen for Board {
         match action {
             Action::Move(motion) => self.browser.go(motion),
             Action::NextView => self.view = self.view.next(),
-            Action::Mission(order) => return Step::Ask(order.question()),
+            Action::Mission(order) => return Step::Ask(orders::question(order)),
             Action::Confirm(confirmed) => {
                 if let Action::Mission(order) = *confirmed {
                     self.give(engine, order);

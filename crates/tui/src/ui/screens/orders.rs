@@ -6,117 +6,100 @@ use px_core::{Context, Result};
 use crate::ui::dialog::Dialog;
 use crate::ui::keys::{Action, Order};
 
-impl Order {
-    /// The mission that it is about, unless it makes a new one.
-    pub(super) fn slug(&self) -> Option<&Slug> {
-        match self {
-            Self::Create(_) => None,
-            Self::Start(slug)
-            | Self::Approve(slug)
-            | Self::RequestChanges(slug, _)
-            | Self::Integrate(slug)
-            | Self::Abandon { slug, .. }
-            | Self::Stop(slug) => Some(slug),
+pub(super) fn question(order: Order) -> Dialog {
+    let confirmed = |order| Action::Mission(order).confirmed();
+    let ask = |verb: &str, slug, text| {
+        Dialog::confirm(
+            format!("{verb} {slug}?"),
+            text,
+            &verb.to_lowercase(),
+            confirmed(order.clone()),
+        )
+    };
+    match order.clone() {
+        Order::Create(_) => {
+            let text = "What should be done? Agents plan, write and review it. You land it.";
+            Dialog::prompt("New mission", text, move |text| confirmed(Order::Create(text)))
+        }
+        Order::RequestChanges(slug, _) => Dialog::prompt(
+            format!("Request changes to {slug}"),
+            "What should change? Its agent is told when you start it again.",
+            move |text| confirmed(Order::RequestChanges(slug.clone(), text)),
+        ),
+        Order::Start(slug) => {
+            ask("Start", slug, "Agents work on it until it is approved. You land it.")
+        }
+        Order::Approve(slug) => {
+            ask("Approve", slug, "You stand as its reviewer. Its checks and gates must still pass.")
+        }
+        Order::Integrate(slug) => ask(
+            "Integrate",
+            slug,
+            "It is rebased and checked, and lands on its base as one commit. Its branch and its worktree go.",
+        ),
+        Order::Abandon { slug, is_dirty: false } => ask(
+            "Abandon",
+            slug,
+            "Its branch and its worktree go. Its commits are kept under a ref.",
+        ),
+        Order::Abandon { slug, is_dirty: true } => ask(
+            "Abandon",
+            slug,
+            "It has uncommitted work. Its branch and its worktree go, and that work is kept with its commits under a ref.",
+        ),
+        Order::Stop(slug) => {
+            ask("Stop", slug, "Its agent is ended. Starting it again resumes the work.")
         }
     }
+}
 
-    pub(super) fn question(self) -> Dialog {
-        let confirmed = |order| Action::Mission(order).confirmed();
-        let ask = |verb: &str, slug, text| {
-            Dialog::confirm(
-                format!("{verb} {slug}?"),
-                text,
-                &verb.to_lowercase(),
-                confirmed(self.clone()),
-            )
-        };
-        match self.clone() {
-            Self::Create(_) => {
-                let text = "What should be done? Agents plan, write and review it. You land it.";
-                Dialog::prompt("New mission", text, move |text| confirmed(Self::Create(text)))
-            }
-            Self::RequestChanges(slug, _) => Dialog::prompt(
-                format!("Request changes to {slug}"),
-                "What should change? Its agent is told when you start it again.",
-                move |text| confirmed(Self::RequestChanges(slug.clone(), text)),
-            ),
-            Self::Start(slug) => {
-                ask("Start", slug, "Agents work on it until it is approved. You land it.")
-            }
-            Self::Approve(slug) => ask(
-                "Approve",
-                slug,
-                "You stand as its reviewer. Its checks and gates must still pass.",
-            ),
-            Self::Integrate(slug) => ask(
-                "Integrate",
-                slug,
-                "It is rebased and checked, and lands on its base as one commit. Its branch and its worktree go.",
-            ),
-            Self::Abandon { slug, is_dirty: false } => ask(
-                "Abandon",
-                slug,
-                "Its branch and its worktree go. Its commits are kept under a ref.",
-            ),
-            Self::Abandon { slug, is_dirty: true } => ask(
-                "Abandon",
-                slug,
-                "It has uncommitted work. Its branch and its worktree go, and that work is kept with its commits under a ref.",
-            ),
-            Self::Stop(slug) => {
-                ask("Stop", slug, "Its agent is ended. Starting it again resumes the work.")
-            }
+/// Does it, and says what came of it. `claimed` hears the name of a new mission.
+pub(super) async fn carry_out(
+    order: Order,
+    context: &Context,
+    options: Options,
+    claimed: impl Fn(Slug),
+) -> Result<String> {
+    let project = Project::open(context)?;
+    let take = |slug: &Slug| project.mission(Some(slug.as_str()), &options);
+    let request = match order {
+        Order::Create(text) => text,
+        Order::Start(slug) => slug.to_string(),
+        Order::Approve(slug) => {
+            return take(&slug)?.approve().await.map(|()| format!("{slug} is approved"));
         }
-    }
-
-    /// Does it, and says what came of it. `claimed` hears the name of a new mission.
-    pub(super) async fn carry_out(
-        self,
-        context: &Context,
-        options: Options,
-        claimed: impl Fn(Slug),
-    ) -> Result<String> {
-        let project = Project::open(context)?;
-        let take = |slug: &Slug| project.mission(Some(slug.as_str()), &options);
-        let request = match self {
-            Self::Create(text) => text,
-            Self::Start(slug) => slug.to_string(),
-            Self::Approve(slug) => {
-                return take(&slug)?.approve().await.map(|()| format!("{slug} is approved"));
-            }
-            Self::RequestChanges(slug, text) => {
-                take(&slug)?.request_changes(&text).await?;
-                return Ok(format!("{slug} has your request; `s` gives it to the agent"));
-            }
-            Self::Integrate(slug) => {
-                let mut mission = take(&slug)?;
-                mission.integrate(&Default::default()).await?;
-                return Ok(format!("{slug} has landed on {}", mission.summary().base));
-            }
-            Self::Abandon { slug, is_dirty } => {
-                let kept = take(&slug)?.abandon(is_dirty).await?;
-                return Ok(
-                    kept.map_or(format!("{slug} is abandoned"), |kept| format!("Kept at {kept}"))
-                );
-            }
-            Self::Stop(slug) => return Ok(format!("{slug} is not running here")),
-        };
-        let schedule = project.schedule(&[request])?;
-        schedule.slugs().cloned().for_each(claimed);
-        let mut how = RunOptions::default();
-        how.mission = options;
-        how.no_integrate = true;
-        let is_held_back = schedule.waves().is_empty();
-        let mut said = String::new();
-        for ran in project.run(schedule, &how).await? {
-            let slug = &ran.summary.slug;
-            let state = ran.summary.state;
-            said = match ran.error {
-                Some(error) => return Err(error),
-                None if is_held_back => format!("{slug} waits for tasks that have not landed"),
-                None => format!("{slug} is {state}"),
-            };
+        Order::RequestChanges(slug, text) => {
+            take(&slug)?.request_changes(&text).await?;
+            return Ok(format!("{slug} has your request; `s` gives it to the agent"));
         }
-        Ok(said)
+        Order::Integrate(slug) => {
+            let mut mission = take(&slug)?;
+            mission.integrate(&Default::default()).await?;
+            return Ok(format!("{slug} has landed on {}", mission.summary().base));
+        }
+        Order::Abandon { slug, is_dirty } => {
+            let kept = take(&slug)?.abandon(is_dirty).await?;
+            return Ok(
+                kept.map_or(format!("{slug} is abandoned"), |kept| format!("Kept at {kept}"))
+            );
+        }
+        Order::Stop(slug) => return Ok(format!("{slug} is not running here")),
+    };
+    let schedule = project.schedule(&[request])?;
+    schedule.slugs().cloned().for_each(claimed);
+    let mut how = RunOptions::default();
+    how.mission = options;
+    how.no_integrate = true;
+    let is_held_back = schedule.waves().is_empty();
+    let mut said = String::new();
+    for ran in project.run(schedule, &how).await? {
+        let slug = &ran.summary.slug;
+        let state = ran.summary.state;
+        said = match ran.error {
+            Some(error) => return Err(error),
+            None if is_held_back => format!("{slug} waits for tasks that have not landed"),
+            None => format!("{slug} is {state}"),
+        };
     }
+    Ok(said)
 }
