@@ -14,6 +14,7 @@ fn assert_prompts(scene: &str, world: &World, calls: &[&str]) {
         (&*root, "[root]"),
         (r"\b[0-9a-f]{40}\b", "[id]"),
         (r"\b[0-9a-f]{10}\b", "[short id]"),
+        (r" [0-9a-f]{16}>>>", " [fence]>>>"),
         (r"index [0-9a-f]+\.\.[0-9a-f]+", "index [ids]"),
         (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
     ];
@@ -54,7 +55,7 @@ fn of_a_mission() {
 #[test]
 fn after_an_agent_has_stumbled() {
     let world = World::temporary();
-    let first = "if once crash; then exit 1; fi; echo 'Half is done'; hit_limit";
+    let first = "if once crash; then exit 1; fi; hit_limit";
     world.agent("first", Script::default().on("active", first)).agent("second", Script::default());
     world.agent(
         "critic",

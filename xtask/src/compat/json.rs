@@ -135,24 +135,28 @@ fn add_schemas(programs: &Programs, offer: &mut Offer) -> Result<()> {
         let output = world.command(programs.path("px")).args(["schema", name]).output()?;
         // A release does not know the schemas that came after it.
         let root: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        add_schema(&format!("the schema {name} has "), &root, &root, offer);
+        add_schema(&format!("the schema {name} has "), &root, &[&root], offer);
     }
     Ok(())
 }
 
-fn add_schema(place: &str, schema: &Value, root: &Value, offer: &mut Offer) {
+/// `within` has the root, and then each definition that led here. One may refer to itself.
+fn add_schema(place: &str, schema: &Value, within: &[&Value], offer: &mut Offer) {
     let list = |key: &str| schema[key].as_array().into_iter().flatten();
     for constant in list("enum").chain(schema.get("const")) {
         offer.add(format!("{place} = {constant}"));
     }
     for (key, inner) in schema["properties"].as_object().into_iter().flatten() {
         offer.add(format!("{place}.{key}"));
-        add_schema(&format!("{place}.{key}"), inner, root, offer);
+        add_schema(&format!("{place}.{key}"), inner, within, offer);
     }
-    let referred = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
+    let referred = schema["$ref"].as_str().and_then(|to| within[0].pointer(to.strip_prefix('#')?));
+    if let Some(definition) = referred.filter(|definition| !within.contains(definition)) {
+        add_schema(place, definition, &[within, &[definition]].concat(), offer);
+    }
     let members = ["items", "additionalProperties"].into_iter().filter_map(|key| schema.get(key));
     let choices = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(list);
-    for inner in referred.into_iter().chain(members).chain(choices) {
-        add_schema(place, inner, root, offer);
+    for inner in members.chain(choices) {
+        add_schema(place, inner, within, offer);
     }
 }

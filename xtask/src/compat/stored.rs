@@ -13,7 +13,7 @@ starts() { test "$(grep -c " $1$" ~/../records/calls)" = "$2"; }
 interrupt() {
     for agent in "$PARALLIX_HOME"/*.sh; do
         line="[ \$PX_STEP != $1 ] || [ \$(grep -c ' $1\$' \$RECORDS/calls) != $2 ] || { kill -9 \$PPID; exit; }"
-        sed "s/^case .*/$line; &/" "$agent" > ~/edited; mv ~/edited "$agent"
+        sed "s#^case .*#$line; &#" "$agent" > ~/edited; mv ~/edited "$agent"
     done
 }
 "#;
