@@ -52,6 +52,18 @@ fn a_resumed_run_does_not_pay_for_a_decision_twice() {
 }
 
 #[test]
+fn a_resumed_run_tries_again_where_an_agent_failed_just_before_the_end() {
+    let world = diverged();
+    let critic = "if once full; then exit 1; fi; if once end; then kill -9 $PPID; fi; approve";
+    world.crew(Script::default(), Script::default().on("review", critic));
+    world.commit("One", &[("a", "")]);
+    world.commit("Two", &[("b", "")]);
+    world.xab(&REFS).interrupted();
+    assert_has(world.xab(&REFS).success().err(), "resuming");
+    assert_eq!(world.git(&format!("diff --name-only release {WORK}")), "a\nb");
+}
+
+#[test]
 fn an_agent_that_is_cut_off_goes_on_from_its_work() {
     for signal in ["TERM", "KILL"] {
         let world = diverged();

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::planned::Planned;
-use super::{Decided, Options, RunEvent, Summary, report};
+use super::{Decided, Options, Reason, RunEvent, Summary, report};
 use crate::Result;
 use crate::shared::records::Records;
 
@@ -49,7 +49,12 @@ impl RunFolder {
         if progress.is_none_or(|progress| progress.request != request(plan)) {
             return Ok(None);
         }
-        let decided: Vec<Decided> = records.replay(JOURNAL)?;
+        let mut decided: Vec<Decided> = records.replay(JOURNAL)?;
+        // What stopped the run, such as a full disk, may be what failed its last agents and gates.
+        let is_doubtful = |last: &mut Decided| {
+            matches!(last.reason, Some(Reason::AgentFailed | Reason::NeedsAgent))
+        };
+        while decided.pop_if(is_doubtful).is_some() {}
         // This ends a line that the kill cut short. Every decision is reported again.
         store::append(&path.join(JOURNAL), b"\n")?;
         store::write(&path.join(RESULTS), b"")?;
@@ -61,8 +66,7 @@ impl RunFolder {
     pub(super) fn create(plan: &Planned) -> Result<Self> {
         let runs = runs_folder(&plan.repo);
         // It ignores itself too, so that nothing here shows in `git status`.
-        std::fs::create_dir_all(&runs).map_err(FileError::io(&runs))?;
-        std::fs::write(runs.join(".gitignore"), "*\n").map_err(FileError::io(&runs))?;
+        store::write(&runs.join(".gitignore"), b"*\n")?;
 
         let now = plan.context.now().timestamp();
         let stamp = now.strftime("%Y%m%dT%H%M%SZ").to_string();
