@@ -51,6 +51,37 @@ fn no_workflow_uses_another_and_nothing_shared_uses_one() {
     }
 }
 
+#[test]
+fn libraries_get_the_terminal_the_environment_and_the_clock_from_their_caller() {
+    let forbidden = [
+        "env::var",
+        "env::var_os",
+        "env::vars",
+        "env::vars_os",
+        "env::current_dir",
+        "env::temp_dir",
+        "io::stdin",
+        "io::stdout",
+        "io::stderr",
+        "process::exit",
+        "Clock::system",
+        "SystemTime::now",
+        "Timestamp::now",
+        "ZonedDateTime::now",
+    ];
+    let mut found = Vec::new();
+    for name in ["git", "agents", "review", "core"] {
+        for (path, module) in read(name).0 {
+            let mut paths = module.paths.iter().map(|path| path.join("::"));
+            if paths.any(|path| forbidden.iter().any(|ending| path.ends_with(ending))) {
+                found.push(format!("{name}::{}", path.join("::")));
+            }
+        }
+    }
+    // The first and the last are what a frontend calls to make these; the other reads no time.
+    assert_eq!(found, ["agents::host", "review::compat", "core::frontend"]);
+}
+
 /// `px-git` is left out: `Repo` and `Checkout` are its whole interface, with a file for each topic.
 #[test]
 fn a_type_s_methods_live_beside_it() {

@@ -16,7 +16,7 @@ pub(super) struct Module {
     /// What each name that a `use` binds stands for.
     imports: BTreeMap<String, Name>,
     /// Every path in its code. Handing a name on with `pub use` is no use of it.
-    paths: Vec<Name>,
+    pub(super) paths: Vec<Name>,
 }
 
 pub(super) struct Crate(pub(super) BTreeMap<Name, Module>);
