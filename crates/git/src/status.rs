@@ -36,8 +36,14 @@ impl Status {
 impl Checkout {
     /// Asks git what is uncommitted, without writing to the index.
     pub fn status(&self) -> Result<Status> {
-        let words = "status --porcelain -z --no-renames --untracked-files=all";
-        let listed = self.git(words).run()?;
+        self.status_within(&[])
+    }
+
+    /// Like [`Self::status`], for these files and folders alone, or for all if there are none.
+    pub(crate) fn status_within(&self, paths: &[RepoPath]) -> Result<Status> {
+        let words =
+            "--literal-pathspecs status --porcelain -z --no-renames --untracked-files=all --";
+        let listed = self.git(words).args(paths.iter().map(RepoPath::as_path)).run()?;
         let files = fields(&listed).filter_map(|record| {
             Some(DirtyFile { path: record.get(3..)?.into(), untracked: record.starts_with(b"??") })
         });

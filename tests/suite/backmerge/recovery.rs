@@ -80,6 +80,19 @@ fn an_agent_that_is_cut_off_goes_on_from_its_work() {
 }
 
 #[test]
+fn saved_work_is_kept_until_its_commit_is_decided() {
+    let world = diverged();
+    world.crew(Script::default().on("apply", "touch half; kill -9 $PPID"), Script::default());
+    let conflict = conflicting(&world);
+    world.commit("Clean", &[("c", "")]);
+    world.xab(&REFS).interrupted();
+    world.xab(&[REFS[0], REFS[1], "--commit=main"]).success();
+    assert_has(world.git("for-each-ref refs/px"), &conflict);
+    world.xab(&[REFS[0], REFS[1], "--skip", &conflict]).success();
+    assert_eq!(world.sh("git for-each-ref refs/px; ls .git/px/backmerge/*"), "lock\nmemory.json");
+}
+
+#[test]
 fn a_signal_that_reaches_xab_and_its_gate_together_is_an_interruption() {
     let gate = "--verify=[ -e ~/go ] || { echo $$ > ~/pid; mv ~/pid ~/gate; exec sleep 600; }";
     let args = [REFS[0], REFS[1], "--no-agent", gate];

@@ -12,7 +12,7 @@ fn advance(prepare: &str) -> (World, Result<(), Error>) {
     world.commit("Base", &[("changed", "old\n"), ("other", "old\n"), (".gitignore", "secret\n")]);
     world.git("checkout -q -b next");
     world.sh("echo landed > secret; git add -f secret");
-    world.commit("Next", &[("changed", "new\n"), ("added", "new\n")]);
+    world.commit("Next", &[("changed", "new\n"), ("added", "new\n"), ("deep/er/file", "")]);
     world.sh(&format!("git checkout -q main; {prepare}"));
     let repo = world.open();
     let main = "main".parse().unwrap();
@@ -23,8 +23,9 @@ fn advance(prepare: &str) -> (World, Result<(), Error>) {
 
 #[test]
 fn unrelated_edits_survive_an_advance() {
-    let (world, moved) =
-        advance("echo staged > other; git add other; echo mine > other; echo mine > note");
+    let (world, moved) = advance(
+        "echo staged > other; git add other; echo mine > other; echo mine > note; touch -t 200101010000 changed",
+    );
     moved.unwrap();
     assert_eq!(world.git("status --porcelain"), "MM other\n?? note");
     assert_eq!(world.read("changed"), "new\n");
@@ -32,11 +33,18 @@ fn unrelated_edits_survive_an_advance() {
 
 #[test]
 fn an_edited_untracked_or_ignored_file_in_the_way_stops_it() {
-    for file in ["changed", "added", "secret"] {
+    for file in ["changed", "added", "secret", "deep"] {
         let (world, moved) = advance(&format!("echo mine > {file}"));
         assert!(matches!(moved, Err(Error::WouldOverwrite { .. })), "{file}: {moved:?}");
         assert_eq!((world.read(file), world.id("main")), ("mine\n".into(), world.id("next~")));
     }
+}
+
+#[test]
+fn an_ignored_file_that_stands_where_a_folder_comes_stops_it() {
+    let (world, moved) = advance("echo er > .git/info/exclude; mkdir deep; echo mine > deep/er");
+    assert!(matches!(moved, Err(Error::WouldOverwrite { .. })), "{moved:?}");
+    assert_eq!(world.read("deep/er"), "mine\n");
 }
 
 #[test]
@@ -54,7 +62,8 @@ fn a_branch_moves_only_from_where_it_was_expected() {
     let world = World::temporary();
     world.commit("Second", &[]);
     world.git("branch work");
-    let (repo, work): (_, BranchName) = (world.open(), "work".parse().unwrap());
+    let repo = world.open();
+    let work: BranchName = "work".parse().unwrap();
     let first = repo.resolve("main~").unwrap();
     for expected in [None, Some(first)] {
         let moved = repo.move_branch(&work, expected, first, "test", &ZonedDateTime::now());

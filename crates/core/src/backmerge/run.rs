@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use px_git::{CommitId, Evidence, Pick, Presence, SourceCommit};
+use px_git::{BranchName, CommitId, Evidence, Pick, Presence, SourceCommit};
 use px_review::{Budget, CheckedOut, Ledger, Retries};
 
 use super::carry::{Carried, Carry};
@@ -98,9 +98,14 @@ pub(super) async fn run(plan: &Planned) -> Result<Summary> {
         run.report(RunEvent::Decision(Box::new(decided.clone())))?;
         summary.add(decided);
     }
+    run.close_ledgers_left_open(&summary)?;
     run.report(RunEvent::Summary(summary.clone()))?;
     run.folder.finish(plan, &summary)?;
     Ok(summary)
+}
+
+fn ledger_folder(work_branch: &BranchName) -> String {
+    format!("backmerge/{work_branch}")
 }
 
 fn start_work_branch(plan: &Planned) -> Result<()> {
@@ -181,11 +186,8 @@ impl Run<'_> {
 
     fn ledger(&self, commit: CommitId) -> Result<Ledger> {
         let Planned { context, repo, options, work_branch, .. } = self.plan;
-        let ledger = Ledger::new(
-            repo,
-            format!("backmerge/{work_branch}/{commit}"),
-            Budget::EachStep(FIX_ROUNDS),
-        );
+        let name = format!("{}/{commit}", ledger_folder(work_branch));
+        let ledger = Ledger::new(repo, name, Budget::EachStep(FIX_ROUNDS));
         if options.dry_run {
             return Ok(ledger);
         }
@@ -194,6 +196,21 @@ impl Run<'_> {
             ledger.close()?;
         }
         Ok(ledger)
+    }
+
+    /// Those of commits that an earlier run was cut off in, and that have since landed or been skipped.
+    fn close_ledgers_left_open(&self, summary: &Summary) -> Result<()> {
+        let Planned { repo, options, work_branch, .. } = self.plan;
+        for name in Ledger::open_in(repo, &ledger_folder(work_branch))? {
+            let is_decided = |id: &CommitId| summary.decisions.iter().any(|it| it.commit == *id);
+            if let Some(commit) = name.parse().ok().filter(|id| !options.dry_run && is_decided(id))
+            {
+                let ledger = self.ledger(commit)?;
+                ledger.release_refs()?;
+                ledger.close()?;
+            }
+        }
+        Ok(())
     }
 
     async fn carry_and_land(&mut self, index: usize) -> Result<Decided> {

@@ -100,8 +100,17 @@ fn update_files(
         let paths = RepoPath::nul_separated(matching);
         draft.git("update-index --add --remove -z --stdin").input(paths).run()?;
     }
-    // This fails when any file is dirty, which is no obstacle.
-    lock.share(draft.git("update-index -q --refresh")).output()?;
-    lock.share(draft.git("read-tree -m -u")).args([from.to_string(), to.to_string()]).run()?;
-    Ok(())
+    let read_tree = || {
+        let call = lock.share(draft.git("read-tree -m -u"));
+        call.args([from.to_string(), to.to_string()]).run().map(drop)
+    };
+    match read_tree() {
+        // A file was touched and not changed. Git has written nothing yet.
+        Err(Error::Git { output, .. }) if output.contains("not uptodate") => {
+            // This fails when any file is dirty, which is no obstacle.
+            lock.share(draft.git("update-index -q --refresh")).output()?;
+            read_tree()
+        }
+        outcome => outcome,
+    }
 }

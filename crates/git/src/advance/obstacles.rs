@@ -1,6 +1,11 @@
 //! The uncommitted and ignored files that stand where a move would write.
 
+use std::fs::Metadata;
+
 use crate::{Checkout, RepoPath, Result, TreeId};
+
+/// With more changes than this, it is quicker to look at the whole checkout.
+const MAX_NAMED_PATHS: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Obstacles {
@@ -16,11 +21,17 @@ pub(super) fn find(checkout: &Checkout, old: TreeId, new: TreeId) -> Result<Obst
     let clashes = |dirty: &RepoPath| {
         changes.iter().any(|change| dirty.is_within(&change.path) || change.path.is_within(dirty))
     };
-    let mut files: Vec<_> = checkout.status()?.paths().into_iter().filter(clashes).collect();
-    for change in changes.iter().filter(|change| change.old.is_none()) {
-        let on_disk = checkout.path().join(change.path.as_path()).symlink_metadata();
-        if on_disk.is_ok_and(|file| !file.is_dir()) && !files.contains(&change.path) {
-            files.push(change.path.clone());
+    let places: Vec<_> = changes.iter().map(|change| place_of(checkout, &change.path)).collect();
+    let named = if places.len() > MAX_NAMED_PATHS { &[] } else { places.as_slice() };
+    let dirty = checkout.status_within(named)?.paths();
+    let mut files: Vec<_> = dirty.into_iter().filter(clashes).collect();
+    // Git lists no ignored file, and would overwrite it.
+    for (change, place) in changes.iter().zip(places) {
+        let is_in_the_way = change.old.is_none()
+            && on_disk(checkout, &place).is_some_and(|file| !file.is_dir())
+            && repo.entry(old, &place)?.is_none();
+        if is_in_the_way && !files.contains(&place) {
+            files.push(place);
         }
     }
     let mut obstacles = Obstacles::default();
@@ -41,4 +52,14 @@ pub(super) fn find(checkout: &Checkout, old: TreeId, new: TreeId) -> Result<Obst
         }
     }
     Ok(obstacles)
+}
+
+/// `path`, or the first of its folders that is not one on disk.
+fn place_of(checkout: &Checkout, path: &RepoPath) -> RepoPath {
+    let is_folder = |path: &RepoPath| on_disk(checkout, path).is_some_and(|file| file.is_dir());
+    path.folders().find(|folder| !is_folder(folder)).unwrap_or_else(|| path.clone())
+}
+
+fn on_disk(checkout: &Checkout, path: &RepoPath) -> Option<Metadata> {
+    checkout.path().join(path.as_path()).symlink_metadata().ok()
 }

@@ -2,7 +2,7 @@
 
 mod history;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use px_agents::store::FileError;
@@ -69,6 +69,13 @@ impl Ledger {
     pub fn part_of(mut self, whole: &Self) -> Self {
         self.whole = Some(Box::new(whole.clone()));
         self
+    }
+
+    /// The `<name>` of each ledger `<folder>/<name>` that holds work in `repo`.
+    pub fn open_in(repo: &Repo, folder: &str) -> Result<BTreeSet<String>> {
+        let folder = format!("changes/{folder}");
+        let name = |held: &String| Some(held[folder.len() + 1..].rsplit_once('/')?.0.to_owned());
+        Ok(repo.held_in(&folder)?.iter().filter_map(name).collect())
     }
 
     /// All that is on record.
