@@ -7,6 +7,7 @@ use px_tests::{Disturbance, Trial, Workflow};
 use rayon::prelude::*;
 
 use crate::programs::Programs;
+use crate::workspace;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -34,7 +35,7 @@ fn or_all<'a, T>(chosen: &'a [T], all: &'a [T]) -> &'a [T] {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let programs = Programs::build("dev")?;
+    let programs = Programs::build("dev")?.copy_to(&workspace::target("soak"))?;
     let mut all_lost = 0;
     for &workflow in or_all(&args.workflows, &Workflow::ALL) {
         let trial = Trial::new(workflow, |name| programs.path(name));
