@@ -33,7 +33,7 @@ const PASSING: [&str; 5] = [
     "index.lock",
     ".lock': File exists",
     "/commondir",
-    "/.git/worktrees",
+    ".git/worktrees",
     "temporary file: No such",
 ];
 const RETRIES: u32 = 30;
