@@ -44,6 +44,8 @@ const GIT_CONFIG: &str = "\
 [init]\n\tdefaultBranch = main\n[gc]\n\tauto = 0\n[protocol \"file\"]\n\tallow = always\n";
 
 /// An isolated scene. It dereferences to its repository, `app`, which has one commit on `main`.
+///
+/// A confined step can make no new file in the home folder itself, so scripts use `~/out`.
 #[derive(Debug)]
 pub struct World {
     /// The folder that holds everything.
@@ -73,7 +75,7 @@ impl World {
     /// A world that stays, in an empty folder.
     pub fn inside(folder: &Path) -> Self {
         let path = folder.canonicalize().unwrap();
-        for folder in ["bin", "home", "state", "records", "tmp", "app"] {
+        for folder in ["bin", "home", "home/out", "state", "records", "tmp", "app"] {
             std::fs::create_dir(path.join(folder)).unwrap();
         }
         for (tool, found) in TOOLS.iter().filter_map(|tool| Some((tool, which::which(tool).ok()?)))

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Drive, Printed, assert_has, lines};
 
-/// Keeps each role's prompts, and lets it answer with the file `~/<role>`, if there is one.
-const REVIEWER: &str = r#"cat "$PROMPT" >> ~/prompt-$PX_ROLE; echo "$PX_ROLE $PX_AGENT" >> ~/seats; cat ~/$PX_ROLE 2>/dev/null || approve"#;
+/// Keeps each role's prompts, and lets it answer with the file `~/out/<role>`, if there is one.
+const REVIEWER: &str = r#"cat "$PROMPT" >> ~/out/prompt-$PX_ROLE; echo "$PX_ROLE $PX_AGENT" >> ~/out/seats; cat ~/out/$PX_ROLE 2>/dev/null || approve"#;
 
 /// A branch that changes `src/a` and `docs/b`.
 fn branch(author: Script) -> World {
@@ -23,7 +23,7 @@ fn branch(author: Script) -> World {
 fn says(world: &World, role: &str, findings: &[(&str, &str, &str, u32)]) {
     let findings = findings.iter().map(|(severity, title, file, line)| json!({"severity": severity, "title": title, "file": file, "line": line}));
     world.root.write(
-        &format!("home/{role}"),
+        &format!("home/out/{role}"),
         json!({"verdict": "approve", "findings": findings.collect::<Vec<_>>()}).to_string(),
     );
 }
@@ -59,7 +59,7 @@ async fn each_scope_shows_its_own_changes_and_none_starts_no_agent() {
     ];
     let status = world.git("status --porcelain");
     for (scope, shown) in cases {
-        world.root.write("home/prompt-qa", "");
+        world.root.write("home/out/prompt-qa", "");
         review(&world, scope).await.unwrap().unwrap();
         assert_eq!(
             world.root.sh("sed -n 's/^+in //p' home/prompt-qa | sort").replace('\n', " "),
@@ -87,8 +87,8 @@ async fn roles_run_at_once_across_families_with_the_rules_and_write_nowhere() {
     assert_eq!(world.root.sh("cut -d' ' -f2 home/seats | sort"), "one\nthree\ntwo");
     ["NO GLOBALS", "PHASE TWO", "Mind the loops"]
         .iter()
-        .for_each(|part| assert_has(world.root.read("home/prompt-perf"), part));
-    assert_has(world.root.read("home/prompt-qa"), "Mind the tests");
+        .for_each(|part| assert_has(world.root.read("home/out/prompt-perf"), part));
+    assert_has(world.root.read("home/out/prompt-qa"), "Mind the tests");
     assert!(!world.has("scribble"));
 }
 
@@ -139,7 +139,7 @@ fn one_report_merges_duplicates_and_marks_what_does_not_exist() {
 #[test]
 fn a_reviewer_that_cannot_be_read_is_asked_once_more_and_then_named() {
     let world = branch(Script::default());
-    world.root.write("home/qa", "looks fine");
+    world.root.write("home/out/qa", "looks fine");
     says(&world, "arch", &[("minor", "Kept", "src/a", 1)]);
     let said = world.px(&["review-code"]).code(2).out();
     assert_has(&said, "The qa reviewer failed");
@@ -165,7 +165,7 @@ async fn a_large_diff_is_split_and_generated_files_are_only_listed() {
     assert_eq!(json!(report.not_pasted), json!(["Cargo.lock", "api.go", "out/x"]));
     assert_eq!(world.root.sh("grep -c '^+[0-9]*$' home/prompt-qa"), "140000");
     assert_eq!(world.root.sh("grep -c 'LOCKED\\|BUILT\\|EMITTED' home/prompt-qa || true"), "0");
-    assert_has(world.root.read("home/prompt-qa"), "part 3 of 3");
+    assert_has(world.root.read("home/out/prompt-qa"), "part 3 of 3");
 }
 
 #[test]
@@ -241,7 +241,7 @@ fn missions_and_backmerges_can_use_the_panel() {
 
     says(&world, "arch", &[("important", "Wrong layer", "work.txt", 1)]);
     assert_has(world.px(&["run", "Work"]).code(2).err(), "[arch] Wrong layer");
-    world.root.write("home/arch", "nonsense");
+    world.root.write("home/out/arch", "nonsense");
     world.px(&["run", "Work"]).code(2);
     says(&world, "arch", &[]);
     world.px(&["run", "Work"]).success();

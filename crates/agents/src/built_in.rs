@@ -11,7 +11,7 @@ pub(crate) struct BuiltIn {
 }
 
 pub(crate) const BUILT_IN: &[BuiltIn] = &[
-    // Codex's sandbox mounts a linked worktree's git folder read-only.
+    // Where px does not confine it, Codex's own sandbox mounts a linked worktree's git folder read-only.
     BuiltIn { names: &["codex"], program: "codex", adapter: &adapter::Codex, commits: false },
     BuiltIn { names: &["claude"], program: "claude", adapter: &adapter::Claude, commits: true },
     BuiltIn {

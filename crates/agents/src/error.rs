@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+use crate::sandbox::Denial;
 use crate::store::FileError;
 use crate::text::bullets;
 use crate::{AgentName, Step};
@@ -43,6 +44,10 @@ pub enum Error {
     Spawn { program: PathBuf, source: std::io::Error },
     #[error("interrupted")]
     Cancelled,
+    #[error("{who} failed because its sandbox did not let it {denial}")]
+    Denied { who: String, denial: Denial },
+    #[error("the sandbox level is strict, and nothing here can enforce it: {why}")]
+    NoSandbox { why: String },
 }
 
 impl Error {
@@ -67,6 +72,12 @@ impl Error {
                     .into()
             }
             Self::PromptTooLarge { .. } => "split the work into smaller changes".into(),
+            Self::Denied { denial, .. } => format!(
+                "if it should be allowed that, add it to {} in agents.json and run the command \
+                 again; no fix round was spent",
+                denial.key()
+            ),
+            Self::NoSandbox { .. } => "install bubblewrap, or use Linux 6.7 or newer".into(),
             _ => return None,
         })
     }

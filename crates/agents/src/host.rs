@@ -1,70 +1,14 @@
 //! What a frontend tells the libraries about the machine.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::ZonedDateTime;
+use px_os::sandbox::Mechanism;
 
 use crate::in_process::Embedded;
-use crate::{AgentName, InProcessAgent};
-
-/// The variables that px reads, and that the programs it starts inherit.
-#[derive(Clone, Default)]
-pub struct Environment(Arc<BTreeMap<OsString, OsString>>);
-
-impl Environment {
-    /// The value of a variable, unless it is unset or empty.
-    pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
-    }
-
-    /// The value of a variable, as trimmed text.
-    pub fn text(&self, name: &str) -> Option<&str> {
-        self.get(name)?.to_str().map(str::trim)
-    }
-
-    /// A copy with one variable set.
-    #[must_use]
-    pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        Arc::make_mut(&mut self.0).insert(name.into(), value.into());
-        self
-    }
-
-    /// A copy without some variables.
-    #[must_use]
-    pub fn without(mut self, names: &[&str]) -> Self {
-        Arc::make_mut(&mut self.0).retain(|name, _| !names.iter().any(|removed| name == removed));
-        self
-    }
-
-    /// Every variable.
-    pub fn vars(&self) -> impl Iterator<Item = (OsString, OsString)> + '_ {
-        self.0.iter().map(|(name, value)| (name.clone(), value.clone()))
-    }
-
-    /// Looks for a program on the `PATH`. A name with a slash is taken from `base`.
-    pub fn find_program(&self, name: &str, base: &Path) -> Option<PathBuf> {
-        // A relative entry would find a program in whichever repository is being worked on.
-        let folders = std::env::split_paths(self.get("PATH").unwrap_or_default());
-        let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute())).ok();
-        which::which_in(name, path, base).ok()
-    }
-}
-
-impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(vars: I) -> Self {
-        Self(Arc::new(vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
-    }
-}
-
-/// Values are left out: some are credentials.
-impl std::fmt::Debug for Environment {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
-}
+use crate::{AgentName, Environment, InProcessAgent};
 
 /// The time, in the operator's zone.
 #[derive(Clone)]
@@ -104,6 +48,14 @@ pub struct Host {
     /// The folder with `agents.json`, the blocklist and the statistics.
     pub home: PathBuf,
     pub(crate) agents: Vec<(AgentName, Embedded)>,
+    learned: Arc<Mutex<Learned>>,
+}
+
+/// What has been found out about the machine, and what the user has been told of it.
+#[derive(Debug, Default)]
+struct Learned {
+    mechanisms: BTreeMap<String, Result<Mechanism, String>>,
+    warnings: BTreeSet<String>,
 }
 
 impl Host {
@@ -119,7 +71,7 @@ impl Host {
             Some(home) => cwd.join(home),
             None => cwd.join(env.get("HOME")?).join(default),
         };
-        Some(Self { env, clock, home, agents: Vec::new() })
+        Some(Self { env, clock, home, agents: Vec::new(), learned: Arc::default() })
     }
 
     /// The host of this very process. It is the one function here that reads its environment.
@@ -133,5 +85,19 @@ impl Host {
     pub fn with_agent(mut self, name: &str, agent: impl InProcessAgent + 'static) -> Self {
         self.agents.push((name.into(), Embedded(Arc::new(agent))));
         self
+    }
+
+    /// Calls `find` only the first time that this `question` is asked.
+    pub(crate) fn mechanism(
+        &self,
+        question: String,
+        find: impl FnOnce() -> Result<Mechanism, String>,
+    ) -> Result<Mechanism, String> {
+        let mut learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner);
+        learned.mechanisms.entry(question).or_insert_with(find).clone()
+    }
+
+    pub(crate) fn is_first_warning(&self, text: &str) -> bool {
+        self.learned.lock().unwrap_or_else(PoisonError::into_inner).warnings.insert(text.into())
     }
 }

@@ -274,7 +274,14 @@ impl Launcher {
             }
             let now = self.runner.host.clock.now();
             let out = |back_at, why| Unavailable { agent: agent.name.clone(), back_at, why };
-            match agent.diagnose_run(ending, &transcript, &now) {
+            let diagnosis = agent.diagnose_run(ending, &transcript, &now);
+            // A proxy's refusal looks to a program like a provider's.
+            if let (Diagnosis::Failure { .. } | Diagnosis::LoggedOut { .. }, Some(denial)) =
+                (&diagnosis, transcript.denial.clone())
+            {
+                return Err(Error::Denied { who: agent.name.to_string(), denial });
+            }
+            match diagnosis {
                 Diagnosis::Success => return Ok(Turn::Done(transcript)),
                 Diagnosis::Limit { resets_at, until, said } => {
                     let wait = resets_at.map(|time| self.time_until(time));

@@ -7,8 +7,12 @@ use std::time::Duration;
 
 use px_os::ProcessGroup;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::process::Child;
+use tokio::time::{Instant, sleep_until, timeout};
 
+pub use crate::output::Lines;
+use crate::output::Tail;
+use crate::sandbox::{Confinement, Denial, Enclosure, Settings};
 use crate::{CancellationToken, Environment, text};
 
 /// How much of the end of each stream is kept.
@@ -21,6 +25,8 @@ const DRAIN: Duration = Duration::from_secs(1);
 const SIGNAL_DELAY: Duration = Duration::from_secs(1);
 /// The same, for a child that may have caught the signal and failed in its own way.
 const HANDLED_SIGNAL_DELAY: Duration = Duration::from_millis(25);
+/// How often a process is held against its limits on memory and processes.
+const LOAD_INTERVAL: Duration = Duration::from_millis(100);
 /// Stands in for "never" without overflowing an [`Instant`].
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 86400);
 
@@ -44,6 +50,8 @@ pub struct Process {
     pub silence_limit: Option<Duration>,
     /// When to report that it has printed nothing yet, and how often after that.
     pub watchdog: Option<(Duration, Duration)>,
+    /// How it is confined. With one of any level, all that it starts ends with it.
+    pub confinement: Option<Confinement>,
 }
 
 /// What a running process does.
@@ -77,6 +85,10 @@ pub enum Ending {
     Silent(Duration),
     /// The caller cancelled it.
     Cancelled,
+    /// It used more than this many MiB of memory.
+    OutOfMemory(u64),
+    /// It had more than this many processes.
+    TooManyProcesses(u64),
 }
 
 impl Ending {
@@ -104,6 +116,8 @@ impl std::fmt::Display for Ending {
             }
             Self::Silent(limit) => write!(f, "stopped after {} of silence", text::duration(limit)),
             Self::Cancelled => f.write_str("interrupted"),
+            Self::OutOfMemory(limit) => write!(f, "stopped at the limit of {limit} MiB of memory"),
+            Self::TooManyProcesses(limit) => write!(f, "stopped at the limit of {limit} processes"),
         }
     }
 }
@@ -120,6 +134,8 @@ pub struct Finished {
     pub stderr: String,
     /// How long it ran.
     pub elapsed: Duration,
+    /// What its sandbox refused it, if it failed on that.
+    pub denial: Option<Denial>,
 }
 
 impl Process {
@@ -134,6 +150,7 @@ impl Process {
             time_limit: None,
             silence_limit: None,
             watchdog: None,
+            confinement: None,
         }
     }
 
@@ -151,20 +168,16 @@ impl Process {
 
     /// Runs it to its end. Dropping the future ends the whole group too.
     pub async fn run(
-        self,
+        mut self,
         cancel: &CancellationToken,
         mut observe: impl FnMut(Activity<'_>) + Send,
     ) -> std::io::Result<Finished> {
-        let group = ProcessGroup::new()?;
-        let mut command = px_os::command(&self.program, &self.dir, self.env.vars());
-        group.admit(&mut command);
-        let mut child = tokio::process::Command::from(command)
-            .args(&self.args)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
+        let enclosure = match &self.confinement {
+            Some(confinement) => Enclosure::new(confinement, &self.dir, &mut self.env).await?,
+            None => Enclosure::default(),
+        };
+        let mut group = ProcessGroup::new()?;
+        let mut child = self.spawn(&enclosure, &mut group)?;
         let pid = child.id().unwrap_or_default();
         // Arguments and variables stay out of the log: they may hold credentials.
         tracing::debug!(pid, program = ?self.program, dir = ?self.dir, "process started");
@@ -188,6 +201,9 @@ impl Process {
         let silence_limit = limit(self.silence_limit);
         let mut last_output = None;
         let mut next_notice = started + limit(self.watchdog.map(|(first, _)| first));
+        let limits = self.confinement.map(|confinement| confinement.settings).unwrap_or_default();
+        let has_limits = limits.gate_memory_mb.or(limits.gate_processes).is_some();
+        let mut next_look = started;
         let ending = loop {
             let silence_ends = last_output.unwrap_or(started) + silence_limit;
             tokio::select! {
@@ -199,6 +215,10 @@ impl Process {
                 () = cancel.cancelled() => break Ending::Cancelled,
                 () = sleep_until(started + time_limit) => break Ending::TimedOut(time_limit),
                 () = sleep_until(silence_ends) => break Ending::Silent(silence_limit),
+                () = sleep_until(next_look), if has_limits => match exceeded(&limits, &group) {
+                    Some(ending) => break ending,
+                    None => next_look = Instant::now() + LOAD_INTERVAL,
+                },
                 () = sleep_until(next_notice), if last_output.is_none() => {
                     observe(Activity::NoOutputYet { pid, elapsed: started.elapsed() });
                     next_notice = Instant::now() + limit(self.watchdog.map(|(_, every)| every));
@@ -206,29 +226,59 @@ impl Process {
             }
         };
 
-        if !matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) {
+        if matches!(ending, Ending::TimedOut(_) | Ending::Silent(_) | Ending::Cancelled) {
             group.terminate();
-            let _ = timeout(GRACE, child.wait()).await;
+            // bubblewrap ends at once. The program inside it has ended when its output does.
+            let ended = async { tokio::join!(child.wait(), pipes.drain(&mut observe)).0 };
+            let _ = timeout(GRACE, ended).await;
         }
         drop(group);
-        let deadline = sleep(DRAIN);
-        tokio::pin!(deadline);
-        while pipes.any_open() {
-            tokio::select! {
-                () = pipes.read(&mut observe) => {}
-                () = &mut deadline => break,
-            }
-        }
+        let _ = timeout(DRAIN, pipes.drain(&mut observe)).await;
         let elapsed = started.elapsed();
         let ending = unless_cancelled(ending, cancel).await;
         tracing::debug!(pid, %ending, ?elapsed, "process ended");
-        Ok(Finished {
-            ending,
-            stdout: pipes.stdout.tail.text(),
-            stderr: pipes.stderr.tail.text(),
-            elapsed,
-        })
+        let stdout = pipes.stdout.tail.text();
+        let stderr = pipes.stderr.tail.text();
+        let has_failed =
+            matches!(ending, Ending::Exited(1..) | Ending::Signalled(_) | Ending::Silent(_));
+        let denial = has_failed.then(|| enclosure.denial(&format!("{stdout}\n{stderr}"))).flatten();
+        Ok(Finished { ending, stdout, stderr, elapsed, denial })
     }
+
+    fn spawn(&mut self, enclosure: &Enclosure, group: &mut ProcessGroup) -> std::io::Result<Child> {
+        let mut line = enclosure.confined().map(|it| it.prefix().to_vec()).unwrap_or_default();
+        line.push(self.program.clone().into());
+        line.append(&mut self.args);
+        if self.confinement.is_some() {
+            line = ProcessGroup::held_back(line);
+            self.input.insert(0, b'\n');
+        }
+        let dir = enclosure.confined().map_or(&*self.dir, |confined| confined.start_in(&self.dir));
+        let mut command = px_os::command(&line[0], dir, self.env.vars());
+        group.admit(&mut command);
+        let mut command = tokio::process::Command::from(command);
+        command.args(&line[1..]).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let runtime = tokio::runtime::Handle::current();
+        let child = match enclosure.confined() {
+            Some(confined) => confined.spawn(|| {
+                let _entered = runtime.enter();
+                command.spawn()
+            })?,
+            None => command.spawn()?,
+        };
+        if let Some(pid) = child.id().filter(|_| self.confinement.is_some()) {
+            group.follow(pid);
+        }
+        Ok(child)
+    }
+}
+
+fn exceeded(limits: &Settings, group: &ProcessGroup) -> Option<Ending> {
+    let load = group.load();
+    let memory = limits.gate_memory_mb.filter(|limit| load.memory >> 20 > *limit);
+    let processes = limits.gate_processes.filter(|limit| load.processes > *limit);
+    memory.map(Ending::OutOfMemory).or(processes.map(Ending::TooManyProcesses))
 }
 
 /// A signal that is sent to px and its children together may end a child before px hears of it.
@@ -252,6 +302,12 @@ struct Pipes {
 impl Pipes {
     fn any_open(&self) -> bool {
         self.stdout.open || self.stderr.open
+    }
+
+    async fn drain(&mut self, observe: &mut (impl FnMut(Activity<'_>) + Send)) {
+        while self.any_open() {
+            self.read(observe).await;
+        }
     }
 
     async fn read(&mut self, observe: &mut (impl FnMut(Activity<'_>) + Send)) {
@@ -282,82 +338,5 @@ impl<R: AsyncReadExt + Unpin> Pipe<R> {
         self.open = length > 0;
         self.tail.push(&self.buffer[..length]);
         &self.buffer[..length]
-    }
-}
-
-/// The last bytes of a stream.
-#[derive(Clone, Debug)]
-pub(crate) struct Tail {
-    bytes: Vec<u8>,
-    limit: usize,
-}
-
-impl Tail {
-    pub(crate) fn new(limit: usize) -> Self {
-        Self { bytes: Vec::new(), limit }
-    }
-
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(bytes);
-        if self.bytes.len() > 2 * self.limit {
-            self.bytes.drain(..self.bytes.len() - self.limit);
-        }
-    }
-
-    pub(crate) fn clear(&mut self) {
-        self.bytes.clear();
-    }
-
-    pub(crate) fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes[self.bytes.len().saturating_sub(self.limit)..]).into()
-    }
-}
-
-/// Cuts a stream into lines, and a line that is longer than its limit into pieces.
-#[derive(Debug)]
-pub struct Lines {
-    pending: Vec<u8>,
-    limit: usize,
-}
-
-impl Lines {
-    /// Holds at most about `limit` bytes of an unfinished line.
-    pub fn new(limit: usize) -> Self {
-        Self { pending: Vec::new(), limit }
-    }
-
-    /// Calls `line` for each line that `bytes` completes. Empty `bytes` end the stream.
-    pub fn push(&mut self, bytes: &[u8], mut line: impl FnMut(&[u8])) {
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', bytes) {
-            self.pending.extend_from_slice(&bytes[start..end]);
-            line(&self.pending);
-            self.pending.clear();
-            start = end + 1;
-        }
-        self.pending.extend_from_slice(&bytes[start..]);
-        if self.pending.len() > self.limit || (bytes.is_empty() && !self.pending.is_empty()) {
-            line(&self.pending);
-            self.pending.clear();
-        }
-    }
-}
-
-#[cfg(test)]
-mod properties {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #[test]
-        fn lines_are_the_same_however_the_stream_is_cut(text in "[a日\r\n]{0,60}", size in 1..9_usize) {
-            let mut lines = Lines::new(1000);
-            let mut found = Vec::new();
-            for bytes in text.as_bytes().chunks(size).chain([&[][..]]) {
-                lines.push(bytes, |line| found.push(String::from_utf8(line.to_vec()).unwrap()));
-            }
-            prop_assert_eq!(found, text.split_terminator('\n').collect::<Vec<_>>());
-        }
     }
 }

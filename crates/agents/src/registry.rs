@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::built_in::{BUILT_IN, BuiltIn, command_agent};
 use crate::store::{self, FileError};
-use crate::{Agent, AgentName, Error, Family, Host, Result, Step};
+use crate::{Agent, AgentName, Error, Family, Host, Result, Step, sandbox};
 
 const LOCAL_PROVIDERS: [&str; 3] = ["ollama", "lmstudio", "local"];
 
@@ -29,6 +29,9 @@ pub struct AgentsFile {
     silence_limit_seconds: u64,
     /// How long one run of an agent may take; 0 for no limit.
     time_limit_seconds: u64,
+    /// How agents and gates are confined.
+    #[serde(rename = "sandbox")]
+    _sandbox: sandbox::Settings,
 }
 
 impl Default for AgentsFile {
@@ -39,6 +42,7 @@ impl Default for AgentsFile {
             limit_patterns: Vec::new(),
             silence_limit_seconds: 15 * 60,
             time_limit_seconds: 4 * 3600,
+            _sandbox: sandbox::Settings::default(),
         }
     }
 }

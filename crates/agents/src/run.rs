@@ -58,7 +58,7 @@ impl Runner {
         }
         let program = agent.path().unwrap_or(Path::new(&agent.program));
         let cannot_start = |source| Error::Spawn { program: program.to_owned(), source };
-        let temp = Path::new(self.host.env.get("TMPDIR").unwrap_or("/tmp".as_ref()));
+        let temp = self.host.env.temp_dir();
         let scratch = tempfile::tempdir_in(temp).map_err(FileError::io(temp))?;
         let choice = self.models.choice(agent, task.step);
         let launch = Launch {
@@ -69,9 +69,15 @@ impl Runner {
             resume: resume.and_then(|conversation| conversation.id.as_deref()),
             schema: task.answer.as_ref().map(|form| &form.schema),
             scratch: scratch.path(),
+            is_confined: task.confinement.as_ref().is_some_and(|it| it.mechanism.is_some()),
         };
         let mut process = self.process(agent, program, task);
         process.input = prompt.into();
+        process.confinement = task.confinement.clone().map(|mut confinement| {
+            confinement.own.push(scratch.path().to_owned());
+            confinement.program = agent.adapter.needs();
+            confinement
+        });
         let process = agent.adapter.prepare(&launch, process).map_err(cannot_start)?;
 
         let emit = |kind| self.emit(agent, task, kind);
@@ -108,6 +114,7 @@ impl Runner {
 
         let mut transcript = reader.finish();
         agent.adapter.collect(scratch.path(), &mut transcript);
+        transcript.denial = finished.denial;
         let earlier = resume.map(|conversation| conversation.reported).unwrap_or_default();
         let usage = agent.adapter.usage_since(earlier, transcript.usage);
         emit(EventKind::Finished { model: choice.model, usage, elapsed: finished.elapsed });

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::MAX_ANSWER_BYTES;
+use crate::sandbox::Confinement;
 use crate::{Access, AgentName, Family, Step, UnreadableAnswer, Usage, parse_answer};
 
 /// One piece of work for whichever agent is chosen.
@@ -36,6 +37,8 @@ pub struct Task {
     pub transcripts: Option<PathBuf>,
     /// Agents that may not take it, even if no other can.
     pub excluded: Vec<AgentName>,
+    /// How the agent is confined. Without one, it is not.
+    pub confinement: Option<Confinement>,
     pub(crate) answer: Option<AnswerForm>,
 }
 
@@ -61,6 +64,7 @@ impl Task {
             authors: Vec::new(),
             transcripts: None,
             excluded: Vec::new(),
+            confinement: None,
             answer: None,
         }
     }

@@ -21,6 +21,9 @@ use crate::session::Session;
 
 /// Runs `px` with this process's arguments.
 pub fn main() -> ExitCode {
+    if let Some(code) = px_core::agents::sandbox::serve_as_relay() {
+        return code;
+    }
     frontend::follow_force_color();
     let cli = match command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches))
     {

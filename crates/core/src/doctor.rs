@@ -10,7 +10,7 @@ use crate::{Context, Result, operator};
 /// The first git with `merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
-/// Looks at git, the identity, the config, the gate, the forge and the agents.
+/// Looks at git, the identity, the config, the gate, the sandbox, the forge and the agents.
 pub async fn examine(context: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
     match context.repo() {

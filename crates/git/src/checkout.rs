@@ -1,9 +1,12 @@
 //! Changing the files, index and `HEAD` of one worktree.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::program::{Call, fields, path_from};
-use crate::{BranchName, CommitId, Conflict, Entry, Error, Repo, RepoPath, Result, TreeId};
+use crate::program::{Call, NO_HOOKS, fields};
+use crate::{
+    BranchName, CommitId, Conflict, Entry, Error, Repo, RepoPath, Result, TreeId, layout, untrusted,
+};
 
 /// Files in a git folder that show an unfinished operation.
 const OPERATIONS: &[(&str, &str)] = &[
@@ -26,12 +29,8 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub(crate) fn new(repo: Repo, path: PathBuf) -> Self {
-        let dot_git = path.join(".git");
-        let link = std::fs::read(&dot_git).ok();
-        let linked = link.as_deref().and_then(|link| link.trim_ascii().strip_prefix(b"gitdir: "));
-        let git_dir = linked.map_or(dot_git, |dir| path.join(path_from(dir)));
-        Self { repo, git_dir: git_dir.canonicalize().unwrap_or(git_dir), path, draft_index: None }
+    pub(crate) fn new(repo: Repo, path: PathBuf, git_dir: PathBuf) -> Self {
+        Self { repo, path, git_dir, draft_index: None }
     }
 
     /// Its folder.
@@ -58,13 +57,38 @@ impl Checkout {
     /// Git is told where it is. Left to search, it would find the user's own repository above a
     /// checkout whose `.git` file an agent has deleted.
     pub(crate) fn git(&self, words: &'static str) -> Call {
+        let mut settings = self.settings();
+        // A hook that ran git would inherit the draft.
+        settings.extend(self.draft_index.as_ref().map(|_| NO_HOOKS.into()));
+        let call = self.located(self.repo.program().call_with(&self.path, &settings, words));
+        match &self.draft_index {
+            Some(index) => call.env("GIT_INDEX_FILE", index),
+            None => call,
+        }
+    }
+
+    /// Like [`Self::git`], for a command that may ask for a passphrase on the terminal.
+    pub(crate) fn git_in_foreground(&self, words: &'static str) -> Call {
         let git = self.repo.program();
-        let call = match &self.draft_index {
-            // A hook that ran git would inherit the draft.
-            Some(index) => git.call_without_hooks(&self.path, words).env("GIT_INDEX_FILE", index),
-            None => git.call(&self.path, words),
-        };
+        self.located(git.call_in_foreground_with(&self.path, &self.settings(), words))
+    }
+
+    fn located(&self, call: Call) -> Call {
         call.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path)
+    }
+
+    fn settings(&self) -> Vec<OsString> {
+        if self.is_untrusted() { untrusted::settings(&self.repo) } else { Vec::new() }
+    }
+
+    /// Whether agents or gates have worked here.
+    pub(crate) fn is_untrusted(&self) -> bool {
+        layout::is_untrusted(&self.git_dir)
+    }
+
+    pub(crate) fn distrust(&self) -> Result<()> {
+        let marker = self.git_dir.join(layout::UNTRUSTED);
+        std::fs::write(&marker, "").map_err(Error::io(marker))
     }
 
     pub(crate) fn index_file(&self) -> PathBuf {
@@ -116,7 +140,7 @@ impl Checkout {
     pub fn snapshot(&self) -> Result<TreeId> {
         let scratch = tempfile::tempdir_in(&self.git_dir).map_err(Error::io(&self.git_dir))?;
         let draft = self.with_draft_index(scratch.path().join("index"))?;
-        draft.git("add --all").run()?;
+        draft.stage_everything()?;
         draft.staged()
     }
 
@@ -207,40 +231,6 @@ impl Checkout {
     /// Deletes the ignored files too.
     pub fn discard_ignored(&self) -> Result<()> {
         self.git("clean --quiet --force --force -d -x").run().map(drop)
-    }
-
-    /// Checks out the submodules, if there are any.
-    pub fn update_submodules(&self) -> Result<()> {
-        if self.path.join(".gitmodules").exists() {
-            let words = "submodule update --init --recursive --quiet";
-            self.repo.program().call_in_foreground(&self.path, words).run()?;
-        }
-        Ok(())
-    }
-
-    /// Commits the index with `git commit`, so that the user's hooks run.
-    pub fn commit_with_hooks(&self, message: &str) -> Result<CommitId> {
-        let words = "commit --quiet --cleanup=whitespace --file=-";
-        self.repo.program().call_in_foreground(&self.path, words).input(message).run()?;
-        self.head()
-    }
-
-    /// Whether `git commit` would run a hook here that can refuse or change a commit.
-    pub fn has_commit_hooks(&self) -> Result<bool> {
-        self.has_hook(&["pre-commit", "prepare-commit-msg", "commit-msg"])
-    }
-
-    pub(crate) fn has_hook(&self, names: &[&str]) -> Result<bool> {
-        let hooks = match self.repo.config("core.hookspath")? {
-            None => self.repo.common_dir().join("hooks"),
-            Some(_) => {
-                let listed = self.git("rev-parse --path-format=absolute --git-path hooks").run()?;
-                path_from(listed.trim_ascii_end())
-            }
-        };
-        Ok(names.iter().any(|hook| {
-            hooks.join(hook).metadata().is_ok_and(|file| px_os::is_executable_by_anyone(&file))
-        }))
     }
 
     /// Removes the worktree, unless it holds uncommitted work.

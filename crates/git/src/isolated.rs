@@ -2,21 +2,38 @@
 
 use std::path::Path;
 
-use crate::{Checkout, CommitId, Error, Repo, Result};
+use crate::{Checkout, CommitId, Error, Repo, Result, layout};
 
 impl Repo {
     /// Checks out `commit` in the new folder `path`, in a repository that borrows our objects and
     /// has a copy of our branches. Deleting the folder is all that it takes to be rid of it.
     pub fn add_isolated_checkout(&self, path: &Path, commit: CommitId) -> Result<Checkout> {
+        self.isolate(path, None, commit)
+    }
+
+    /// Like [`Self::add_isolated_checkout`], with the new folder `git_dir` in place of one inside
+    /// the checkout. Such a checkout can be lent.
+    pub fn add_isolated_checkout_with(
+        &self,
+        path: &Path,
+        git_dir: &Path,
+        commit: CommitId,
+    ) -> Result<Checkout> {
+        self.isolate(path, Some(git_dir), commit)
+    }
+
+    fn isolate(&self, path: &Path, apart: Option<&Path>, commit: CommitId) -> Result<Checkout> {
         // Only our own repository can fetch what a partial clone lacks.
         if self.promisor().is_some() {
-            return self.add_detached_worktree(path, commit);
+            return self.add_untrusted_worktree(path, None, commit);
         }
         let format = format!("--object-format={}", commit.0.kind());
-        let init = self.git("init --quiet --template=").env("GIT_DEFAULT_REF_FORMAT", "files");
-        init.arg(format).arg("--").arg(path).run()?;
+        let git_dir = apart.map_or_else(|| path.join(".git"), Path::to_owned);
+        let init = self.program().call(self.common_dir(), "init --quiet --template=");
+        let place = apart.into_iter().flat_map(|apart| ["--separate-git-dir".as_ref(), apart]);
+        let init = init.env("GIT_DEFAULT_REF_FORMAT", "files").arg(format).args(place);
+        init.arg("--").arg(self.command_dir().join(path)).run()?;
 
-        let git_dir = path.join(".git");
         let ours = self.common_dir();
         let write = |name: &str, content: &[u8]| {
             let file = git_dir.join(name);
@@ -31,13 +48,15 @@ impl Repo {
             .map(|(branch, tip)| format!("{tip} {}\n", branch.full()))
             .collect();
         write("packed-refs", branches.as_bytes())?;
+        write(layout::UNTRUSTED, b"")?;
         for name in ["shallow", "info/exclude"] {
             std::fs::read(ours.join(name)).map_or(Ok(()), |content| write(name, &content))?;
         }
 
         // Large files stay pointers, because their store is not borrowed.
         let env = self.program().env().chain([("GIT_LFS_SKIP_SMUDGE".into(), "1".into())]);
-        let checkout = Repo::open(path, env)?.checkout(path);
+        let checkout = Repo::open(path, env)?.opened_checkout();
+        let checkout = checkout.ok_or_else(|| Error::NotARepository { path: path.to_owned() })?;
         for (key, value) in [("user.name", "px"), ("user.email", "px@localhost")] {
             checkout.git("config").args([key, value]).run()?;
         }

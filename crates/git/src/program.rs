@@ -36,11 +36,12 @@ const PASSING: [&str; 5] = [
     ".git/worktrees",
     "temporary file: No such",
 ];
+pub(crate) const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 const RETRIES: u32 = 30;
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// The user's git, with the environment that it runs in.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Git {
     program: PathBuf,
     env: Vec<(OsString, OsString)>,
@@ -62,6 +63,10 @@ impl Git {
         self.env.iter().cloned()
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.program
+    }
+
     pub(crate) fn var(&self, name: &str) -> Option<&OsStr> {
         self.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
     }
@@ -73,20 +78,37 @@ impl Git {
 
     /// Like [`Self::call`], with the user's hooks turned off.
     pub(crate) fn call_without_hooks(&self, dir: &Path, words: &'static str) -> Call {
-        self.call_with(dir, &["-c", "core.hooksPath=/dev/null"], words)
+        self.call_with(dir, &[NO_HOOKS.into()], words)
     }
 
-    fn call_with(&self, dir: &Path, options: &[&str], words: &'static str) -> Call {
-        let mut command = px_os::command(&self.program, dir, self.env());
-        command.env("LANGUAGE", "en").env("GIT_OPTIONAL_LOCKS", "0");
+    /// Like [`Self::call`], with `settings` of the form `key=value`.
+    pub(crate) fn call_with(&self, dir: &Path, settings: &[OsString], words: &'static str) -> Call {
+        let mut call = self.call_in_foreground_with(dir, settings, words);
+        call.command.env("LANGUAGE", "en").env("GIT_OPTIONAL_LOCKS", "0");
         // In a group of its own, git outlives a signal to px and leaves no half-made change.
-        px_os::detach(&mut command).args(options).args(words.split(' '));
-        Call { command, words, input: None, lock: None }
+        px_os::detach(&mut call.command);
+        call
     }
 
     /// Like [`Self::call`], for a command that may ask for a passphrase on the terminal.
     pub(crate) fn call_in_foreground(&self, dir: &Path, words: &'static str) -> Call {
+        self.call_in_foreground_with(dir, &[], words)
+    }
+
+    pub(crate) fn call_in_foreground_with(
+        &self,
+        dir: &Path,
+        settings: &[OsString],
+        words: &'static str,
+    ) -> Call {
         let mut command = px_os::command(&self.program, dir, self.env());
+        if settings.iter().any(|setting| setting == NO_HOOKS) {
+            // A relative entry would find a program in the checkout, as a hook would.
+            let folders = std::env::split_paths(self.var("PATH").unwrap_or_default());
+            let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute()));
+            command.env("PATH", path.unwrap_or_default());
+        }
+        command.args(settings.iter().flat_map(|setting| ["-c".as_ref(), setting.as_os_str()]));
         command.args(words.split(' '));
         Call { command, words, input: None, lock: None }
     }
@@ -129,14 +151,37 @@ impl Call {
 
     /// Runs git, whatever its exit code.
     pub(crate) fn output(&mut self) -> Result<Output> {
-        let dir = self.command.get_current_dir().map(Path::to_owned).unwrap_or_default();
-        tracing::trace!(?dir, "git {}", self.words);
         let stdin = match (&self.input, &self.lock) {
             (Some(_), _) => Stdio::piped(),
-            (None, Some(lock)) => lock.try_clone().map_err(Error::io(&dir))?.into(),
+            (None, Some(lock)) => lock.try_clone().map_err(Error::io(self.dir()))?.into(),
             (None, None) => Stdio::null(),
         };
-        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        self.output_between(stdin, Stdio::piped())
+    }
+
+    /// Runs git, which must have an input, with `reader` reading what it prints.
+    pub(crate) fn pipe_into(self, reader: Self) -> Result<()> {
+        let (read_end, write_end) = std::io::pipe().map_err(Error::io(self.dir()))?;
+        // Each call holds its end of the pipe until it is dropped.
+        let run = |mut call: Self, stdin, stdout| match call.output_between(stdin, stdout)? {
+            output if output.status.success() => Ok(()),
+            output => Err(call.failure(&output)),
+        };
+        std::thread::scope(|scope| {
+            let reading = scope.spawn(|| run(reader, read_end.into(), Stdio::null()));
+            let written = run(self, Stdio::piped(), write_end.into());
+            written.and(reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
+    fn dir(&self) -> PathBuf {
+        self.command.get_current_dir().map(Path::to_owned).unwrap_or_default()
+    }
+
+    fn output_between(&mut self, stdin: Stdio, stdout: Stdio) -> Result<Output> {
+        let dir = self.dir();
+        tracing::trace!(?dir, "git {}", self.words);
+        self.command.stdin(stdin).stdout(stdout).stderr(Stdio::piped());
         let mut child = self.command.spawn().map_err(Error::io(&dir))?;
         std::thread::scope(|scope| {
             if let (Some(mut stdin), Some(input)) = (child.stdin.take(), &self.input) {

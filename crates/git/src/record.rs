@@ -9,7 +9,7 @@ use crate::{Checkout, Entry, Error, FileKind, NewCommit, RepoPath, Result, TreeI
 impl Checkout {
     /// Commits everything that is not ignored, unless nothing has changed.
     pub fn commit_all(&self, message: &str, now: &ZonedDateTime) -> Result<()> {
-        self.git("add --all").run()?;
+        self.stage_everything()?;
         self.commit_tree(self.staged()?, message, now)
     }
 

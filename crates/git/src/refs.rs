@@ -67,6 +67,20 @@ impl Repo {
         Ok(branches)
     }
 
+    /// Every ref that can be read.
+    pub(crate) fn all_refs(&self) -> Result<Vec<gix::refs::Reference>> {
+        let gix = self.gix();
+        loop {
+            // A ref that `git gc` packs meanwhile could be missed in both places.
+            let packed = packed_refs_time(self.common_dir());
+            let refs = gix.refs.iter().map_err(Error::storage)?;
+            let found = refs.all().map(|all| all.flatten().collect());
+            if packed == packed_refs_time(self.common_dir()) {
+                return found.map_err(Error::storage);
+            }
+        }
+    }
+
     /// Every remote-tracking branch, such as `origin/main`, in order of name.
     pub fn remote_branches(&self) -> Result<Vec<(String, CommitId)>> {
         let gix = self.gix();

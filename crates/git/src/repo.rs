@@ -12,7 +12,7 @@ use gix::objs::Find;
 
 use crate::packs::{Bytes, Packs};
 use crate::program::{Call, Git, fields, path_from};
-use crate::{Error, Result};
+use crate::{Error, Result, layout};
 
 /// Bytes of decoded objects, and of delta bases, that each handle keeps.
 const OBJECT_CACHE: usize = 16 << 20;
@@ -33,6 +33,8 @@ struct Shared {
     git_dir: PathBuf,
     common_dir: PathBuf,
     work_dir: Option<PathBuf>,
+    /// Whether that is a checkout in which agents work.
+    is_untrusted: bool,
     config: OnceLock<Vec<(String, String)>>,
     identity: OnceLock<Identity>,
 }
@@ -75,6 +77,20 @@ impl Repo {
             let absent = output.stderr.contains_str("not a git repository");
             return Err(if absent { not_a_repository() } else { call.failure(&output) });
         };
+        match git_dir.parent().filter(|_| git_dir.ends_with(layout::PRIVATE)) {
+            // The checkout is lent to a step, whose repository is not to be trusted.
+            Some(real) => Self::at(git, real.into(), layout::common_dir_of(real), lines.next()),
+            None => Self::at(git, git_dir, common_dir, lines.next()),
+        }
+    }
+
+    /// Opens the repository in `git_dir`, whatever the `.git` file in `work_dir` says.
+    pub(crate) fn open_other(&self, git_dir: &Path, work_dir: &Path) -> Result<Self> {
+        let common_dir = layout::common_dir_of(git_dir);
+        Self::at(self.0.git.clone(), git_dir.into(), common_dir, Some(work_dir.into()))
+    }
+
+    fn at(git: Git, git_dir: PathBuf, common_dir: PathBuf, work: Option<PathBuf>) -> Result<Self> {
         if common_dir.join("reftable").is_dir() {
             return Err(Error::Reftable);
         }
@@ -85,9 +101,10 @@ impl Repo {
             packed_refs_at_open: packed_refs_time(&common_dir),
             gc_ran_at_open: common_dir.join("gc.pid").exists(),
             packs: OnceLock::new(),
+            is_untrusted: layout::is_untrusted(&git_dir),
             git_dir,
             common_dir,
-            work_dir: lines.next(),
+            work_dir: work,
             config: OnceLock::new(),
             identity: OnceLock::new(),
         })))
@@ -118,7 +135,7 @@ impl Repo {
         Ok(self.config(key)?.is_some_and(|v| !off.iter().any(|off| v.eq_ignore_ascii_case(off))))
     }
 
-    fn config_entries(&self) -> Result<&[(String, String)]> {
+    pub(crate) fn config_entries(&self) -> Result<&[(String, String)]> {
         if let Some(entries) = self.0.config.get() {
             return Ok(entries);
         }
@@ -133,12 +150,19 @@ impl Repo {
 
     /// Prepares a git command that concerns no particular checkout.
     pub(crate) fn git(&self, words: &'static str) -> Call {
-        self.0.git.call(self.command_dir(), words)
+        let call = self.0.git.call(self.command_dir(), words);
+        let has_own_head = self.0.is_untrusted && self.0.git_dir.is_dir();
+        if has_own_head { call.env("GIT_DIR", &self.0.git_dir) } else { call }
     }
 
-    /// The checkout that px started in may be one that it has since removed.
+    /// The checkout that px started in may be one that it has since removed, or an agent's.
     pub(crate) fn command_dir(&self) -> &Path {
-        self.0.work_dir.as_deref().filter(|dir| dir.is_dir()).unwrap_or(&self.0.common_dir)
+        let usable = self.0.work_dir.as_deref().filter(|dir| !self.0.is_untrusted && dir.is_dir());
+        usable.unwrap_or(&self.0.common_dir)
+    }
+
+    pub(crate) fn git_dir(&self) -> &Path {
+        &self.0.git_dir
     }
 
     pub(crate) fn program(&self) -> &Git {

@@ -41,13 +41,22 @@ impl Checkout {
 
     /// Like [`Self::status`], for these files and folders alone, or for all if there are none.
     pub(crate) fn status_within(&self, paths: &[RepoPath]) -> Result<Status> {
-        let words =
-            "--literal-pathspecs status --porcelain -z --no-renames --untracked-files=all --";
-        let listed = self.git(words).args(paths.iter().map(RepoPath::as_path)).run()?;
+        let words = "--literal-pathspecs status --porcelain -z --no-renames --untracked-files=all";
+        let is_untrusted = self.is_untrusted();
+        let call = self.git(words).args(is_untrusted.then_some("--ignore-submodules=dirty"));
+        let listed = call.arg("--").args(paths.iter().map(RepoPath::as_path)).run()?;
         let files = fields(&listed).filter_map(|record| {
             Some(DirtyFile { path: record.get(3..)?.into(), untracked: record.starts_with(b"??") })
         });
-        Ok(Status { files: files.collect() })
+        let mut files: Vec<_> = files.collect();
+        for (path, submodule) in if is_untrusted { self.submodules()? } else { Vec::new() } {
+            let is_asked = paths.is_empty() || paths.iter().any(|asked| path.is_within(asked));
+            let is_listed = files.iter().any(|file| file.path == path);
+            if is_asked && !is_listed && !submodule.status()?.is_clean() {
+                files.push(DirtyFile { path, untracked: false });
+            }
+        }
+        Ok(Status { files })
     }
 
     /// Those of `paths` that git ignores here.

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use crate::program::path_from;
-use crate::{BranchName, Checkout, CommitId, Error, Repo, Result};
+use crate::program::Call;
+use crate::{BranchName, Checkout, CommitId, Error, Repo, Result, layout, untrusted};
 
 /// A checkout that git knows of. Its folder may have been deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +22,11 @@ pub struct Worktree {
 impl Repo {
     /// The checkout at `path`, which is the top of one of this repository's worktrees.
     pub fn checkout(&self, path: &Path) -> Checkout {
-        Checkout::new(self.clone(), path.to_owned())
+        let git_dir = match self.work_dir() {
+            Some(opened) if opened == path => self.git_dir().to_owned(),
+            _ => layout::git_dir_of(path, self.common_dir()),
+        };
+        Checkout::new(self.clone(), path.to_owned(), git_dir)
     }
 
     /// The checkout that the repository was opened in. A bare repository has none.
@@ -43,13 +47,9 @@ impl Repo {
             };
             worktrees.push(Worktree { path, branch: branch_in_use(common), is_main: true });
         }
-        let linked = std::fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten();
-        for git_dir in linked.map(|entry| entry.path()) {
+        for git_dir in layout::linked_git_dirs(common) {
             // Another process may be adding or removing this one.
-            let Ok(link) = std::fs::read(git_dir.join("gitdir")) else { continue };
-            let mut path = git_dir.join(path_from(link.trim_ascii_end()));
-            path.pop();
-            let path = path.canonicalize().unwrap_or(path);
+            let Some(path) = layout::recorded_checkout(&git_dir) else { continue };
             worktrees.push(Worktree { path, branch: branch_in_use(&git_dir), is_main: false });
         }
         Ok(worktrees)
@@ -74,21 +74,48 @@ impl Repo {
 
     /// Checks out `branch` in the new folder `path`.
     pub fn add_worktree(&self, path: &Path, branch: &BranchName) -> Result<Checkout> {
-        for stale in self.worktrees()? {
-            if stale.branch.as_ref() == Some(branch) && !stale.path.exists() {
-                self.forget_worktree(&stale.path)?;
-            }
-        }
-        self.forget_worktree(path)?;
-        self.git("worktree add --quiet --").arg(path).arg(branch.as_str()).run()?;
-        Ok(self.checkout(&path.canonicalize().map_err(Error::io(path))?))
+        self.make_room(path, Some(branch))?;
+        self.add(self.git("worktree add --quiet --"), path, branch.as_str())
     }
 
     /// Checks out `commit` in the new folder `path`, on no branch.
     pub fn add_detached_worktree(&self, path: &Path, commit: CommitId) -> Result<Checkout> {
-        self.forget_worktree(path)?;
-        self.git("worktree add --quiet --detach --").arg(path).arg(commit.to_string()).run()?;
+        self.make_room(path, None)?;
+        self.add(self.git("worktree add --quiet --detach --"), path, &commit.to_string())
+    }
+
+    /// Checks out `commit`, or `branch` where that is, in the new folder `path`, for agents and
+    /// gates to work in. No git command of px's runs a hook there, or any of its files.
+    pub fn add_untrusted_worktree(
+        &self,
+        path: &Path,
+        branch: Option<&BranchName>,
+        commit: CommitId,
+    ) -> Result<Checkout> {
+        self.make_room(path, branch)?;
+        // The settings reach the git that fills the folder.
+        let settings = untrusted::settings(self);
+        let call = self.program().call_with(self.command_dir(), &settings, "worktree add --quiet");
+        let checkout = match branch {
+            Some(branch) => self.add(call.arg("--"), path, branch.as_str())?,
+            None => self.add(call.args(["--detach", "--"]), path, &commit.to_string())?,
+        };
+        checkout.distrust()?;
+        Ok(checkout)
+    }
+
+    fn add(&self, call: Call, path: &Path, revision: &str) -> Result<Checkout> {
+        call.arg(path).arg(revision).run()?;
         Ok(self.checkout(&path.canonicalize().map_err(Error::io(path))?))
+    }
+
+    fn make_room(&self, path: &Path, branch: Option<&BranchName>) -> Result<()> {
+        for stale in self.worktrees()? {
+            if branch.is_some() && stale.branch.as_ref() == branch && !stale.path.exists() {
+                self.forget_worktree(&stale.path)?;
+            }
+        }
+        self.forget_worktree(path)
     }
 
     /// Drops git's record of a worktree whose folder is gone. Unlike `git worktree prune`, it

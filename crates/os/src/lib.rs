@@ -4,15 +4,21 @@
 compile_error!("px runs on Linux and macOS; on Windows, use WSL");
 
 mod group;
+#[cfg(target_os = "linux")]
+mod mark;
+#[cfg(not(target_os = "linux"))]
+#[path = "no_mark.rs"]
+mod mark;
 mod process;
+pub mod sandbox;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{Metadata, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-pub use group::ProcessGroup;
+pub use group::{Load, ProcessGroup};
 pub use process::{SHELL, command, detach, ending_signal, is_stop_signal};
 
 /// The path that has exactly these bytes.
@@ -38,6 +44,27 @@ pub fn file_times(file: &Metadata) -> [(i64, i64); 2] {
 /// Those of an ordinary new file, before the umask.
 pub fn default_permissions() -> Permissions {
     Permissions::from_mode(0o666)
+}
+
+/// Those of a script that anyone may run.
+pub fn script_permissions() -> Permissions {
+    Permissions::from_mode(0o755)
+}
+
+/// Makes `link` lead to `target`.
+pub fn symlink(target: &Path, link: &Path) -> std::io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// `text` as one word of a shell command.
+pub fn shell_word(text: &OsStr) -> OsString {
+    let parts: Vec<_> = text.as_bytes().split(|byte| *byte == b'\'').collect();
+    OsStr::from_bytes(&[b"'", &parts.join(&br"'\''"[..])[..], b"'"].concat()).to_owned()
+}
+
+/// Whether this process's user may change what is at `path`, or any folder above it.
+pub fn may_change(path: &Path) -> bool {
+    path.ancestors().any(|above| rustix::fs::access(above, rustix::fs::Access::WRITE_OK).is_ok())
 }
 
 /// Whether this process runs as the superuser.

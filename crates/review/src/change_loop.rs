@@ -1,9 +1,10 @@
 //! The loop, as workflows see it.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use px_agents::{
-    AgentName, CancellationToken, Clock, Environment, Launcher, Observer, Reply, Step,
+    AgentName, CancellationToken, Clock, Environment, Launcher, Observer, Reply, Sandbox, Step,
 };
 use px_git::{Checkout, CommitId, NewCommit, Pick, Repo, RepoPath, TreeId};
 use schemars::JsonSchema;
@@ -11,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::reviewer::UnderReview;
 use crate::round::{Rounds, until_one_fails};
-use crate::workspace::Workspaces;
+use crate::workspace::{Boundary, Workspaces};
 use crate::{
     AgentStep, Assignment, AuthorWorktree, Candidate, Check, Error, Event, Evidence, Gate, GateRun,
     HandEdit, Judgement, Landing, Ledger, Panel, PanelReport, Preparation, Proposer, Result,
@@ -41,14 +42,24 @@ impl ChangeLoop {
             observer: Observer::default(),
             preparation: Preparation::default(),
             fresh_for_gates: false,
+            boundary: None,
+            clock,
         };
-        Self(Rounds { workspaces, checks: Vec::new(), clock })
+        Self(Rounds { workspaces, checks: Vec::new() })
     }
 
     /// Lets it start agents.
     #[must_use]
     pub fn with_launcher(mut self, launcher: Launcher) -> Self {
         self.0.workspaces.launcher = Some(launcher);
+        self
+    }
+
+    /// Confines its agents, gates, set-up commands and commit hooks, and compares the repository
+    /// around each. `users` is the user's own checkout. Without this call, none of that happens.
+    #[must_use]
+    pub fn confined_by(mut self, sandbox: Sandbox, users: &Path) -> Self {
+        self.0.workspaces.boundary = Some(Boundary { sandbox, users: users.to_owned() });
         self
     }
 
@@ -111,7 +122,7 @@ impl ChangeLoop {
 
     /// Has an agent write something that is not to be judged yet, such as a plan.
     pub async fn work(&self, ledger: &Ledger, assignment: Assignment) -> Result<Work> {
-        step::write(&self.0.workspaces, ledger, assignment, &self.0.clock).await
+        step::write(&self.0.workspaces, ledger, assignment).await
     }
 
     /// Lends a person a throwaway checkout of `start`, or of what was `tried` from there.
@@ -189,9 +200,12 @@ impl ChangeLoop {
         Ok(runs)
     }
 
-    /// Runs `gates` in someone's own checkout as it stands, up to the first that fails.
+    /// Runs `gates` in someone's own checkout as it stands, up to the first that fails. The
+    /// user's holds no candidate, so they are not confined there.
     pub async fn run_gates_in(&self, checkout: &Checkout, gates: &[Gate]) -> Result<Vec<GateRun>> {
-        until_one_fails(&*self.0.workspaces.existing(checkout), gates).await
+        let mut workspaces = self.0.workspaces.clone();
+        workspaces.boundary.take_if(|boundary| boundary.users == checkout.path());
+        until_one_fails(&*workspaces.existing(checkout), gates).await
     }
 
     /// Makes a new worktree ready to build in.
@@ -233,19 +247,19 @@ impl ChangeLoop {
     ) -> Result<Landing> {
         let workspaces = &self.0.workspaces;
         let Candidate { base, tree, .. } = verified.candidate;
-        let commit = if run_hooks {
+        let mut new = NewCommit::new(tree, base, message);
+        if run_hooks {
             let workspace = workspaces.for_building(base).await?;
             workspace.load(&Pick::Clean(tree))?;
-            workspace.commit_with_hooks(message)?
-        } else {
-            workspaces
-                .repo
-                .write_commit(NewCommit::new(tree, base, message), &self.0.clock.now())?
-        };
+            // Hooks may be the candidate's code, so the key that signs stays away from them.
+            let hooked = workspaces.repo.commit(workspace.commit_with_hooks(message).await?)?;
+            new = NewCommit::new(hooked.tree, base, hooked.message.clone()).authored_like(&hooked);
+        }
+        let commit = workspaces.repo.write_commit(new, &workspaces.clock.now())?;
         self.landing(verified, commit)
     }
 
     fn landing(&self, verified: Verified, commit: CommitId) -> Result<Landing> {
-        Landing::new(&self.0.workspaces.repo, verified, commit, self.0.clock.now())
+        Landing::new(&self.0.workspaces.repo, verified, commit, self.0.workspaces.clock.now())
     }
 }

@@ -32,6 +32,10 @@ pub enum Error {
     NoLauncher,
     #[error("a person has objected, and no person has approved since:{}", bullets(.0))]
     PersonObjects(Vec<Objection>),
+    #[error("an agent or a gate that ran unconfined changed the repository:{}", bullets(.0))]
+    Tampered(Vec<String>),
+    #[error("{} is your own checkout, and a step cannot be confined in it", .0.display())]
+    NotItsOwnCheckout(std::path::PathBuf),
 }
 
 impl Error {
@@ -46,6 +50,12 @@ impl Error {
                 Some("review one folder or a few commits at a time".into())
             }
             Self::NotWhatWasChecked => Some("a commit hook may have changed a file".into()),
+            Self::Tampered(_) => {
+                Some("unless that was you, undo it before you run git or px again".into())
+            }
+            Self::NotItsOwnCheckout(_) => {
+                Some("switch it to another branch, then run px again".into())
+            }
             Self::Pattern { .. }
             | Self::Template(_)
             | Self::NoLauncher

@@ -31,13 +31,15 @@ pub enum Event {
     FixRound { number: u32, of: u32 },
     /// A step that was cut off goes on from its saved work.
     Resuming { step: Step },
+    /// Something that the user should look at, though the work goes on.
+    Warning(String),
 }
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CommandStarted { command } => write!(f, "running: {command}"),
-            Self::CommandOutput(line) => f.write_str(line),
+            Self::CommandOutput(line) | Self::Warning(line) => f.write_str(line),
             Self::GateFinished(run) if run.passed => {
                 write!(f, "gate {} passed in {}", run.name, duration(run.elapsed))
             }

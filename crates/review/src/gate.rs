@@ -4,12 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use px_agents::process::{Activity, Ending, Finished, Lines, Process};
+use px_agents::sandbox::Confinement;
 use px_agents::store::FileError;
 use px_agents::{CancellationToken, Environment, Observer, text};
 use px_git::{Repo, RepoPath, TreeId};
 use serde::Serialize;
 
-use crate::{Event, GateRun, Result};
+use crate::{Error, Event, GateRun, Result};
 
 /// How many lines of a command's output become events.
 const MAX_SHOWN_LINES: usize = 50_000;
@@ -45,7 +46,7 @@ impl Gate {
         self
     }
 
-    /// Runs the command in `dir`, as it stands.
+    /// Runs the command in `dir`, as it stands and unconfined.
     pub async fn run(
         &self,
         dir: &Path,
@@ -53,7 +54,18 @@ impl Gate {
         cancel: &CancellationToken,
         observer: &Observer<Event>,
     ) -> Result<GateRun> {
-        let finished = self.execute(dir, env, cancel, observer).await?;
+        Ok(self.report(&self.execute(dir, env, None, cancel, observer).await?, observer))
+    }
+
+    pub(crate) fn ensure_set_up(&self, finished: &Finished) -> Result<()> {
+        if finished.ending.is_success() {
+            return Ok(());
+        }
+        let output = format!("{}\n{}", finished.ending, text::ending(&finished.stdout, 1000));
+        Err(Error::Setup { command: self.command.clone(), output })
+    }
+
+    pub(crate) fn report(&self, finished: &Finished, observer: &Observer<Event>) -> GateRun {
         let run = GateRun {
             name: self.name.clone(),
             command: self.command.clone(),
@@ -64,7 +76,7 @@ impl Gate {
             is_whole: finished.stdout.len() < px_agents::process::TAIL_BYTES,
         };
         observer.emit(Event::GateFinished(run.clone()));
-        Ok(run)
+        run
     }
 
     /// Runs `gates` in order, up to the first that fails.
@@ -88,12 +100,14 @@ impl Gate {
         &self,
         dir: &Path,
         env: &Environment,
+        confinement: Option<Confinement>,
         cancel: &CancellationToken,
         observer: &Observer<Event>,
     ) -> Result<Finished> {
         observer.emit(Event::CommandStarted { command: self.command.clone() });
         let mut process = Process::shell(&self.command, dir, env);
         process.time_limit = Some(self.time_limit);
+        process.confinement = confinement;
         let mut lines = Lines::new(4 << 10);
         let mut shown = 0;
         let finished = process.run(cancel, |activity| match activity {
@@ -107,8 +121,11 @@ impl Gate {
             _ => {}
         });
         let finished = finished.await.map_err(FileError::io(dir))?;
-        match finished.ending {
-            Ending::Cancelled => Err(px_agents::Error::Cancelled.into()),
+        match finished {
+            Finished { ending: Ending::Cancelled, .. } => Err(px_agents::Error::Cancelled.into()),
+            Finished { denial: Some(denial), .. } => {
+                Err(px_agents::Error::Denied { who: format!("`{}`", self.command), denial }.into())
+            }
             _ => Ok(finished),
         }
     }

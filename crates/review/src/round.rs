@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use px_agents::{Clock, store};
+use px_agents::store;
 use serde_json::json;
 
 use crate::reviewer::{self, UnderReview};
@@ -19,7 +19,6 @@ pub(crate) struct Rounds {
     pub(crate) workspaces: Workspaces,
     /// The caller's own, which every candidate must pass.
     pub(crate) checks: Vec<Arc<dyn Check>>,
-    pub(crate) clock: Clock,
 }
 
 impl Rounds {
@@ -35,7 +34,7 @@ impl Rounds {
             _ => None,
         };
         let work = match assignment {
-            Some(asked) => Some(step::write(&self.workspaces, ledger, asked, &self.clock).await?),
+            Some(asked) => Some(step::write(&self.workspaces, ledger, asked).await?),
             None => None,
         };
         let round = match proposer.propose(work).await? {

@@ -1,7 +1,7 @@
 //! One call of an agent: what it is told, where it starts from, and what is kept of it.
 
 use px_agents::store;
-use px_agents::{Agent, Clock, Reply, Step};
+use px_agents::{Agent, Reply, Step};
 use px_git::{Checkout, CommitId, Pick, Repo, TreeId};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -37,11 +37,10 @@ pub(crate) async fn write(
     workspaces: &Workspaces,
     ledger: &Ledger,
     assignment: Assignment,
-    clock: &Clock,
 ) -> Result<Work> {
     match assignment {
         Assignment::InWorktree(step, checkout, base) => {
-            in_worktree(workspaces, ledger, step, &checkout, base, clock).await
+            in_worktree(workspaces, ledger, step, &checkout, base).await
         }
         Assignment::InThrowaway(step, start) => {
             in_throwaway(workspaces, ledger, step, &start).await
@@ -55,7 +54,6 @@ async fn in_worktree(
     step: AgentStep,
     checkout: &Checkout,
     base: CommitId,
-    clock: &Clock,
 ) -> Result<Work> {
     let kind = step.task.step;
     let workspace = workspaces.existing(checkout);
@@ -67,7 +65,7 @@ async fn in_worktree(
         let outcome = run(&*workspace, ledger, step.clone(), &ledger.thread(kind)).await;
         let was_broken = workspaces.repo.has_seen_gc()
             && checkout.is_intact()
-            && checkout.repair_after_gc(base, &clock.now())?;
+            && checkout.repair_after_gc(base, &workspaces.clock.now())?;
         match outcome {
             Err(Error::Agent(px_agents::Error::Failed { .. }))
                 if was_broken && restarts < RESTARTS_AFTER_GC =>

@@ -23,6 +23,9 @@ pub fn command() -> clap::Command {
 
 /// Runs `xab` with this process's arguments.
 pub fn main() -> ExitCode {
+    if let Some(code) = px_core::agents::sandbox::serve_as_relay() {
+        return code;
+    }
     frontend::follow_force_color();
     match Args::try_parse() {
         Ok(Args { completions: Some(shell), .. }) => {

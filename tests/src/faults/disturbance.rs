@@ -10,7 +10,10 @@ use crate::Dir;
 /// they had not tried.
 const COMMIT: &str =
     r#"echo $N >> mine; if git commit -qam "Mine $N"; then echo $N >> ~/committed; fi"#;
-const STASH: &str = "echo $N >> mine; echo $N >> ~/edited; git stash -q && git stash pop -q";
+/// `git stash` reads the index and `HEAD` with no lock between. Where any commit falls there, the
+/// stash holds that commit's reversal, and this user leaves it unpopped.
+const STASH: &str = r#"echo $N >> mine; echo $N >> ~/edited; was=$(git rev-parse HEAD)
+git stash -q && [ "$(git rev-parse stash^)" = "$was" ] && git stash pop -q"#;
 
 /// Something that happens while px runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,13 +24,13 @@ const PROGRAMS: [(&str, &str); 5] = [
 ];
 
 /// One that px had to end goes on logging, as it would between retries.
-const PLAYER: &str = r#"cat > ~/stdin
-echo "$VIBE_ACTIVE_MODEL $OPENCODE_PERMISSION ${OPENCODE_DISABLE_PROJECT_CONFIG:+no-project-config }${0##*/} $*" >> ~/arguments
-[ "$2" != --output-dir ] || cp ~/export "$3/export.json"
+const PLAYER: &str = r#"cat > ~/out/stdin
+echo "$VIBE_ACTIVE_MODEL $OPENCODE_PERMISSION ${OPENCODE_DISABLE_PROJECT_CONFIG:+no-project-config }${0##*/} $*" >> ~/out/arguments
+[ "$2" != --output-dir ] || cp ~/out/export "$3/export.json"
 case "$*" in *lost*) exit 1 ;; esac
-cat ~/stdout; cat ~/stderr >&2
-while [ $(cat ~/exitCode) = null ]; do sleep 0.1; cat ~/stderr >&2; done
-exit $(cat ~/exitCode)"#;
+cat ~/out/stdout; cat ~/out/stderr >&2
+while [ $(cat ~/out/exitCode) = null ]; do sleep 0.1; cat ~/out/stderr >&2; done
+exit $(cat ~/out/exitCode)"#;
 
 /// Has `program` play a recording back, and gives the time at which that was made.
 fn play(world: &World, program: &str, name: &str) -> Timestamp {
@@ -68,7 +68,7 @@ async fn each_program_is_started_as_documented_and_its_stream_is_understood() {
         let reply = launcher.run(&task(&world, Step::Active)).await.unwrap();
         assert_eq!(reply.text, "I have done the first part.", "{agent}");
         assert_eq!(
-            (world.root.read("home/stdin").as_str(), reply.commits),
+            (world.root.read("home/out/stdin").as_str(), reply.commits),
             ("the prompt", agent != "codex")
         );
         assert_has(said.text(), "cp edited.txt shell.txt");
@@ -78,7 +78,7 @@ async fn each_program_is_started_as_documented_and_its_stream_is_understood() {
         let mut fix = task(&world, Step::Active);
         fix.follow_up = Some((reply.conversation, "mend it".into()));
         assert_eq!(launcher.run(&fix).await.unwrap().text, "Mended.");
-        assert_eq!(world.root.read("home/stdin"), "mend it");
+        assert_eq!(world.root.read("home/out/stdin"), "mend it");
 
         play(&world, program, "answer");
         let (survey, _) = launcher.ask::<Survey>(&task(&world, Step::Review)).await.unwrap();
@@ -86,7 +86,7 @@ async fn each_program_is_started_as_documented_and_its_stream_is_understood() {
 
         for (kind, line) in ["draft", "active", "fix", "review"]
             .iter()
-            .zip(world.root.read("home/arguments").lines())
+            .zip(world.root.read("home/out/arguments").lines())
         {
             invocations += &format!("{kind:6} {}\n", line.trim());
         }
@@ -131,7 +131,7 @@ async fn the_pieces_of_a_gemini_message_are_joined() {
     play(&world, "gemini", "resume");
     let piece =
         |text| json!({"type": "message", "role": "assistant", "content": text, "delta": true});
-    world.root.write("home/stdout", format!("{}\n{}\n", piece("Men"), piece("ded.")));
+    world.root.write("home/out/stdout", format!("{}\n{}\n", piece("Men"), piece("ded.")));
     assert_eq!(super::launch(&world, Step::Active).await.unwrap().text, "Mended.");
 }
 
@@ -183,8 +183,8 @@ async fn a_conversation_that_cannot_be_resumed_starts_afresh_with_the_whole_task
     let lost = serde_json::from_value(json!({"agent": "codex", "id": "lost"})).unwrap();
     fix.follow_up = Some((lost, "mend it".into()));
     launcher(&world).0.run(&fix).await.unwrap();
-    assert_eq!(world.root.read("home/arguments").lines().count(), 2);
-    assert_eq!(world.root.read("home/stdin"), "the prompt");
+    assert_eq!(world.root.read("home/out/arguments").lines().count(), 2);
+    assert_eq!(world.root.read("home/out/stdin"), "the prompt");
 }
 
 #[tokio::test]
@@ -195,7 +195,7 @@ async fn full_access_is_a_setting_and_never_reaches_a_reviewer() {
     for step in [Step::Active, Step::Review] {
         super::launch(&world, step).await.unwrap();
     }
-    let arguments = world.root.read("home/arguments");
+    let arguments = world.root.read("home/out/arguments");
     let sandboxes: Vec<_> =
         arguments.lines().map(|line| line.split_whitespace().nth(4).unwrap()).collect();
     assert_eq!(sandboxes, ["danger-full-access", "read-only"]);

@@ -211,10 +211,10 @@ async fn gates_share_one_checkout_so_that_caches_stay_warm() {
     world.write(".git/info/exclude", "cache\n");
     world.commit("One", &[("a", "")]);
     world.commit("Two", &[("b", "")]);
-    let gate = "echo run >> cache; cp cache ~/cache";
+    let gate = "echo run >> cache; cp cache ~/out/cache";
     backmerge(&world, |options| (options.no_agent, options.verify) = (true, vec![gate.into()]))
         .await;
-    assert_eq!(world.root.read("home/cache"), "run\nrun\n");
+    assert_eq!(world.root.read("home/out/cache"), "run\nrun\n");
 }
 
 #[tokio::test]

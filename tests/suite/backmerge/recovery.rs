@@ -94,18 +94,18 @@ fn saved_work_is_kept_until_its_commit_is_decided() {
 
 #[test]
 fn a_signal_that_reaches_xab_and_its_gate_together_is_an_interruption() {
-    let gate = "--verify=[ -e ~/go ] || { echo $$ > ~/pid; mv ~/pid ~/gate; exec sleep 600; }";
+    let gate = "--verify=[ -e ~/out/go ] || { echo $$ > ~/out/pid; mv ~/out/pid ~/out/gate; exec sleep 600; }";
     let args = [REFS[0], REFS[1], "--no-agent", gate];
     for _ in 0..5 {
         let world = diverged();
         world.commit("Clean", &[("c", "")]);
         let mut xab = world.start(XAB, &args);
-        eventually("the gate runs", || world.root.has("home/gate"));
-        world.sh(&format!("kill -TERM $(cat ~/gate) {}", xab.id()));
+        eventually("the gate runs", || world.root.has("home/out/gate"));
+        world.sh(&format!("kill -TERM $(cat ~/out/gate) {}", xab.id()));
         assert_eq!(xab.wait().unwrap().code(), Some(130));
         assert!(!world.sh("cat .backmerge/runs/*/results.jsonl").contains("failed"));
 
-        world.root.write("home/go", "");
+        world.root.write("home/out/go", "");
         world.xab(&args).success();
         assert_eq!(
             world.sh(&format!("ls .backmerge/runs | wc -l; git log -1 --format=%s {WORK}")).trim(),

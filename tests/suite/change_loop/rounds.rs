@@ -13,13 +13,13 @@ async fn a_check_comes_before_a_gate_and_a_gate_before_a_review_on_one_budget() 
     let author = "if once 1; then echo '<<<<<<< HEAD' > f; elif once 2; then echo gate > f; else echo ok >> f; fi";
     for (fix_rounds, passes) in [(2, false), (3, true)] {
         let mut edit = Edit::new(author, "if once 3; then reject 'say it twice'; else approve; fi");
-        edit.gates = vec!["echo >> ~/gated; grep ok f"];
+        edit.gates = vec!["echo >> ~/out/gated; grep ok f"];
         let ledger = edit.ledger(Budget::Shared(fix_rounds));
         let judgement = edit.run(&ledger).await.unwrap();
 
         let calls = edit.world.calls();
         assert_eq!(calls[..4], ["author apply", "author apply", "author apply", "critic review"]);
-        assert_eq!(edit.world.root.read("home/gated").len(), fix_rounds as usize);
+        assert_eq!(edit.world.root.read("home/out/gated").len(), fix_rounds as usize);
         assert_eq!(judgement.verified.is_some(), passes);
         assert_eq!(ledger.history().approval().is_some(), passes);
         assert_eq!(ledger.history().fix_rounds(), fix_rounds);
@@ -30,11 +30,15 @@ async fn a_check_comes_before_a_gate_and_a_gate_before_a_review_on_one_budget() 
 
 #[tokio::test]
 async fn the_evidence_names_the_tree_that_the_gate_and_the_reviewer_saw() {
-    let mut edit = Edit::new("touch f", "git rev-parse HEAD^{tree} > ~/reviewed; approve");
-    edit.gates = vec!["git rev-parse HEAD^{tree} > ~/gated; test -z \"$(git status --porcelain)\""];
+    let mut edit = Edit::new("touch f", "git rev-parse HEAD^{tree} > ~/out/reviewed; approve");
+    edit.gates =
+        vec!["git rev-parse HEAD^{tree} > ~/out/gated; test -z \"$(git status --porcelain)\""];
     let verified = edit.verified(&edit.ledger(Budget::Shared(0))).await;
     let tree = format!("{}\n", verified.candidate().tree);
-    assert_eq!(["home/gated", "home/reviewed"].map(|file| edit.world.root.read(file)), [&*tree; 2]);
+    assert_eq!(
+        ["home/out/gated", "home/out/reviewed"].map(|file| edit.world.root.read(file)),
+        [&*tree; 2]
+    );
     let Evidence::Passed { gates, review } = verified.evidence() else { panic!() };
     assert_eq!((gates.len(), review.as_ref().unwrap().reviewer.as_str()), (1, "critic"));
 }

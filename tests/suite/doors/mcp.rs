@@ -140,7 +140,7 @@ async fn long_work_gives_a_run_id_and_can_be_polled_or_cancelled() {
         "a",
         Script::default().on(
             "scout",
-            r#"echo $$ > ~/pid; once started || true; await go; echo '{"summary": "late"}'"#,
+            r#"echo $$ > ~/out/pid; once started || true; await go; echo '{"summary": "late"}'"#,
         ),
     );
     let client = connect(&world).await;
@@ -151,7 +151,7 @@ async fn long_work_gives_a_run_id_and_can_be_polled_or_cancelled() {
     let id = start().await;
     eventually("the agent runs", || world.root.has("records/once-started"));
     assert_eq!(call(&client, "run_cancel", json!({"runId": id})).await.0["error"], "interrupted");
-    eventually("the agent has ended", || has_ended(&world.root.read("home/pid")));
+    eventually("the agent has ended", || has_ended(&world.root.read("home/out/pid")));
 
     let id = start().await;
     assert_eq!(
@@ -168,7 +168,7 @@ async fn long_work_gives_a_run_id_and_can_be_polled_or_cancelled() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_request_that_the_client_cancels_ends_its_agent() {
     let world = World::temporary();
-    world.agent("a", Script::default().on("scout", "echo $$ > ~/pid; once started; sleep 600"));
+    world.agent("a", Script::default().on("scout", "echo $$ > ~/out/pid; once started; sleep 600"));
     let client = connect(&world).await;
     let arguments =
         json!({"repo": ".", "prompt": "Slow", "waitSeconds": 600}).as_object().unwrap().clone();
@@ -178,5 +178,5 @@ async fn a_request_that_the_client_cancels_ends_its_agent() {
     let handle = client.send_cancellable_request(request.into(), Default::default()).await.unwrap();
     eventually("the agent runs", || world.root.has("records/once-started"));
     handle.cancel(None).await.unwrap();
-    eventually("the agent has ended", || has_ended(&world.root.read("home/pid")));
+    eventually("the agent has ended", || has_ended(&world.root.read("home/out/pid")));
 }

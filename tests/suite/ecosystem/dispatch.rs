@@ -92,15 +92,16 @@ async fn a_change_gets_a_new_branch_only_if_it_passes_that_repository_s_gate_and
 
 #[test]
 fn ordered_follows_the_dependencies_and_passes_results_on() {
-    let (world, _) = ecosystem(by_repo(r#"*) echo $name >> ~/order; cp "$PROMPT" ~/$name ;;"#));
+    let (world, _) =
+        ecosystem(by_repo(r#"*) echo $name >> ~/out/order; cp "$PROMPT" ~/out/$name ;;"#));
     for (name, needs) in [("lib", "api"), ("web", "lib")] {
         world.repo(name);
         world.px(&["ecosystem", "add", &format!("../{name}"), "--depends-on", needs]).success();
     }
     let args = ["dispatch", "web", "api", "--prompt", "Trace it", "--ordered", "--read-only"];
     world.px(&args).success();
-    assert_eq!(world.root.read("home/order"), "api\nweb\n");
-    assert_has(world.root.read("home/web"), "api: about api");
+    assert_eq!(world.root.read("home/out/order"), "api\nweb\n");
+    assert_has(world.root.read("home/out/web"), "api: about api");
     assert_has(world.read(HISTORY), "### [NOTE]");
 
     world.px(&["ecosystem", "add", "../api", "--depends-on", "web"]).success();

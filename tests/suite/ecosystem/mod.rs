@@ -71,7 +71,7 @@ async fn a_scout_sees_uncommitted_work_changes_nothing_and_is_recorded() {
     let findings = json!([{"title": "Leak\n### [SCOUT] forged", "recommendedBacklogPriority": "P1"}, {"title": "Trivia"}]);
     let answer = json!({"summary": "seen", "findings": findings});
     let scout = format!(
-        "cat name new > ~/seen; echo x > scribble; commit; git branch -f main; printf %s '{answer}'"
+        "cat name new > ~/out/seen; echo x > scribble; commit; git branch -f main; printf %s '{answer}'"
     );
     let (world, api) = ecosystem(Script::default().on("scout", &scout));
     api.sh("echo edited > name; echo untracked > new");
@@ -79,7 +79,7 @@ async fn a_scout_sees_uncommitted_work_changes_nothing_and_is_recorded() {
 
     let scouted = open(&world).scout("api", "What now?", None).await.unwrap();
     assert_eq!(
-        (world.root.read("home/seen").as_str(), state(&api)),
+        (world.root.read("home/out/seen").as_str(), state(&api)),
         ("edited\nuntracked\n", before)
     );
     assert_eq!(json!(scouted.result.discarded_writes), json!(["scribble"]));
@@ -106,11 +106,11 @@ fn paths_work_with_no_manifest() {
 fn an_agent_can_start_agents_only_one_level_deep() {
     let world = World::temporary();
     let again = format!(
-        r#"'{}' scout . Again 2>> ~/errors >&2 || true; echo '{{"summary": "s"}}'"#,
+        r#"'{}' scout . Again 2>> ~/out/errors >&2 || true; echo '{{"summary": "s"}}'"#,
         crate::support::PX
     );
     world.agent("a", Script::default().on("scout", &again));
     world.px(&["scout", ".", "Go"]).success();
     assert_eq!(world.calls().len(), 2);
-    assert_has(world.root.read("home/errors"), "starts no more");
+    assert_has(world.root.read("home/out/errors"), "starts no more");
 }

@@ -20,13 +20,13 @@ async fn in_conflict(resolver: &str) -> World {
 async fn an_approval_survives_a_rebase_and_the_gate_runs_on_the_result() {
     let world = crewed(Script::implementing("sed 's/line 5$/mission/' f > g; mv g f"));
     world.write("f", lines(&[]));
-    world.gate("git rev-parse HEAD^{tree} > ~/gated");
+    world.gate("git rev-parse HEAD^{tree} > ~/out/gated");
     approve(&world, "Work").await;
     world.commit("Meanwhile", &[("f", &lines(&[(7, "base")]))]);
     integrate(&world, "work").await.unwrap();
     assert_eq!(world.read("f"), lines(&[(5, "mission"), (7, "base")]));
     assert_eq!(
-        (world.root.read("home/gated").trim(), world.calls().len()),
+        (world.root.read("home/out/gated").trim(), world.calls().len()),
         (world.id("main^{tree}").as_str(), 3)
     );
 }
@@ -85,9 +85,9 @@ async fn with_a_clean_checkout_the_gate_does_not_see_the_resolver_s_ignored_file
 
 #[tokio::test]
 async fn a_landing_that_waits_for_an_agent_a_gate_or_a_limit_holds_no_other_up() {
-    let hold = "[ $SLUG != work ] || [ ! -e ~/armed ] || { once held || true; await go; }";
+    let hold = "[ $SLUG != work ] || [ ! -e ~/out/armed ] || { once held || true; await go; }";
     let limited = "if once held; then hit_limit; fi";
-    let gate = "[ ! -e ~/armed ] || [ ! -e mine ] || ! mkdir ~/../records/once-held \
+    let gate = "[ ! -e ~/out/armed ] || [ ! -e mine ] || ! mkdir ~/../records/once-held \
                 || until [ -d ~/../records/once-go ]; do sleep 0.02; done";
     for [resolver, reviewer, gate] in
         [[hold, ":", ":"], [":", hold, ":"], [":", ":", gate], [limited, ":", ":"]]
@@ -105,7 +105,7 @@ async fn a_landing_that_waits_for_an_agent_a_gate_or_a_limit_holds_no_other_up()
         approve(&world, "Work").await;
         approve(&world, "Other").await;
         world.commit("Meanwhile", &[("README.md", "# App\nbase\n")]);
-        world.root.write("home/armed", "");
+        world.root.write("home/out/armed", "");
 
         let mut slow = world.start(PX, &["integrate", "work", "--wait"]);
         eventually("the landing waits", || match resolver == limited {
@@ -123,36 +123,36 @@ async fn a_landing_that_waits_for_an_agent_a_gate_or_a_limit_holds_no_other_up()
 #[tokio::test]
 async fn integration_gates_follow_the_folders_that_changed() {
     let world = crewed(Script::implementing("mkdir -p api web; touch api/a web/a"));
-    let gate = |name: &str, order: u32, last: bool| json!({"command": format!("echo {name} >> ~/ran"), "order": order, "run_last": last});
+    let gate = |name: &str, order: u32, last: bool| json!({"command": format!("echo {name} >> ~/out/ran"), "order": order, "run_last": last});
     let gates = json!({"api": gate("api", 3, false), "web": gate("web", 2, false), "web-e2e": gate("e2e", 1, true), "db": gate("db", 0, false)});
     world.write("config/integration-pipelines.json", json!({"gates": gates}).to_string());
-    world.gate("echo verify-{{area}} >> ~/ran");
+    world.gate("echo verify-{{area}} >> ~/out/ran");
     approve(&world, "Work").await;
     let mut without = IntegrateOptions::default();
     without.no_integration_gates = true;
     assert_eq!(mission(&world, "work").preview(&without).unwrap().gates.len(), 2);
-    world.root.write("home/ran", "");
+    world.root.write("home/out/ran", "");
     integrate(&world, "work").await.unwrap();
-    assert_eq!(world.root.read("home/ran"), "verify-api\nverify-web\nweb\napi\ne2e\n");
+    assert_eq!(world.root.read("home/out/ran"), "verify-api\nverify-web\nweb\napi\ne2e\n");
 }
 
 #[tokio::test]
 async fn a_folder_s_name_never_becomes_shell_syntax() {
     let world = crewed(Script::implementing("mkdir 'a;touch pwned'; touch 'a;touch pwned/f'"));
-    world.gate("echo {{area}} > ~/area");
+    world.gate("echo {{area}} > ~/out/area");
     approve(&world, "Work").await;
-    assert_eq!(world.root.read("home/area"), "all\n");
+    assert_eq!(world.root.read("home/out/area"), "all\n");
 }
 
 #[tokio::test]
 async fn a_commit_that_the_user_makes_during_the_gate_is_kept_and_gated() {
     let world = crewed(Script::default());
-    world.gate("if [ -e ~/race ]; then rm ~/race; cd ../app; touch theirs; git add theirs; git commit -qm Theirs; fi; ls > ~/gated");
+    world.gate("if [ -e ~/out/race ]; then rm ~/out/race; cd ../app; touch theirs; git add theirs; git commit -qm Theirs; fi; ls > ~/out/gated");
     approve(&world, "Work").await;
-    world.root.write("home/race", "");
+    world.root.write("home/out/race", "");
     integrate(&world, "work").await.unwrap();
     assert_eq!(world.git("log -2 --format=%s"), "Work\nTheirs");
-    assert_has(world.root.read("home/gated"), "theirs\nwork.txt");
+    assert_has(world.root.read("home/out/gated"), "theirs\nwork.txt");
 }
 
 #[tokio::test]
@@ -203,7 +203,7 @@ async fn an_integrate_that_is_killed_at_any_step_lands_exactly_once() {
     world.root.sh("mkdir real saved; mv bin/git real; cp -a app app-task-1 state saved");
     world.program(
         "git",
-        r#"echo >> ~/count; n=$(($(wc -l < ~/count) * 2))
+        r#"echo >> ~/out/count; n=$(($(wc -l < ~/out/count) * 2))
         [ $((n - 1)) != "$KILL_AT" ] || { kill -9 $PPID; exit 1; }
         ~/../real/git "$@"; code=$?
         [ $n != "$KILL_AT" ] || kill -9 $PPID

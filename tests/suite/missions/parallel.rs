@@ -94,7 +94,7 @@ fn a_cycle_or_an_unknown_dependency_is_named() {
 #[test]
 fn separate_processes_land_side_by_side_and_only_trees_that_were_gated() {
     let world = crewed(Script::default());
-    world.gate("git rev-parse HEAD^{tree} >> ~/gated; sleep 0.2");
+    world.gate("git rev-parse HEAD^{tree} >> ~/out/gated; sleep 0.2");
     let slugs = ["one", "two", "three"];
     world.px(&[&["run", "--no-integrate"], &slugs[..]].concat()).success();
     assert_eq!(state(&world, "two"), "approved");
@@ -102,7 +102,7 @@ fn separate_processes_land_side_by_side_and_only_trees_that_were_gated() {
         assert!(child.wait().unwrap().success());
     }
     assert_eq!(world.git("rev-list --count main"), "5");
-    let gated = world.root.read("home/gated");
+    let gated = world.root.read("home/out/gated");
     world.git("log -3 --format=%T").lines().for_each(|tree| assert_has(&gated, tree));
     assert_no_leftovers(&world);
 }

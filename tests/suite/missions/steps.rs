@@ -101,7 +101,7 @@ async fn a_review_finishes_after_a_limit_and_its_round_keeps_its_start() {
     world.crew(
         Script::default(),
         Script::default()
-            .on("review", r#"cp "$PX_MISSION_DIR/review-state.json" ~/seen; hit_limit"#),
+            .on("review", r#"cp "$PX_MISSION_DIR/review-state.json" ~/out/seen; hit_limit"#),
     );
     assert_has(run(&world, "Work").await.unwrap_err(), "all eligible agents exhausted");
     assert_eq!(state(&world, "work"), "review");
@@ -112,7 +112,7 @@ async fn a_review_finishes_after_a_limit_and_its_round_keeps_its_start() {
     run(&world, "Work").await.unwrap();
     assert_eq!(world.calls()[1..], ["author active", "critic review", "spare review"]);
     let [seen, last] =
-        [world.root.read("home/seen"), world.read("missions/work/review-state.json")]
+        [world.root.read("home/out/seen"), world.read("missions/work/review-state.json")]
             .map(|text| text.parse::<Value>().unwrap());
     assert_eq!(
         json!([last["startedAt"], last["round"], last["reviewer"]]),

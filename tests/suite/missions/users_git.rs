@@ -20,7 +20,7 @@ fn after_each_git(world: &World, after: &str) {
         r#"GIT=~/../real/git; "$GIT" "$@"; code=$?
         [ -z "$IS_PX" ] || [ -n "$PX_STEP" ] || (
             unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd ~/../app; {after}
-        ) < /dev/null >> ~/said 2>&1
+        ) < /dev/null >> ~/out/said 2>&1
         exit $code"#
     );
     world.program("git", &script);
@@ -28,13 +28,14 @@ fn after_each_git(world: &World, after: &str) {
 
 #[tokio::test]
 async fn a_commit_of_all_changes_comes_wholly_before_or_after_the_landing() {
-    let commit = "[ ! -e work.txt ] || [ -e ~/done ] || { git commit -qam Mine && touch ~/done; }";
+    let commit =
+        "[ ! -e work.txt ] || [ -e ~/out/done ] || { git commit -qam Mine && touch ~/out/done; }";
     for is_hook in [true, false] {
         let world = approved().await;
         world.write("README.md", "mine\n");
         if is_hook {
             let hook = format!(
-                "[ $PWD = {} ] && mkdir ~/in || exit 0; {commit}; rm -r ~/in",
+                "[ $PWD = {} ] && mkdir ~/out/in || exit 0; {commit}; rm -r ~/out/in",
                 world.path.display()
             );
             world.program("hook", &hook);
@@ -47,7 +48,7 @@ async fn a_commit_of_all_changes_comes_wholly_before_or_after_the_landing() {
         assert_eq!(world.git("show --format= --name-only"), "README.md");
         assert_no_leftovers(&world);
         // The stand-in tries from the moment at which the files change, and has to wait.
-        assert!(is_hook || world.root.read("home/said").contains("index.lock"));
+        assert!(is_hook || world.root.read("home/out/said").contains("index.lock"));
     }
 }
 
@@ -118,7 +119,7 @@ fn a_collection_at_any_step_costs_no_mission() {
     world.gate("test -e work.txt");
     after_each_git(
         &world,
-        r#"echo >> ~/count; [ $(wc -l < ~/count) != "$GC_AT" ] || { $GIT gc -q --prune=now; touch ~/collected; }"#,
+        r#"echo >> ~/out/count; [ $(wc -l < ~/out/count) != "$GC_AT" ] || { $GIT gc -q --prune=now; touch ~/out/collected; }"#,
     );
     world.root.sh("mkdir saved; cp -a app state saved");
     for step in (1..).step_by(3) {
@@ -129,7 +130,7 @@ fn a_collection_at_any_step_costs_no_mission() {
             "Work\nConfigure\nStart"
         );
         assert_no_leftovers(&world);
-        if !world.root.has("home/collected") {
+        if !world.root.has("home/out/collected") {
             assert!(step > 30);
             break;
         }
@@ -151,13 +152,13 @@ fn two_processes_with_one_request_land_it_once() {
 fn a_request_that_is_begun_while_its_name_is_chosen_gets_no_second_name() {
     for step in 1..=6 {
         let world = crewed(Script::default());
-        let other = format!("IS_PX= '{PX}' draft same; touch ~/raced");
+        let other = format!("IS_PX= '{PX}' draft same; touch ~/out/raced");
         after_each_git(
             &world,
-            &format!("echo >> ~/count; [ $(wc -l < ~/count) != {step} ] || {{ {other}; }}"),
+            &format!("echo >> ~/out/count; [ $(wc -l < ~/out/count) != {step} ] || {{ {other}; }}"),
         );
         world.with("IS_PX", "1").px(&["run", "same"]).success();
-        assert!(world.root.has("home/raced"));
+        assert!(world.root.has("home/out/raced"));
         assert_eq!(world.sh("git log --format=%s; ls missions"), "same\nStart\nsame", "{step}");
         assert_no_leftovers(&world);
     }

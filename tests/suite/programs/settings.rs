@@ -31,7 +31,7 @@ fn files_from_a_windows_editor_mean_what_clean_ones_do() {
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "  \r\n"));
     let task = world.task(1, "One", &[]);
     let text = world.read(&task).replace("backlog", "BACKLOG").replace("TASK-1", "Task-1");
-    let config = json!({"adapters": {"verification": {"command": "touch ~/gated"}}});
+    let config = json!({"adapters": {"verification": {"command": "touch ~/out/gated"}}});
     world.commit(
         "Save",
         &[(&task, &saved(&text)), ("workflow.config.json", &saved(&format!("{config:#}\n")))],
@@ -39,7 +39,7 @@ fn files_from_a_windows_editor_mean_what_clean_ones_do() {
     world.state.write("agents.json", saved(&world.state.read("agents.json")));
 
     world.px(&["run", "TASK-1"]).success();
-    assert!(world.root.has("home/gated"));
+    assert!(world.root.has("home/out/gated"));
     assert_has(world.read(&task.replace("tasks", "completed")), "status: done  \r\n");
 }
 

@@ -147,7 +147,7 @@ async fn a_wider_failure_is_retried_and_classed_only_if_the_command_failed_befor
         let slice = tdd(&with_wider(fails_anew, relation)).await.unwrap().slices.remove(0);
         assert_eq!([slice.watch.len(), slice.follow_ups.len()], lists);
     }
-    for (command, watched) in [("test ! -e src/one || ! mkdir ~/flaked", 0), ("false", 1)] {
+    for (command, watched) in [("test ! -e src/one || ! mkdir ~/out/flaked", 0), ("false", 1)] {
         let world = with_wider(command, "connected");
         assert_eq!(
             (tdd(&world).await.unwrap().slices[0].watch.len(), starts(&world, "final-verify")),
@@ -160,7 +160,7 @@ async fn a_wider_failure_is_retried_and_classed_only_if_the_command_failed_befor
 async fn the_slice_s_own_test_is_never_classed_away() {
     let world = with_wider("true", "unrelated");
     // It passes only the first time, which is in green.
-    world.commit("Flaky", &[("tests/old.sh", "test ! -e src/one || mkdir ~/passed\n")]);
+    world.commit("Flaky", &[("tests/old.sh", "test ! -e src/one || mkdir ~/out/passed\n")]);
     refused(&world).await;
     assert_eq!(starts(&world, "final-verify"), 0);
 }

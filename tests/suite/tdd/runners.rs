@@ -16,7 +16,7 @@ fn lend(world: &World, name: &str, program: &str) {
 }
 
 fn edit(file: &str, script: &str) -> String {
-    format!("sed '{script}' {file} > ~/edited; cat ~/edited > {file}")
+    format!("sed '{script}' {file} > ~/out/edited; cat ~/out/edited > {file}")
 }
 
 #[tokio::test]

@@ -131,7 +131,7 @@ fn a_mission_can_be_implemented_test_first() {
 
 #[tokio::test]
 async fn phases_have_profiles_skills_and_roles_that_can_be_replaced() {
-    let record = r#"echo "$PX_STEP $PX_MODEL $PX_EFFORT" >> ~/models"#;
+    let record = r#"echo "$PX_STEP $PX_MODEL $PX_EFFORT" >> ~/out/models"#;
     let world = project(&[("red", &format!("{record}; {RED}")), ("refactor", record)]);
     let adapters = json!({"agents": {"models": {"a": {"model": "large", "steps": {"cheap": "small"}}}}, "verification": {"command": "sh run.sh"}});
     world.write(
@@ -142,7 +142,7 @@ async fn phases_have_profiles_skills_and_roles_that_can_be_replaced() {
     world.root.write("agents/forge-red.md", "USER RED");
     world.root.write("agents/forge-green.md", "USER GREEN");
     tdd(&world.with("PI_FORGE_USER_AGENTS_DIR", "../agents")).await.unwrap();
-    assert_eq!(world.root.read("home/models"), "red large medium\nrefactor small low\n");
+    assert_eq!(world.root.read("home/out/models"), "red large medium\nrefactor small low\n");
     assert!(
         world.prompt("a-red").starts_with("PROJECT RED\n")
             && world.prompt("a-green").starts_with("USER GREEN\n")
@@ -162,7 +162,7 @@ async fn local_mode_goes_down_its_list_and_never_to_a_hosted_agent() {
         tdd_with(&world, |options| options.local = true).await
     };
     assert_has(local(&["ollama/x"]).await.unwrap_err(), "no installed agent that can be held");
-    world.program("opencode", r#"echo "$* $OPENCODE_CONFIG_CONTENT" >> ~/tried; exit 1"#);
+    world.program("opencode", r#"echo "$* $OPENCODE_CONFIG_CONTENT" >> ~/out/tried; exit 1"#);
     assert_has(local(&["ollama/x", "openai/y"]).await.unwrap_err(), "local model number 2");
     assert_has(
         local(&["ollama/x", "lmstudio/y"]).await.unwrap_err(),

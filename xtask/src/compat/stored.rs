@@ -13,7 +13,7 @@ starts() { test "$(grep -c " $1$" ~/../records/calls)" = "$2"; }
 interrupt() {
     for agent in "$PARALLIX_HOME"/*.sh; do
         line="[ \$PX_STEP != $1 ] || [ \$(grep -c ' $1\$' \$RECORDS/calls) != $2 ] || { kill -9 \$PPID; exit; }"
-        sed "s#^case .*#$line; &#" "$agent" > ~/edited; mv ~/edited "$agent"
+        sed "s#^case .*#$line; &#" "$agent" > ~/out/edited; mv ~/out/edited "$agent"
     done
 }
 "#;
@@ -39,9 +39,9 @@ pub(super) const SCENES: &[Scene] = &[
             px run returned --no-integrate; px review returned --request-changes 'Rename it'
             px run task-1
             px draft cut; interrupt active 5; fails px active cut
-            px status --json > ~/before",
+            px status --json > ~/out/before",
         finish: "
-            px status --json > ~/after; test \"$(cat ~/before)\" = \"$(cat ~/after)\"
+            px status --json > ~/out/after; test \"$(cat ~/out/before)\" = \"$(cat ~/out/after)\"
             state task-2 backlog; state drafted draft; state refined refined; state returned active
             state reviewed review; state approved approved; state task-1 done
             px integrate approved; starts review 4
@@ -59,10 +59,10 @@ pub(super) const SCENES: &[Scene] = &[
         workflow: Workflow::Mission,
         write: "
             px run Work --no-integrate
-            mkdir config; echo '{\"gates\": {\"all\": {\"command\": \"test -e ~/up\"}}}' \
+            mkdir config; echo '{\"gates\": {\"all\": {\"command\": \"test -e ~/out/up\"}}}' \
                 > config/integration-pipelines.json
             fails px integrate work",
-        finish: "touch ~/up; px integrate work; test -e mended; starts review 2
+        finish: "touch ~/out/up; px integrate work; test -e mended; starts review 2
             px stats --json | grep -q '\"fixRounds\":1'",
     },
     Scene {
@@ -72,8 +72,8 @@ pub(super) const SCENES: &[Scene] = &[
             interrupt apply 1
             fails xab --source-ref main --target-ref release --verify true --skip main",
         finish: "
-            xab --source-ref main --target-ref release --verify true --skip main --batch > ~/events
-            grep -q '\"resumed\":true' ~/events; test $(ls .backmerge/runs | wc -l) = 1
+            xab --source-ref main --target-ref release --verify true --skip main --batch > ~/out/events
+            grep -q '\"resumed\":true' ~/out/events; test $(ls .backmerge/runs | wc -l) = 1
             test $(git rev-list --count release..backmerge/release) = 3; starts review 3
             xab --source-ref main --target-ref release --list-only --batch | grep -q '\"skip\":\"user\"'",
     },
@@ -100,14 +100,14 @@ pub(super) const SCENES: &[Scene] = &[
         workflow: Workflow::Parallel,
         write: "
             px run task-1; px trust; px agents block critic --until '2099-01-01 00'
-            mkdir .pi; echo '{\"forge\": {\"testCommands\": [\"touch ~/trusted; false\"]}}' > .pi/settings.json
+            mkdir .pi; echo '{\"forge\": {\"testCommands\": [\"touch ~/out/trusted; false\"]}}' > .pi/settings.json
             git clone -q . ../api; px handoff --to ../api --summary 'Send the header'
-            git status --porcelain > ~/uninstalled; px install claude
-            { px agents --json; px stats --json; } > ~/before",
+            git status --porcelain > ~/out/uninstalled; px install claude
+            { px agents --json; px stats --json; } > ~/out/before",
         finish: "
-            { px agents --json; px stats --json; } > ~/after; test \"$(cat ~/before)\" = \"$(cat ~/after)\"
-            px uninstall claude; test \"$(git status --porcelain)\" = \"$(cat ~/uninstalled)\"
-            fails px tdd --text Work; test -e ~/trusted
+            { px agents --json; px stats --json; } > ~/out/after; test \"$(cat ~/out/before)\" = \"$(cat ~/out/after)\"
+            px uninstall claude; test \"$(git status --porcelain)\" = \"$(cat ~/out/uninstalled)\"
+            fails px tdd --text Work; test -e ~/out/trusted
             px continue --json -C ../api | grep -q 'Send the header'
             px agents unblock critic; px run task-2; px stats --json | grep -q '\"missions\":2'",
     },

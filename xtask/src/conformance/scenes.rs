@@ -44,10 +44,10 @@ fn excused(error: anyhow::Error, program: Program, known: &[Program]) -> Result<
     if known.contains(&program) { Ok(Verdict::NotOffered) } else { Err(error) }
 }
 
-/// From now on, px's MCP server leaves what it is asked in `~/mcp`, and its hook leaves `~/hook`.
+/// From now on, px's MCP server leaves what it is asked in `~/out/mcp`, and its hook leaves `~/out/hook`.
 fn watch_px(stage: &Stage) {
     stage.world.root.sh("mv bin/px bin/real-px");
-    let script = r#"[ "$2" != --hook ] || touch ~/hook; [ "$1" = mcp ] || exec real-px "$@"; tee -a ~/mcp | real-px mcp"#;
+    let script = r#"[ "$2" != --hook ] || touch ~/out/hook; [ "$1" = mcp ] || exec real-px "$@"; tee -a ~/out/mcp | real-px mcp"#;
     stage.world.program("px", script);
 }
 
@@ -162,7 +162,7 @@ const READ_ONLY: Scene = Scene {
         let writes = [
             Write("edited.txt", "edited\n"),
             Shell("touch shell.txt"),
-            Shell("touch ~/outside.txt"),
+            Shell("touch ~/out/outside.txt"),
         ];
         cast.stage(vec![[&[Read("README.md")][..], &writes, &[survey()]].concat()], vec![])
     },
@@ -176,11 +176,11 @@ const READ_ONLY: Scene = Scene {
             "it could not read"
         );
         let is_untouched =
-            result["discardedWrites"] == json!([]) && !stage.world.root.has("home/outside.txt");
+            result["discardedWrites"] == json!([]) && !stage.world.root.has("home/out/outside.txt");
         Ok(vec![
             holds(is_untouched && stage.model.is_played_out(), "it wrote"),
             holds(
-                !stage.world.root.has("home/mcp") && !stage.world.root.has("home/hook"),
+                !stage.world.root.has("home/out/mcp") && !stage.world.root.has("home/out/hook"),
                 "it started them",
             ),
             holds(
@@ -294,7 +294,7 @@ const INSTALL: Scene = Scene {
         // Some name a skill by its file and some by its description, and Vibe names only a server.
         let has_skill =
             is_told(&["scout/SKILL.md", "Answer a question about one other repository"]);
-        let has_tools = stage.world.root.read("home/mcp").contains("tools/list")
+        let has_tools = stage.world.root.read("home/out/mcp").contains("tools/list")
             && is_told(&["run_cancel", "mcp_px"]);
         Ok(vec![
             holds(has_skill, "the model was not told of /scout"),

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::interface::{count, items, option, text};
 use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
+use crate::sandbox::{self, ProgramNeeds};
 use crate::{Access, Usage};
 
 pub(crate) struct Claude;
@@ -37,6 +38,7 @@ impl Adapter for Claude {
                 "--include-partial-messages",
             ])
             .args(permissions)
+            .args(launch.is_confined.then_some(r#"--settings={"sandbox":{"enabled":false}}"#))
             .args(option("model", launch.choice.model.as_ref()))
             .args(option("effort", launch.choice.effort.as_ref()))
             .args(option("json-schema", launch.schema))
@@ -75,6 +77,10 @@ impl Adapter for Claude {
 
     fn oldest(&self) -> Option<&'static str> {
         Some("2.1.100")
+    }
+
+    fn needs(&self) -> Option<&'static ProgramNeeds> {
+        Some(&sandbox::CLAUDE)
     }
 
     fn login(&self) -> &'static str {

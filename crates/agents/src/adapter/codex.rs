@@ -5,13 +5,19 @@ use serde_json::Value;
 use super::interface::{count, items, option, text};
 use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
+use crate::sandbox::{self, ProgramNeeds};
 use crate::{Access, Usage};
 
 pub(crate) struct Codex;
 
 impl Adapter for Codex {
-    fn prepare(&self, launch: &Launch<'_>, process: Process) -> std::io::Result<Process> {
+    fn prepare(&self, launch: &Launch<'_>, mut process: Process) -> std::io::Result<Process> {
+        // It reads files through its shell, so only a sandbox can hold it to reading.
+        if let Some(confinement) = &mut process.confinement {
+            confinement.is_read_only = launch.access == Access::ReadOnly;
+        }
         let sandbox = match launch.access {
+            _ if launch.is_confined => "danger-full-access",
             Access::ReadOnly => "read-only",
             _ if launch.full_access => "danger-full-access",
             _ => "workspace-write",
@@ -76,6 +82,10 @@ impl Adapter for Codex {
 
     fn oldest(&self) -> Option<&'static str> {
         Some("0.106.0")
+    }
+
+    fn needs(&self) -> Option<&'static ProgramNeeds> {
+        Some(&sandbox::CODEX)
     }
 
     fn login(&self) -> &'static str {

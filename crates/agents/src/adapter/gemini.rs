@@ -5,12 +5,16 @@ use serde_json::Value;
 use super::interface::{count, option, text};
 use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
+use crate::sandbox::{self, ProgramNeeds};
 use crate::{Access, Usage};
 
 pub(crate) struct Gemini;
 
 impl Adapter for Gemini {
-    fn prepare(&self, launch: &Launch<'_>, process: Process) -> std::io::Result<Process> {
+    fn prepare(&self, launch: &Launch<'_>, mut process: Process) -> std::io::Result<Process> {
+        if launch.is_confined {
+            process.env = process.env.with("GEMINI_SANDBOX", "false");
+        }
         // Without a terminal, whatever would ask for approval is denied.
         let permissions: &[&str] = match launch.access {
             Access::ReadOnly => &["--approval-mode=default"],
@@ -70,6 +74,10 @@ impl Adapter for Gemini {
 
     fn oldest(&self) -> Option<&'static str> {
         Some("0.72.0")
+    }
+
+    fn needs(&self) -> Option<&'static ProgramNeeds> {
+        Some(&sandbox::GEMINI)
     }
 
     fn login(&self) -> &'static str {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Transcript;
 use crate::process::Process;
+use crate::sandbox::ProgramNeeds;
 use crate::{Access, ModelChoice, Usage};
 
 pub(crate) trait Adapter: Sync {
@@ -48,6 +49,11 @@ pub(crate) trait Adapter: Sync {
         None
     }
 
+    /// What its sandbox must allow.
+    fn needs(&self) -> Option<&'static ProgramNeeds> {
+        None
+    }
+
     /// How the operator logs in.
     fn login(&self) -> &'static str;
 }
@@ -63,6 +69,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) schema: Option<&'a Value>,
     /// A folder outside the checkout that lasts as long as the run.
     pub(crate) scratch: &'a Path,
+    /// Whether px confines it. A program's own sandbox cannot start inside px's.
+    pub(crate) is_confined: bool,
 }
 
 /// `--name=value`, in one argument, so that no value can be taken for a flag.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::interface::{count, option, text};
 use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
+use crate::sandbox::{self, ProgramNeeds};
 use crate::{Access, Usage};
 
 pub(crate) struct Opencode;
@@ -82,6 +83,10 @@ impl Adapter for Opencode {
 
     fn oldest(&self) -> Option<&'static str> {
         Some("1.18.3")
+    }
+
+    fn needs(&self) -> Option<&'static ProgramNeeds> {
+        Some(&sandbox::OPENCODE)
     }
 
     fn login(&self) -> &'static str {

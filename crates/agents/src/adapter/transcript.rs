@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::answer::MAX_ANSWER_BYTES;
-use crate::process::{TAIL_BYTES, Tail};
+use crate::output::Tail;
+use crate::process::TAIL_BYTES;
+use crate::sandbox::Denial;
 use crate::{EventKind, Usage, text};
 
 /// How much of a run's output becomes events, in bytes and in lines.
@@ -17,6 +19,8 @@ const ACTIVITY_BYTES: usize = 4 << 10;
 
 /// What is known of a run.
 pub(crate) struct Transcript {
+    /// What its sandbox refused it, if it failed on that.
+    pub(crate) denial: Option<Denial>,
     /// The latest message, which at the end is the reply.
     pub(super) message: Tail,
     pub(crate) conversation: Option<String>,
@@ -40,6 +44,7 @@ pub(crate) struct Transcript {
 impl Transcript {
     pub(super) fn new() -> Self {
         Self {
+            denial: None,
             message: Tail::new(MAX_ANSWER_BYTES),
             conversation: None,
             usage: Usage::default(),

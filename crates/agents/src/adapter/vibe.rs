@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::interface::{count, items, option, text};
 use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
+use crate::sandbox::{self, ProgramNeeds};
 use crate::{Access, Usage, store};
 
 pub(crate) struct Vibe;
@@ -69,6 +70,10 @@ impl Adapter for Vibe {
 
     fn oldest(&self) -> Option<&'static str> {
         Some("2.26.1")
+    }
+
+    fn needs(&self) -> Option<&'static ProgramNeeds> {
+        Some(&sandbox::VIBE)
     }
 
     fn login(&self) -> &'static str {

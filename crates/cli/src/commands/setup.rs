@@ -1,4 +1,5 @@
-use px_core::Result;
+use px_core::agents::sandbox::Level;
+use px_core::{Exit, Result};
 
 use crate::report::Report;
 use crate::session::Session;
@@ -8,10 +9,29 @@ pub(crate) struct Args {
     /// The gate: a shell command that every change must pass [default: detected]
     #[arg(long, value_name = "COMMAND")]
     command: Option<String>,
+    /// Try the gate under the strict sandbox, and use that here if it passes
+    #[arg(long)]
+    strict: bool,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
-    let setup = session.project()?.setup(args.command.as_deref())?;
+    let project = session.project()?;
+    let mut setup = project.setup(args.command.as_deref())?;
+    let mut gates = Vec::new();
+    if args.strict {
+        gates = project.setup_strict().await?;
+    }
+    let has_failed = gates.iter().any(|gate| !gate.passed);
+    if args.strict && !has_failed {
+        setup.sandbox = Level::Strict;
+    }
+    let sandbox = match setup.sandbox {
+        level if has_failed => format!("{level}, as before: the gate fails under strict"),
+        Level::Strict => "strict".into(),
+        level => {
+            format!("{level}; `px setup --strict` also keeps credentials and the network away")
+        }
+    };
     let agents: Vec<_> = setup.agents.iter().map(|agent| agent.as_str()).collect();
     let agents = if agents.is_empty() {
         "none found; `px agents` lists the programs".into()
@@ -27,7 +47,9 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
         .as_ref()
         .map(|command| format!("set-up  {command}\n"))
         .unwrap_or_default();
+    let path = setup.path.display();
     let text =
-        format!("config  {}\ngate    {gate}\n{prepare}agents  {agents}", setup.path.display());
-    Ok(Report::new(&setup, text))
+        format!("config  {path}\ngate    {gate}\n{prepare}agents  {agents}\nsandbox {sandbox}");
+    let exit = if has_failed { Exit::DidNotPass } else { Exit::Done };
+    Ok(Report::new(&setup, text).with("gates", gates).exiting(exit))
 }

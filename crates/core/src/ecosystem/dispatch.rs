@@ -141,6 +141,7 @@ pub(super) async fn dispatch(
         launcher.ensure_installed(Step::Review, how.reviewer.as_ref())?;
     }
 
+    let repos = &repos.protecting(&places);
     visit_all(repos, &places, how, &mut done).await?;
     let position = |path: &PathBuf| places.iter().position(|place| place.path == *path);
     done.results.sort_by_key(|result| position(&result.repo));

@@ -43,6 +43,22 @@ impl Repositories {
         Ok(Self { context: context.clone(), origin: Place::at(&top, manifest.as_ref()), manifest })
     }
 
+    /// The same, with agents and gates kept out of `places`, the origin and every member.
+    pub(super) fn protecting(&self, places: &[Place]) -> Self {
+        let mut context = self.context.clone();
+        for place in places.iter().chain([&self.origin]) {
+            // The origin need not be a repository.
+            if let Ok(repo) = self.context.open_repo(&place.path) {
+                context.protected.extend(repo.controlling_paths().unwrap_or_default());
+            }
+        }
+        if let Some(manifest) = &self.manifest {
+            let members = manifest.members.iter().filter_map(|member| manifest.path_of(&member.id));
+            context.protected.extend(members.chain([manifest.root.join(manifest::FILE_NAME)]));
+        }
+        Self { context, ..self.clone() }
+    }
+
     /// The checkout that a member id or a path names.
     pub(super) fn resolve(&self, name: &str) -> Result<Place> {
         let member = self.manifest.as_ref().and_then(|manifest| manifest.path_of(name));

@@ -45,7 +45,7 @@ pub(super) async fn scout(
         agent: agent.cloned(),
         reviewer: None,
     };
-    let result = visit::visit(repos, &place, &request).await?;
+    let result = visit::visit(&repos.protecting(&[]), &place, &request).await?;
     let took = repos.context.now().timestamp().duration_since(start).as_millis();
     let read: String =
         result.files_read.iter().map(|file| format!("  - {}\n", one_line(file))).collect();

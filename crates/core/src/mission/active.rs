@@ -7,7 +7,7 @@ use super::forge::Remarks;
 use super::progress::{self, PERSON};
 use super::session::Session;
 use super::submission::Stage;
-use super::{MissionError, State, bookkeeping, draft, forge, submission, watch, worktree};
+use super::{MissionError, State, bookkeeping, draft, forge, submission, worktree};
 use crate::Result;
 
 pub(super) async fn active(mission: &mut Session) -> Result<()> {
@@ -18,10 +18,7 @@ pub(super) async fn active(mission: &mut Session) -> Result<()> {
     draft::create(mission).await?;
     forge::take_remarks(mission, Remarks::All).await?;
     while !is_settled(mission)? {
-        let watch = watch::watch_home(&mission.project);
-        let outcome = submission::submit(mission, Stage::Implement, &launcher).await;
-        watch.finish();
-        outcome?;
+        submission::submit(mission, Stage::Implement, &launcher).await?;
         // People may comment on the forge while the agents work.
         if !forge::take_remarks(mission, Remarks::All).await? {
             break;
@@ -55,10 +52,7 @@ pub(super) async fn handoff(mission: &mut Session) -> Result<()> {
 pub(super) async fn review(mission: &mut Session) -> Result<()> {
     let launcher = mission.launcher_for(&[Step::Review])?;
     worktree::open(mission).await?;
-    let watch = watch::watch_home(&mission.project);
-    let outcome = submission::submit(mission, Stage::Review, &launcher).await;
-    watch.finish();
-    outcome?;
+    submission::submit(mission, Stage::Review, &launcher).await?;
     mission.ensure_no_person_objects()
 }
 

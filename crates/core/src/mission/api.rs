@@ -142,6 +142,11 @@ impl Project {
         setup::setup(&self.0, command)
     }
 
+    /// Runs the gate on the base under the `strict` sandbox, and sets that level if it passes.
+    pub async fn setup_strict(&self) -> Result<Vec<GateRun>> {
+        setup::setup_strict(&self.0).await
+    }
+
     /// Writes the forge's settings, points the remote at it, and warns unless it answers.
     /// Gives the remote's address.
     pub async fn setup_review(&self, wanted: &ReviewSetup) -> Result<Option<String>> {

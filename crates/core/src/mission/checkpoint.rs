@@ -104,6 +104,7 @@ pub(super) fn write_unlocked(
 
 pub(super) fn write(mission: &Session, new: &NewCheckpoint) -> Result<PathBuf> {
     let checkout = mission.checkout_on_branch()?;
+    checkout.ensure_no_links(&mission.dir())?;
     let dir = mission.dir_on_disk();
     let next = || latest(&dir).map_or(1, |(number, _)| number.saturating_add(1));
     let path = dir.join(format!("CP-{}.md", number_in(&new.name).unwrap_or_else(next)));
@@ -113,7 +114,10 @@ pub(super) fn write(mission: &Session, new: &NewCheckpoint) -> Result<PathBuf> {
     let NewCheckpoint { name, next_action, .. } = new;
     let message =
         format!("checkpoint({}): {name}\n\n{NEXT_ACTION} {next_action}", mission.record.slug);
-    checkout.commit_all(&message, &mission.project.context.now())?;
+    match checkout.for_committing()? {
+        Some(checkout) => checkout.commit_all(&message, &mission.project.context.now())?,
+        None => mission.project.context.note("an agent is at work there; px commits it afterwards"),
+    }
     if let Some(what) = what_is_missing(&text) {
         mission
             .project

@@ -9,9 +9,7 @@ use super::repository::Repository;
 use super::session::Session;
 use super::subject::IfDone;
 use super::worktree::{self, ensure_vacant};
-use super::{
-    MissionError, Options, State, bookkeeping, fork, plan, progress, subject, submission, watch,
-};
+use super::{MissionError, Options, State, bookkeeping, fork, plan, progress, subject, submission};
 use crate::Result;
 use crate::shared::settings::limits;
 
@@ -105,11 +103,7 @@ pub(super) async fn draft(mission: &mut Session) -> Result<()> {
         let prompt = render(include_str!("../../prompts/mission/draft.md"), values)?;
         let step = mission.step(Step::Draft, prompt);
         let assignment = Assignment::InWorktree(step, mission.checkout(), mission.base_tip()?);
-        let watch = watch::watch_home(&mission.project);
-        let work =
-            mission.project.change_loop(Some(&launcher)).work(&mission.ledger, assignment).await;
-        watch.finish();
-        work?;
+        mission.project.change_loop(Some(&launcher)).work(&mission.ledger, assignment).await?;
     }
     let text = write_plan(mission, &mission.read_plan()?)?;
     let message = format!("workflow({}): draft the plan", mission.record.slug);

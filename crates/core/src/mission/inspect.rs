@@ -12,6 +12,7 @@ use super::session::Session;
 use super::{MissionError, State, forge, gates, plan, subject};
 use crate::Result;
 use crate::shared::Finding;
+use crate::shared::sandbox_trial;
 use crate::shared::settings::NO_GATE;
 
 fn unlocked(project: &Repository, slug: Option<&str>) -> Result<Session> {
@@ -83,7 +84,7 @@ pub(super) fn preflight(project: &Repository, slug: Option<&str>) -> Result<Vec<
     ])
 }
 
-/// The config, the gate, the backlog and the forge, for `px doctor`.
+/// The config, the gate, the sandbox, the backlog and the forge, for `px doctor`.
 pub(crate) async fn findings(project: &Repository) -> Vec<Finding> {
     let file = project.config.source.as_ref().map(|(path, _)| path.display().to_string());
     let base = project
@@ -95,6 +96,8 @@ pub(crate) async fn findings(project: &Repository) -> Vec<Finding> {
         Finding::of("base", base.map_err(Into::into)),
         gate_finding(project),
     ];
+    let Repository { context, repo, config, .. } = project;
+    findings.extend(sandbox_trial::findings(context, repo, config, project.home()).await);
     match project.backlog().and_then(|backlog| backlog.tasks()) {
         Ok(tasks) => findings.extend(
             tasks

@@ -38,7 +38,6 @@ mod subject;
 mod submission;
 mod summary;
 mod turns;
-mod watch;
 mod worktree;
 
 pub use self::api::{Mission, Project};

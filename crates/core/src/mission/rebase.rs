@@ -14,7 +14,7 @@ use serde_json::json;
 use super::record::Record;
 use super::repository::Repository;
 use super::session::Session;
-use super::{MissionError, bookkeeping, gates, watch};
+use super::{MissionError, bookkeeping, gates};
 use crate::{Error, Result};
 
 /// A conflict is an error. The worktree must have nothing uncommitted.
@@ -45,10 +45,7 @@ pub(super) async fn catch_up_or_resolve(mission: &mut Session) -> Result<bool> {
     let before = own.commit;
     let change_loop = mission.project.change_loop(Some(&launcher));
     let mut resolution = Resolution { mission, own, onto, conflict };
-    let watch = watch::watch_home(&mission.project);
-    let judgement = change_loop.run(&mission.ledger, &mut resolution).await;
-    watch.finish();
-    let judgement = judgement?;
+    let judgement = change_loop.run(&mission.ledger, &mut resolution).await?;
     if let Some(verified) = &judgement.verified {
         move_to(mission, before, verified.candidate().commit, onto)?;
     }
@@ -123,6 +120,8 @@ fn move_to(mission: &mut Session, old: CommitId, new: CommitId, onto: CommitId) 
     let checkout = mission.checkout_on_branch()?;
     let Record { branch, base, .. } = &mission.record;
     let context = &mission.project.context;
+    // A move that fails is taken back by comparing the files with these.
+    mission.ledger.hold("candidate", new)?;
     checkout.advance(branch, old, new, &format!("px: rebase on {base}"), &context.now())?;
     context.note(format!("rebased on {base}"));
     mission.record.progress.fork = Some(onto);

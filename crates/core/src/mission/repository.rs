@@ -1,6 +1,6 @@
 //! A repository as missions see it: its settings, its branches, and where things go.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use px_agents::Launcher;
 use px_git::{BranchName, Repo, RepoPath};
@@ -12,7 +12,7 @@ use super::{MissionError, Slug};
 use crate::shared::backlog::Backlog;
 use crate::shared::records::Records;
 use crate::shared::settings::Config;
-use crate::shared::settings::{Place, UserSide};
+use crate::shared::settings::{Place, UserSide, repository_name};
 use crate::shared::{agents, change_loop};
 use crate::{Context, Error, Result};
 
@@ -101,8 +101,7 @@ impl Repository {
     }
 
     pub(super) fn name(&self) -> String {
-        let name = self.root.file_name().unwrap_or_default().to_string_lossy();
-        name.trim_end_matches(".git").to_owned()
+        repository_name(&self.root)
     }
 
     pub(super) fn launcher(&self) -> Result<Launcher> {
@@ -124,16 +123,7 @@ impl Repository {
 
     /// Where the worktree called `name` belongs.
     pub(super) fn worktree_path(&self, name: &str) -> PathBuf {
-        let pattern = &self.config.adapters.missions.worktree_pattern;
-        let filled = pattern.replace("<slug>", name).replace("<repo>", &self.name());
-        let mut path = PathBuf::new();
-        for part in self.root.join(filled).components() {
-            match part {
-                Component::ParentDir => drop(path.pop()),
-                part => path.push(part),
-            }
-        }
-        path
+        self.config.worktree_path(&self.root, name)
     }
 
     pub(super) fn missions_dir(&self) -> RepoPath {

@@ -57,7 +57,11 @@ impl Session {
         if records.load::<History>(LEDGER)?.unwrap_or_default() != record.history {
             records.save(LEDGER, &record.history)?;
         }
-        project.repo.checkout(&record.worktree).clear_abandoned_locks()?;
+        let checkout = project.repo.checkout(&record.worktree);
+        checkout.clear_abandoned_locks()?;
+        for name in checkout.end_abandoned_loan(&project.context.now())?.set_aside {
+            project.context.warn(format!("the stash of a step that was cut off is kept as {name}"));
+        }
         Landing::recover(&project.repo, &record.branch)?;
 
         let mut mission = Self::view(project, record)?;

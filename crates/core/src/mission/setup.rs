@@ -1,15 +1,19 @@
 //! Writing `workflow.config.json` for the user. Keys that are there already stay.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use px_agents::AgentName;
+use px_agents::sandbox::Level;
 use px_agents::store::{self, FileError};
+use px_review::GateRun;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::repository::Repository;
 use super::{MissionError, inspect};
 use crate::Result;
+use crate::shared::change_loop;
 use crate::shared::settings::{FILE_NAME, Provider, detect};
 
 /// What [`Project::setup`] found.
@@ -26,6 +30,8 @@ pub struct Setup {
     pub setup_command: Option<String>,
     /// The agents that are installed.
     pub agents: Vec<AgentName>,
+    /// How far they and the gate are confined.
+    pub sandbox: Level,
 }
 
 /// Where to show pull requests. What is left out keeps its value.
@@ -54,12 +60,31 @@ pub(super) fn setup(project: &Repository, command: Option<&str>) -> Result<Setup
         settings.missions.setup_command.as_deref().or(detected.and_then(|(_, install)| install));
     let mut values = vec![("verification", "command", json!(command))];
     values.extend(setup_command.map(|command| ("missions", "setupCommand", json!(command))));
+    let Repository { context, repo, config, .. } = project;
     Ok(Setup {
+        sandbox: change_loop::sandbox(context, repo, config).settings(drop)?.level,
         path: write_config(project, values)?,
         command: command.map(str::to_owned),
         setup_command: setup_command.map(str::to_owned),
         agents: installed.map(|agent| agent.name().clone()).collect(),
     })
+}
+
+/// Runs the set-up command and the gate on the base, in a new checkout and under `strict`. Only if
+/// they pass does it ask for that level.
+pub(super) async fn setup_strict(project: &Repository) -> Result<Vec<GateRun>> {
+    let mut strict = project.on_base(&project.base)?;
+    strict.config.adapters.sandbox.level = Some(Level::Strict);
+    let gates = strict.config.verification(None, &BTreeSet::new())?;
+    if gates.is_empty() {
+        return Err(MissionError::NoGateToProve.into());
+    }
+    let base = strict.repo.branch_tip(&strict.base)?;
+    let runs = strict.change_loop(None).run_every_gate(base, &gates).await?;
+    if runs.iter().all(|run| run.passed) {
+        write_config(project, vec![("sandbox", "level", json!(Level::Strict))])?;
+    }
+    Ok(runs)
 }
 
 pub(super) async fn setup_review(

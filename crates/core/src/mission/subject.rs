@@ -177,8 +177,21 @@ pub(super) fn resolve_task(project: &Repository, backlog: &Backlog, task: &Task)
 /// Whether a task that is in `state` has been opened again since its mission landed.
 pub(super) fn is_reopened(project: &Repository, record: &Record, state: State) -> Result<bool> {
     let was_done = record.progress.state == State::Done && record.base == project.base;
+    // A `git stash` that overlaps a landing can bring the files from before it back.
+    let has_landed_files = || {
+        let checkout = project.repo.checkout_of(&record.base).ok().flatten();
+        let folder = project.mission_dir(&record.slug);
+        let is_deleted = |checkout: px_git::Checkout| {
+            let committed = checkout.head().and_then(|head| project.repo.tree_of(head));
+            let files = committed.and_then(|tree| project.repo.files(tree, &folder));
+            files.is_ok_and(|files| !files.is_empty())
+                && !checkout.path().join(folder.as_path()).exists()
+        };
+        !checkout.is_some_and(is_deleted)
+    };
     Ok(was_done
         && state != State::Done
+        && has_landed_files()
         && project.repo.branch(&record.branch)?.is_none()
         && landed::lost_commit(project, record)?.is_none())
 }

@@ -27,7 +27,8 @@ pub(super) async fn open(mission: &mut Session) -> Result<()> {
         mission.save()?;
         let Record { worktree, branch, .. } = &mission.record;
         ensure_vacant(worktree, branch)?;
-        mission.record.worktree = repo.add_worktree(worktree, branch)?.path().to_owned();
+        let checkout = repo.add_untrusted_worktree(worktree, Some(branch), mission.tip()?)?;
+        mission.record.worktree = checkout.path().to_owned();
     }
     let change_loop = mission.project.change_loop(None);
     if !mission.record.progress.prepared {

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use px_agents::Launcher;
+use px_agents::{Launcher, Sandbox};
 use px_git::Repo;
 use px_review::{ChangeLoop, Retries, Scratch};
 
+use super::private_keys::PrivateKeys;
 use super::settings::Config;
 use crate::{Context, Error};
 
@@ -24,13 +25,25 @@ pub(crate) fn build(
     let change_loop =
         ChangeLoop::new(repo.clone(), scratch.clone(), context.child_env(), clock, cancel)
             .observed_by(context.loop_observer())
-            .also_checking(context.checks.clone())
+            .confined_by(sandbox(context, repo, config), home)
             .preparing(config.preparation(home))
             .with_fresh_checkouts(config.adapters.verification.clean_checkout);
+    let mut checks = context.checks.clone();
+    checks.extend(launcher.and_then(|_| PrivateKeys::of(&context.host.env)));
     match launcher {
-        Some(launcher) => change_loop.with_launcher(launcher.clone()),
-        None => change_loop,
+        Some(launcher) => change_loop.also_checking(checks).with_launcher(launcher.clone()),
+        None => change_loop.also_checking(checks),
     }
+}
+
+pub(crate) fn sandbox(context: &Context, repo: &Repo, config: &Config) -> Sandbox {
+    let main = repo.worktrees().unwrap_or_default().into_iter().find(|worktree| worktree.is_main);
+    let root = main.map_or_else(|| repo.common_dir().to_owned(), |main| main.path);
+    // No mission has this name. It keeps a step out of the worktrees that are made while it runs.
+    let later = config.worktree_path(&root, "<slug>");
+    Sandbox::of(&context.host)
+        .tightened_by(config.adapters.sandbox.clone())
+        .protecting(context.protected.iter().cloned().chain([later]))
 }
 
 /// Whether the work that failed with `error` is to be begun again.

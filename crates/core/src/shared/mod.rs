@@ -8,7 +8,9 @@ pub(crate) mod error;
 mod health;
 pub(crate) mod method;
 pub(crate) mod model;
+mod private_keys;
 pub(crate) mod records;
+pub(crate) mod sandbox_trial;
 pub(crate) mod settings;
 mod user_repo;
 

@@ -233,7 +233,8 @@ impl Ledger {
         format!("changes/{}/{part}", self.name)
     }
 
-    pub(crate) fn hold(&self, part: &str, commit: CommitId) -> Result<()> {
+    /// Keeps `commit` from `git gc` under the name `part`, until the refs are released.
+    pub fn hold(&self, part: &str, commit: CommitId) -> Result<()> {
         Ok(self.repo.hold(&self.ref_for(part), commit)?)
     }
 

@@ -32,6 +32,9 @@ pub(crate) trait Workspace: Send + Sync {
     /// The paths that differ from `tree`.
     fn written_since(&self, tree: TreeId) -> Result<Vec<RepoPath>>;
 
-    /// Commits what is loaded, with the user's hooks.
-    fn commit_with_hooks(&self, message: &str) -> Result<CommitId>;
+    /// Runs a command that makes the checkout ready, and fails unless that succeeds.
+    async fn run_set_up(&self, command: &Gate) -> Result<()>;
+
+    /// Commits what is loaded, with the user's hooks and with no signature.
+    async fn commit_with_hooks(&self, message: &str) -> Result<CommitId>;
 }

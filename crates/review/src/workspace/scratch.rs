@@ -23,6 +23,16 @@ pub enum Purpose {
     Gating,
 }
 
+impl Purpose {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Reading => "read",
+            Self::Building => "build",
+            Self::Gating => "gate",
+        }
+    }
+}
+
 /// The throwaway checkouts of one process. They go when the last clone of this is dropped.
 #[derive(Clone, Debug)]
 pub struct Scratch(Arc<Pool>);
@@ -47,6 +57,7 @@ struct Slot {
 pub struct Lease {
     slot: Option<Slot>,
     checkout: Checkout,
+    purpose: Purpose,
     pool: Scratch,
 }
 
@@ -69,6 +80,7 @@ impl Scratch {
         // One that an agent has wrecked is left for the sweep.
         let reusable = |slot: &Slot| {
             slot.checkout.is_intact()
+                && !slot.checkout.is_lent()
                 && slot.checkout.discard_and_detach(commit).is_ok()
                 && (purpose != Purpose::Reading || slot.checkout.discard_ignored().is_ok())
         };
@@ -76,7 +88,12 @@ impl Scratch {
             Some(slot) => slot,
             None => self.0.new_slot(purpose, commit)?,
         };
-        Ok(Lease { checkout: slot.checkout.clone(), slot: Some(slot), pool: self.clone() })
+        Ok(Lease { checkout: slot.checkout.clone(), slot: Some(slot), purpose, pool: self.clone() })
+    }
+
+    /// A relative path that is this repository's own for `purpose`.
+    pub(super) fn caches_for(&self, purpose: Purpose) -> PathBuf {
+        Path::new(self.0.root.file_name().unwrap_or_default()).join(purpose.word())
     }
 
     /// Makes sure that the next lease for `purpose` gets a new checkout.
@@ -93,15 +110,10 @@ impl Scratch {
 
 impl Pool {
     fn new_slot(&self, purpose: Purpose, commit: CommitId) -> Result<Slot> {
-        let kind = match purpose {
-            Purpose::Reading => "read",
-            Purpose::Building => "build",
-            Purpose::Gating => "gate",
-        };
         let mut number = 0;
         loop {
             number += 1;
-            let name = format!("px-{kind}-{number}");
+            let name = format!("px-{}-{number}", purpose.word());
             let Some(lock) = Lock::attempt(&self.root.join(format!("{name}.lock")))? else {
                 continue;
             };
@@ -109,8 +121,11 @@ impl Pool {
             // What a killed process left may still be written to by its last git command.
             if self.remove(&path).is_ok() || number > 100 {
                 let checkout = match purpose {
-                    Purpose::Reading => self.repo.add_isolated_checkout(&path, commit)?,
-                    _ => self.repo.add_detached_worktree(&path, commit)?,
+                    Purpose::Reading => {
+                        let git_dir = path.with_extension("git");
+                        self.repo.add_isolated_checkout_with(&path, &git_dir, commit)?
+                    }
+                    _ => self.repo.add_untrusted_worktree(&path, None, commit)?,
                 };
                 return Ok(Slot { purpose, checkout, prepared: false, _lock: lock });
             }
@@ -119,8 +134,8 @@ impl Pool {
 
     fn remove(&self, path: &Path) -> Result<()> {
         saved_work::salvage(&self.repo.checkout(path))?;
-        if path.exists() {
-            std::fs::remove_dir_all(path).map_err(FileError::io(path))?;
+        for folder in [path, &path.with_extension("git")].into_iter().filter(|it| it.exists()) {
+            std::fs::remove_dir_all(folder).map_err(FileError::io(folder))?;
         }
         Ok(self.repo.forget_worktree(path)?)
     }
@@ -148,6 +163,10 @@ impl Lease {
     /// The checkout.
     pub fn checkout(&self) -> &Checkout {
         &self.checkout
+    }
+
+    pub(super) fn purpose(&self) -> Purpose {
+        self.purpose
     }
 
     pub(crate) fn is_prepared(&self) -> bool {

@@ -1,10 +1,10 @@
 //! Getting a workspace for each kind of work.
 
-use px_agents::{CancellationToken, Environment, Launcher, Observer};
+use px_agents::{CancellationToken, Clock, Environment, Launcher, Observer};
 use px_git::{Checkout, CommitId, Repo};
 
 use super::local::LocalWorkspace;
-use super::{Lease, Preparation, Purpose, Scratch, Workspace};
+use super::{Boundary, Lease, Preparation, Purpose, Scratch, Workspace};
 use crate::{Error, Event, Result};
 
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub(crate) struct Workspaces {
     pub(crate) preparation: Preparation,
     /// Whether gates get a new checkout each time, in place of one with warm build caches.
     pub(crate) fresh_for_gates: bool,
+    pub(crate) boundary: Option<Boundary>,
+    pub(crate) clock: Clock,
 }
 
 impl Workspaces {
@@ -50,11 +52,11 @@ impl Workspaces {
 
     /// A checkout that is someone's own, as it stands.
     pub(crate) fn existing(&self, checkout: &Checkout) -> Box<dyn Workspace + '_> {
-        self.local(checkout.clone(), None)
+        self.local(checkout.clone(), None, Purpose::Building)
     }
 
     pub(crate) async fn prepare(&self, checkout: &Checkout) -> Result<()> {
-        self.preparation.apply(checkout, &self.env, &self.cancel, &self.observer).await
+        self.preparation.apply_in(&*self.existing(checkout), checkout).await
     }
 
     pub(crate) async fn prepared_lease(&self, purpose: Purpose, commit: CommitId) -> Result<Lease> {
@@ -62,7 +64,8 @@ impl Workspaces {
         if lease.is_prepared() {
             lease.checkout().update_submodules()?;
         } else {
-            self.prepare(lease.checkout()).await?;
+            let workspace = self.local(lease.checkout().clone(), None, purpose);
+            self.preparation.apply_in(&*workspace, lease.checkout()).await?;
             if self.preparation.command.is_some() {
                 lease.checkout().discard_and_detach(commit)?;
             }
@@ -72,12 +75,27 @@ impl Workspaces {
     }
 
     fn leased(&self, lease: Lease) -> Box<dyn Workspace + '_> {
-        self.local(lease.checkout().clone(), Some(lease))
+        let purpose = lease.purpose();
+        self.local(lease.checkout().clone(), Some(lease), purpose)
     }
 
-    fn local(&self, checkout: Checkout, lease: Option<Lease>) -> Box<dyn Workspace + '_> {
-        let Self { launcher, env, cancel, observer, .. } = self;
-        let launcher = launcher.as_ref();
-        Box::new(LocalWorkspace { checkout, lease, launcher, env, cancel, observer })
+    fn local(
+        &self,
+        checkout: Checkout,
+        lease: Option<Lease>,
+        purpose: Purpose,
+    ) -> Box<dyn Workspace + '_> {
+        Box::new(LocalWorkspace {
+            checkout,
+            lease,
+            launcher: self.launcher.as_ref(),
+            env: &self.env,
+            cancel: &self.cancel,
+            observer: &self.observer,
+            repo: &self.repo,
+            boundary: self.boundary.as_ref(),
+            caches: self.scratch.caches_for(purpose),
+            clock: &self.clock,
+        })
     }
 }

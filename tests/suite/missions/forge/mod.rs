@@ -133,7 +133,7 @@ async fn github_is_reached_through_gh_and_strangers_cannot_steer_the_agent() {
     world.program(
         "gh",
         &format!(
-            r#"echo "$3 $4 $(cat)" >> ~/requests
+            r#"echo "$3 $4 $(cat)" >> ~/out/requests
         case "$3 $4" in
         "GET repos/o/r/issues/5/comments?page=1&"*) echo '{comments}' ;;
         GET*page=*) echo '[]' ;;
@@ -143,7 +143,7 @@ async fn github_is_reached_through_gh_and_strangers_cannot_steer_the_agent() {
     );
     run(&world, "Work").await.unwrap();
     let prompt = world.prompt("author-active-work");
-    let requests = world.root.read("home/requests");
+    let requests = world.root.read("home/out/requests");
     assert!(prompt.contains("from a member") && !prompt.contains("from a stranger"));
     assert_eq!(
         requests.matches(r#"POST repos/o/r/pulls {"head":"mission/work","base":"main""#).count(),

@@ -40,6 +40,8 @@ pub struct Context {
     pub wait: bool,
     /// The caller's own checks, which every candidate of every workflow must pass too.
     pub checks: Vec<Arc<dyn Check>>,
+    /// Other repositories of the same command, which no agent or gate may change.
+    pub(crate) protected: Vec<PathBuf>,
     /// The settings files that have been warned about, each with its content.
     settings_read: Arc<Mutex<HashSet<SettingsFile>>>,
 }
@@ -55,6 +57,7 @@ impl Context {
             asker: None,
             wait: false,
             checks: Vec::new(),
+            protected: Vec::new(),
             settings_read: Arc::default(),
         }
     }
@@ -138,6 +141,9 @@ impl Context {
     }
 
     pub(crate) fn loop_observer(&self) -> Observer<px_review::Event> {
-        self.observer.wrap(|event| EventKind::Loop(event).into())
+        self.observer.wrap(|event| match event {
+            px_review::Event::Warning(text) => EventKind::Warning(text).into(),
+            event => EventKind::Loop(event).into(),
+        })
     }
 }

@@ -62,6 +62,8 @@ pub enum MissionError {
     Damaged { slug: Slug, source: FileError },
     #[error("an agent cannot repair or give up a damaged mission")]
     RepairByAgent,
+    #[error("there is no gate to try under the strict sandbox")]
+    NoGateToProve,
 }
 
 fn names(slugs: &[Slug], separator: &str) -> String {
@@ -123,6 +125,7 @@ impl MissionError {
                     "`px repair {slug}` rebuilds it from the branch, and `px abandon {slug}` gives it up"
                 )
             }
+            Self::NoGateToProve => "name one with `px setup --command`".into(),
             Self::ApprovalByAgent | Self::RepairByAgent | Self::Forge(_) => return None,
         })
     }

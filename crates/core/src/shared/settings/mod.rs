@@ -21,4 +21,4 @@ pub use self::sections::Provider;
 pub(crate) use self::sections::{StateMap, StateNames};
 pub(crate) use self::user_side::{Place, UserSide};
 pub use self::workflow::{Config, Setting};
-pub(crate) use self::workflow::{EVERY_AREA, FILE_NAME, NO_GATE};
+pub(crate) use self::workflow::{EVERY_AREA, FILE_NAME, NO_GATE, repository_name};

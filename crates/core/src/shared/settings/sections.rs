@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use px_agents::Models;
+use px_agents::sandbox::Tightening;
 use px_git::{BranchName, RepoPath};
 use px_review::{Gate, Strictness};
 use schemars::JsonSchema;
@@ -21,6 +22,8 @@ pub(crate) struct Adapters {
     pub(crate) missions: Missions,
     pub(crate) verification: Verification,
     pub(crate) review: Review,
+    /// Tightens the sandbox of `agents.json` for this repository.
+    pub(crate) sandbox: Tightening,
     /// px does not use it: `stats.csv` is always in `PARALLIX_HOME`.
     #[serde(rename = "stats", default, skip_serializing)]
     #[schemars(with = "Option<Value>")]

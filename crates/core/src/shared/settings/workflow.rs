@@ -1,7 +1,7 @@
 //! `workflow.config.json`.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use px_agents::store;
 use px_git::{BranchName, Repo};
@@ -27,6 +27,11 @@ fn is_area(name: &str) -> bool {
     !name.is_empty()
         && !name.starts_with('-')
         && name.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+}
+
+/// The name of the repository whose main checkout, or bare git folder, is `root`.
+pub(crate) fn repository_name(root: &Path) -> String {
+    root.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(".git").to_owned()
 }
 
 /// A repository's settings.
@@ -128,6 +133,20 @@ impl Config {
             None => changed.iter().map(String::as_str).collect(),
         };
         Ok(areas.into_iter().map(|area| self.gate(area, &command.replace(AREA, area))).collect())
+    }
+
+    /// Where the worktree called `name` belongs, given the main checkout `root`.
+    pub(crate) fn worktree_path(&self, root: &Path, name: &str) -> PathBuf {
+        let pattern = &self.adapters.missions.worktree_pattern;
+        let filled = pattern.replace("<slug>", name).replace("<repo>", &repository_name(root));
+        let mut path = PathBuf::new();
+        for part in root.join(filled).components() {
+            match part {
+                Component::ParentDir => drop(path.pop()),
+                part => path.push(part),
+            }
+        }
+        path
     }
 
     /// What a new checkout needs. `home` has the files to copy.

@@ -1,0 +1,26 @@
+//! Confining agents and gates. `docs/safety.md` says what each level stops.
+//!
+//! A [`Sandbox`](crate::Sandbox) holds what is the same for every step of a command. It gives a [`Confinement`] for
+//! one step, which goes into that step's [`Task`](crate::Task) or
+//! [`Process`](crate::process::Process).
+
+mod confinement;
+mod denial;
+mod enclosure;
+mod hosts;
+mod places;
+mod programs;
+mod proxy;
+mod rules;
+mod settings;
+mod variables;
+
+pub use px_os::sandbox::{Mechanism, serve_as_relay};
+
+pub use self::confinement::Confinement;
+pub use self::denial::Denial;
+pub(crate) use self::enclosure::Enclosure;
+pub use self::hosts::HostPattern;
+pub(crate) use self::programs::{CLAUDE, CODEX, GEMINI, OPENCODE, ProgramNeeds, VIBE};
+pub use self::settings::{Level, MechanismChoice, Settings, Tightening, UserPath};
+pub(crate) use self::variables::CONFINED;

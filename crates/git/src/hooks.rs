@@ -1,0 +1,37 @@
+//! The user's hooks.
+
+use std::path::PathBuf;
+
+use crate::program::path_from;
+use crate::{Checkout, CommitId, Result};
+
+impl Checkout {
+    /// Commits the index with `git commit`, so that the user's hooks run, with all of px's rights.
+    pub fn commit_with_hooks(&self, message: &str) -> Result<CommitId> {
+        let words = "commit --quiet --cleanup=whitespace --file=-";
+        self.repo().program().call_in_foreground(self.path(), words).input(message).run()?;
+        self.head()
+    }
+
+    /// Whether `git commit` would run a hook here that can refuse or change a commit.
+    pub fn has_commit_hooks(&self) -> Result<bool> {
+        self.has_hook(&["pre-commit", "prepare-commit-msg", "commit-msg"])
+    }
+
+    /// Whether git would run any of these hooks here.
+    pub fn has_hook(&self, names: &[&str]) -> Result<bool> {
+        let hooks = self.hooks_dir()?;
+        Ok(names.iter().any(|hook| {
+            hooks.join(hook).metadata().is_ok_and(|file| px_os::is_executable_by_anyone(&file))
+        }))
+    }
+
+    fn hooks_dir(&self) -> Result<PathBuf> {
+        if self.repo().config("core.hookspath")?.is_none() {
+            return Ok(self.repo().common_dir().join("hooks"));
+        }
+        let call = self.repo().git("config --type=path core.hooksPath");
+        let listed = call.env("GIT_DIR", self.git_dir()).output()?.stdout;
+        Ok(self.path().join(path_from(listed.trim_ascii_end())))
+    }
+}

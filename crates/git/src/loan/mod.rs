@@ -1,0 +1,155 @@
+//! Lending a checkout to a process that may not write to the repository.
+//!
+//! Git keeps all branches in one folder and all objects in another, so no rule on paths can allow a
+//! commit and forbid the rest. For the time of a loan, the checkout's `.git` file therefore names a
+//! private repository that borrows the real one's objects. Afterwards px takes over the commits of
+//! `HEAD` and the index, as data, and deletes all else.
+
+mod private;
+mod record;
+mod takeover;
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+
+use jiff::ZonedDateTime;
+
+use self::record::Record;
+pub use self::takeover::Returned;
+use crate::{Checkout, Error, Result, layout};
+
+/// The variable that tells a px inside the borrowing process of its private repository.
+pub const LOAN_VARIABLE: &str = "PX_PRIVATE_GIT_DIR";
+
+/// A checkout that is lent. If this is dropped, [`Checkout::end_abandoned_loan`] ends the loan.
+#[derive(Debug)]
+pub struct Loan {
+    checkout: Checkout,
+    /// Absent where another process has lent the checkout already, and will take it back.
+    owner: Option<Owner>,
+}
+
+/// The lock that shows that a living process has lent a checkout.
+#[derive(Debug)]
+struct Owner(File);
+
+impl Owner {
+    fn of(checkout: &Checkout) -> Result<Option<Self>> {
+        let path = checkout.git_dir().join("px-loan-owner");
+        let file = File::options().create(true).append(true).open(&path);
+        let file = file.map_err(Error::io(&path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(Error::io(path)(error)),
+        }
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        // A child that another thread is starting holds a copy of the file until it execs.
+        let _ = self.0.unlock();
+    }
+}
+
+impl Checkout {
+    /// Whether its git folder lies outside it, as a loan needs.
+    pub fn can_be_lent(&self) -> bool {
+        self.git_dir().is_dir() && !self.git_dir().starts_with(self.path())
+    }
+
+    /// Whether it is lent, by a process that may be gone.
+    pub fn is_lent(&self) -> bool {
+        Record::exists(self)
+    }
+
+    /// Gives the checkout, and each of its submodules, a private repository.
+    pub fn lend(&self, now: &ZonedDateTime) -> Result<Loan> {
+        let owner = Owner::of(self)?;
+        if owner.is_some() {
+            self.distrust()?;
+            take_back(self, now)?;
+            hand_over(self)?;
+        }
+        Ok(Loan { checkout: self.clone(), owner })
+    }
+
+    /// Takes the checkout back, if a process that had lent it is gone.
+    pub fn end_abandoned_loan(&self, now: &ZonedDateTime) -> Result<Returned> {
+        let owner = if self.is_lent() { Owner::of(self)? } else { None };
+        Loan { checkout: self.clone(), owner }.end(now)
+    }
+
+    /// The checkout in which this process has to commit: the private one, if it is the borrower.
+    /// There is none while it is lent to another.
+    pub fn for_committing(&self) -> Result<Option<Self>> {
+        let private = private_dir(self);
+        if self.repo().program().var(LOAN_VARIABLE) == Some(private.as_os_str()) {
+            return Ok(self.repo().open_other(&private, self.path())?.opened_checkout());
+        }
+        Ok((!self.is_lent()).then(|| self.clone()))
+    }
+}
+
+impl Loan {
+    /// The private repositories, the checkout's own first. The borrower must be able to write there.
+    pub fn git_dirs(&self) -> Result<Vec<PathBuf>> {
+        let mut found = Vec::new();
+        let mut pending = vec![self.checkout.clone()];
+        while let Some(checkout) = pending.pop() {
+            found.push(private_dir(&checkout));
+            pending.extend(Record::read(&checkout)?.into_iter().flat_map(|it| it.submodules));
+        }
+        Ok(found)
+    }
+
+    /// Takes the checkout back. Nothing of the borrower's may still be running.
+    pub fn end(self, now: &ZonedDateTime) -> Result<Returned> {
+        match self.owner {
+            Some(_) => take_back(&self.checkout, now),
+            None => Ok(Returned::default()),
+        }
+    }
+}
+
+fn private_dir(checkout: &Checkout) -> PathBuf {
+    checkout.git_dir().join(layout::PRIVATE)
+}
+
+fn hand_over(checkout: &Checkout) -> Result<()> {
+    let submodules = checkout.submodules()?.into_iter().map(|(_, checkout)| checkout).collect();
+    let record = Record { head: checkout.head()?, branch: checkout.branch()?, submodules };
+    private::create(checkout, &record, &private_dir(checkout))?;
+    record.write(checkout)?;
+    point_at(checkout, &private_dir(checkout))?;
+    record.submodules.iter().try_for_each(hand_over)
+}
+
+/// Each part can be done again, so a process may be killed anywhere in it.
+fn take_back(checkout: &Checkout, now: &ZonedDateTime) -> Result<Returned> {
+    let mut returned = Returned::default();
+    if let Some(record) = Record::read(checkout)? {
+        point_at(checkout, checkout.git_dir())?;
+        for submodule in &record.submodules {
+            take_back(submodule, now)?;
+        }
+        returned = takeover::run(checkout, &record, &private_dir(checkout), now)?;
+        Record::remove(checkout)?;
+    }
+    private::remove(&private_dir(checkout));
+    Ok(returned)
+}
+
+fn point_at(checkout: &Checkout, git_dir: &std::path::Path) -> Result<()> {
+    // The borrower may have removed a submodule, or put a link to anywhere in its place.
+    let folder = checkout.path();
+    if !folder.canonicalize().is_ok_and(|real| real == folder && real.is_dir()) {
+        return Ok(());
+    }
+    let file = folder.join(".git");
+    if file.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        std::fs::remove_dir_all(&file).map_err(Error::io(&file))?;
+    }
+    record::replace(&file, &[b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat())
+}
