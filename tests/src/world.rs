@@ -123,12 +123,29 @@ impl World {
         self
     }
 
+    /// Sets `sandbox` in `agents.json`.
+    pub fn sandbox(&self, settings: Value) -> &Self {
+        self.edit_agents(|agents| agents["sandbox"] = settings)
+    }
+
+    /// Turns the sandbox off, for scripts that stand in for the user as well.
+    pub fn unconfined(&self) -> &Self {
+        self.sandbox(json!({"level": "off"}))
+    }
+
     /// Makes another repository beside `app`, with one commit.
     pub fn repo(&self, name: &str) -> Dir {
         self.root.git(&format!("init --quiet {name}"));
         let repo = self.root.at(name);
         repo.commit("Start", &[("name", name)]);
         repo
+    }
+
+    /// Puts one of this machine's programs on the `PATH`.
+    #[track_caller]
+    pub fn install(&self, tool: &str) {
+        let found = which::which(tool).unwrap_or_else(|_| panic!("{tool} is not installed"));
+        std::os::unix::fs::symlink(found, self.root.path.join("bin").join(tool)).unwrap();
     }
 
     /// Puts a shell script on the `PATH`.

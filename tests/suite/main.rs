@@ -14,6 +14,8 @@ mod missions;
 mod programs;
 mod prompts;
 mod review_code;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod structure;
 mod support;
 mod tdd;

@@ -62,7 +62,7 @@ async fn each_scope_shows_its_own_changes_and_none_starts_no_agent() {
         world.root.write("home/out/prompt-qa", "");
         review(&world, scope).await.unwrap().unwrap();
         assert_eq!(
-            world.root.sh("sed -n 's/^+in //p' home/prompt-qa | sort").replace('\n', " "),
+            world.root.sh("sed -n 's/^+in //p' home/out/prompt-qa | sort").replace('\n', " "),
             shown,
             "{scope:?}"
         );
@@ -84,7 +84,7 @@ async fn roles_run_at_once_across_families_with_the_rules_and_write_nowhere() {
         world.write(&format!("config/review-roles/{role}.md"), focus);
     }
     review(&world, Some("src")).await.unwrap();
-    assert_eq!(world.root.sh("cut -d' ' -f2 home/seats | sort"), "one\nthree\ntwo");
+    assert_eq!(world.root.sh("cut -d' ' -f2 home/out/seats | sort"), "one\nthree\ntwo");
     ["NO GLOBALS", "PHASE TWO", "Mind the loops"]
         .iter()
         .for_each(|part| assert_has(world.root.read("home/out/prompt-perf"), part));
@@ -144,7 +144,7 @@ fn a_reviewer_that_cannot_be_read_is_asked_once_more_and_then_named() {
     let said = world.px(&["review-code"]).code(2).out();
     assert_has(&said, "The qa reviewer failed");
     assert_has(&said, "Kept");
-    assert_eq!(world.root.sh("cut -d' ' -f1 home/seats | sort"), "arch\nqa\nqa\nsecurity");
+    assert_eq!(world.root.sh("cut -d' ' -f1 home/out/seats | sort"), "arch\nqa\nqa\nsecurity");
 }
 
 #[tokio::test]
@@ -163,8 +163,8 @@ async fn a_large_diff_is_split_and_generated_files_are_only_listed() {
     );
     let report = review(&world, None).await.unwrap().unwrap();
     assert_eq!(json!(report.not_pasted), json!(["Cargo.lock", "api.go", "out/x"]));
-    assert_eq!(world.root.sh("grep -c '^+[0-9]*$' home/prompt-qa"), "140000");
-    assert_eq!(world.root.sh("grep -c 'LOCKED\\|BUILT\\|EMITTED' home/prompt-qa || true"), "0");
+    assert_eq!(world.root.sh("grep -c '^+[0-9]*$' home/out/prompt-qa"), "140000");
+    assert_eq!(world.root.sh("grep -c 'LOCKED\\|BUILT\\|EMITTED' home/out/prompt-qa || true"), "0");
     assert_has(world.root.read("home/out/prompt-qa"), "part 3 of 3");
 }
 
@@ -237,7 +237,7 @@ fn missions_and_backmerges_can_use_the_panel() {
         r#"{"reviewPanel": true, "sourceRef": "topic~", "targetRef": "main"}"#,
     );
     world.xab(&[]).success();
-    assert_eq!(world.root.sh("cut -d' ' -f1 home/seats | sort"), "arch\nqa\nsecurity");
+    assert_eq!(world.root.sh("cut -d' ' -f1 home/out/seats | sort"), "arch\nqa\nsecurity");
 
     says(&world, "arch", &[("important", "Wrong layer", "work.txt", 1)]);
     assert_has(world.px(&["run", "Work"]).code(2).err(), "[arch] Wrong layer");

@@ -29,13 +29,8 @@ pub const REPOSITORY_VARIABLES: &[&str] = &[
 /// Failures that pass: editors run `git status` in the background and hold the index for a moment,
 /// and git trips over a worktree that another process is adding or removing.
 /// `git gc` locks each ref to pack it, and removes folders of objects that are empty.
-const PASSING: [&str; 5] = [
-    "index.lock",
-    ".lock': File exists",
-    "/commondir",
-    ".git/worktrees",
-    "temporary file: No such",
-];
+const PASSING: [&str; 4] =
+    [".lock': File exists", "/commondir", ".git/worktrees", "temporary file: No such"];
 pub(crate) const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 const RETRIES: u32 = 30;
 const PAUSE: Duration = Duration::from_millis(100);

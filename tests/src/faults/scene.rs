@@ -22,7 +22,8 @@ impl Workflow {
     pub const ALL: [Self; 5] =
         [Self::Mission, Self::Parallel, Self::Backmerge, Self::Tdd, Self::Dispatch];
 
-    pub(super) fn command(self) -> &'static [&'static str] {
+    /// The program and its arguments.
+    pub fn command(self) -> &'static [&'static str] {
         match self {
             Self::Mission => &["px", "run", "Work"],
             Self::Parallel => &["px", "run", "task-1", "task-2", "task-3", "--jobs=3"],

@@ -38,7 +38,7 @@ fn play(world: &World, program: &str, name: &str) -> Timestamp {
         format!("{}/suite/agents/recorded/{program}-{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
     let recording = std::fs::read_to_string(path).unwrap();
     let (head, stdout) = recording.split_once('\n').unwrap();
-    let (head, home): (Value, _) = (head.parse().unwrap(), world.root.at("home"));
+    let (head, home): (Value, _) = (head.parse().unwrap(), world.root.at("home/out"));
     home.write("stdout", stdout);
     home.write("stderr", head["stderr"].as_str().unwrap());
     for key in ["export", "exitCode"] {

@@ -117,6 +117,7 @@ fn a_signal_that_reaches_xab_and_its_gate_together_is_an_interruption() {
 #[test]
 fn a_commit_that_someone_adds_to_the_work_branch_survives() {
     let world = diverged();
+    world.unconfined();
     let intrude = format!(
         "cd ~/../app; git update-ref refs/heads/{WORK} $(git commit-tree -p {WORK} -m Theirs {WORK}^{{tree}})"
     );

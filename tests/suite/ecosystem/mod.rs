@@ -105,6 +105,7 @@ fn paths_work_with_no_manifest() {
 #[test]
 fn an_agent_can_start_agents_only_one_level_deep() {
     let world = World::temporary();
+    world.unconfined();
     let again = format!(
         r#"'{}' scout . Again 2>> ~/out/errors >&2 || true; echo '{{"summary": "s"}}'"#,
         crate::support::PX

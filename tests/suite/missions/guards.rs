@@ -118,6 +118,7 @@ async fn the_agent_forges_its_own_approval() {
     // No review has taken place, so only the forgery could let it land.
     for has_record in [true, false] {
         let world = World::temporary();
+        world.unconfined();
         world.crew(
             Script::default().on("active", forge),
             Script::default().on("review", "reject no"),

@@ -147,6 +147,7 @@ async fn a_folder_s_name_never_becomes_shell_syntax() {
 #[tokio::test]
 async fn a_commit_that_the_user_makes_during_the_gate_is_kept_and_gated() {
     let world = crewed(Script::default());
+    world.unconfined();
     world.gate("if [ -e ~/out/race ]; then rm ~/out/race; cd ../app; touch theirs; git add theirs; git commit -qm Theirs; fi; ls > ~/out/gated");
     approve(&world, "Work").await;
     world.root.write("home/out/race", "");
@@ -176,6 +177,7 @@ async fn commit_hooks_can_refuse_the_landing_and_cannot_change_its_tree() {
 #[tokio::test]
 async fn work_that_appears_in_a_landed_worktree_stays_until_it_is_dealt_with() {
     let world = crewed(Script::default());
+    world.unconfined();
     approve(&world, "Work").await;
     world.sh("printf '#!/bin/sh\\necho late > %s/../app-work/late' $PWD > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
     integrate(&world, "work").await.unwrap();
@@ -192,6 +194,25 @@ async fn work_that_appears_in_a_landed_worktree_stays_until_it_is_dealt_with() {
 }
 
 /// A stand-in for git kills px just before, or just after, its n-th call of git.
+#[test]
+fn a_landing_that_can_neither_finish_nor_be_taken_back_is_mended_by_the_next_run() {
+    let world = crewed(Script::default());
+    world.task(1, "One", &[]);
+    world.task(2, "Two", &[1]);
+    world.commit("Plan", &[]);
+    world.px(&["run", "task-1", "--no-integrate"]).success();
+    world.root.sh("mkdir real; mv bin/git real");
+    let full_disk = r#"case "$FULL $*" in
+        "1 "*read-tree\ -m*) ~/../real/git "$@"; rm backlog/completed/*; touch ~/out/full; exit 1 ;;
+        "1 "*write-tree*) [ ! -e ~/out/full ] || exit 1 ;;
+        esac; exec ~/../real/git "$@""#;
+    world.program("git", full_disk);
+    world.with("FULL", "1").px(&["integrate", "task-1"]).code(1);
+    assert_has(world.git("status --porcelain"), "task-1.txt");
+    world.px(&["run", "task-1", "task-2"]).success();
+    assert_eq!(world.sh("git status --porcelain; git log -2 --format=%s"), "Two\nOne");
+}
+
 #[tokio::test]
 async fn an_integrate_that_is_killed_at_any_step_lands_exactly_once() {
     let world = crewed(Script::default());
@@ -210,7 +231,7 @@ async fn an_integrate_that_is_killed_at_any_step_lands_exactly_once() {
         exit $code"#,
     );
     for step in 1.. {
-        world.root.sh("rm -rf app app-task-1 state home/count; cp -a saved/* .");
+        world.root.sh("rm -rf app app-task-1 state home/out/count; cp -a saved/* .");
         if world
             .with("KILL_AT", step.to_string())
             .start(PX, &["integrate", "task-1"])

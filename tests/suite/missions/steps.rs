@@ -161,7 +161,8 @@ async fn a_worktree_gets_its_submodules_ignored_files_and_set_up() {
 #[tokio::test]
 async fn an_agent_that_strays_into_the_user_s_checkout_is_reported() {
     let world = crewed(Script::implementing("touch x; echo stray > ../app/oops"));
-    assert_has(run(&world, "Work").await.unwrap(), "changed while an agent ran: oops");
+    world.unconfined();
+    assert_has(run(&world, "Work").await.unwrap(), "changed while an agent or a gate ran: oops");
     assert!(!run(&crewed(Script::default()), "Work").await.unwrap().contains("changed while"));
 }
 

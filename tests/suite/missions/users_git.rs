@@ -123,7 +123,7 @@ fn a_collection_at_any_step_costs_no_mission() {
     );
     world.root.sh("mkdir saved; cp -a app state saved");
     for step in (1..).step_by(3) {
-        world.root.sh("rm -rf app state home/count home/collected; cp -a saved/* .");
+        world.root.sh("rm -rf app state home/out/count home/out/collected; cp -a saved/* .");
         world.with("IS_PX", "1").with("GC_AT", step.to_string()).px(&["run", "Work"]).success();
         assert_eq!(
             world.sh("git log --format=%s; git fsck --no-dangling"),

@@ -170,7 +170,7 @@ async fn local_mode_goes_down_its_list_and_never_to_a_hosted_agent() {
     );
     assert_eq!(
         world.root.sh(
-            r#"sed 's/.*--model=\([^ ]*\).*"enabled_providers":\([^,]*\).*/\1 \2/' home/tried"#
+            r#"sed 's/.*--model=\([^ ]*\).*"enabled_providers":\([^,]*\).*/\1 \2/' home/out/tried"#
         ),
         "ollama/x [\"ollama\"]\nlmstudio/y [\"lmstudio\"]"
     );

@@ -51,6 +51,7 @@ impl Project {
     /// The mission for a task's id or free text: a new one, or the open one with that text.
     /// With `needs_agent`, nothing is made unless an agent could [draft](Mission::draft) it.
     pub async fn start(&self, text: &str, options: &Options, needs_agent: bool) -> Result<Mission> {
+        self.0.recover_base()?;
         let mut mission = Mission(draft::claim_new(&self.0, text, options, needs_agent)?);
         mission.perform(Action::Create).await?;
         Ok(mission)
@@ -124,11 +125,13 @@ impl Project {
 
     /// The missions for these task ids, slugs or texts.
     pub fn schedule(&self, requests: &[String]) -> Result<Schedule> {
+        self.0.recover_base()?;
         schedule::schedule(&self.0, requests)
     }
 
     /// The missions for every task that is not done.
     pub fn schedule_backlog(&self) -> Result<Schedule> {
+        self.0.recover_base()?;
         schedule::schedule_backlog(&self.0)
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use px_agents::Launcher;
 use px_git::{BranchName, Repo, RepoPath};
-use px_review::{ChangeLoop, Scratch};
+use px_review::{ChangeLoop, Landing, Scratch};
 
 use super::record::Record;
 use super::turns::Turns;
@@ -94,6 +94,11 @@ impl Repository {
     /// The user's own checkout.
     pub(super) fn home(&self) -> &Path {
         self.home.as_deref().unwrap_or(&self.root)
+    }
+
+    /// Takes back a landing that was cut off, which may have left the tasks half moved.
+    pub(super) fn recover_base(&self) -> Result<()> {
+        Ok(Landing::recover(&self.repo, &self.base)?)
     }
 
     pub(super) fn backlog(&self) -> Result<Backlog> {

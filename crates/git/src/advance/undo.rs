@@ -58,10 +58,12 @@ pub(super) fn unfinished_move(checkout: &Checkout, lock: &IndexLock) -> Result<(
     }
     let draft = lock.draft(checkout)?;
     // An index in conflict, or trees that are gone, show that the user has long since gone on.
-    let (Ok(staged), Ok(changes)) = (draft.staged(), repo.changes(journal.from, journal.to)) else {
+    let is_in_conflict = !draft.git("ls-files --unmerged").run()?.is_empty();
+    let (false, Ok(changes)) = (is_in_conflict, repo.changes(journal.from, journal.to)) else {
         Journal::remove(checkout);
         return Ok(());
     };
+    let staged = draft.staged()?;
     let committed = repo.tree_of(checkout.head()?)?;
 
     let mut records = Vec::new();

@@ -1,0 +1,79 @@
+//! Real build tools under both levels. None of them needs the network.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use px_tests::World;
+use serde_json::json;
+
+use super::confined;
+use crate::support::{Drive, Printed, assert_has};
+
+/// Lands a mission with `gate` under each level and mechanism, and expects it to print `passed`.
+fn assert_passes(gate: &str, passed: &str, prepare: impl Fn(&World)) {
+    for mechanism in ["landlock", "bubblewrap"] {
+        for level in ["guarded", "strict"] {
+            let world = confined(mechanism, json!({"level": level}));
+            prepare(&world);
+            world.gate(gate);
+            let mut path = OsString::from(world.root.path.join("bin"));
+            path.push(":/usr/bin:/bin");
+            assert_has(world.with("PATH", path).px(&["run", "Work"]).success().err(), passed);
+        }
+    }
+}
+
+/// A launcher on the `PATH` may need the user's home. This asks it for the real program.
+fn ask(program: &str, args: &[&str]) -> PathBuf {
+    let output = Command::new(program).args(args).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().trim().into()
+}
+
+fn install_from(world: &World, folder: &std::path::Path, tools: &[&str]) {
+    for tool in tools {
+        world.program(tool, &format!("exec '{}' \"$@\"", folder.join(tool).display()));
+    }
+}
+
+#[test]
+#[ignore = "needs bwrap"]
+fn cargo() {
+    let folder = ask("rustc", &["--print=sysroot"]).join("bin");
+    assert_passes("cargo test", "1 passed", |world| {
+        install_from(world, &folder, &["cargo", "rustc", "rustdoc"]);
+        world.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n");
+        world.write(".gitignore", "/target\nCargo.lock\n");
+        let test =
+            r#"#[test] fn t() { std::fs::write(std::env::temp_dir().join("t"), "").unwrap() }"#;
+        world.write("src/lib.rs", test);
+    });
+}
+
+#[test]
+#[ignore = "needs bwrap and pytest"]
+fn pytest() {
+    let script = which::which("pytest").unwrap();
+    let beside = script.with_file_name("python3");
+    let python = ask(&beside.to_string_lossy(), &["-c", "import sys; print(sys.executable)"]);
+    assert_passes("pytest", "1 passed", |world| {
+        world.program("pytest", &format!("exec '{}' -m pytest", python.display()));
+        world.write(".gitignore", "__pycache__\n");
+        let test = "import multiprocessing\ndef test(tmp_path):\n    multiprocessing.Lock()\n    (tmp_path / 't').touch()\n";
+        world.write("test_app.py", test);
+    });
+}
+
+#[test]
+#[ignore = "needs bwrap and npm"]
+fn npm() {
+    let node = ask("node", &["--print", "process.execPath"]);
+    assert_passes("npm install --offline --no-audit && npm test", "pass 1", |world| {
+        install_from(world, node.parent().unwrap(), &["node", "npm"]);
+        world.root.write("home/.npmrc", "update-notifier=false\n");
+        world.write(".npmrc", "update-notifier=false\n");
+        world.write(".gitignore", "node_modules\npackage-lock.json\n");
+        world.write("package.json", json!({"scripts": {"test": "node --test"}}).to_string());
+        world.write("app.test.js", "require('node:test')('t', () => {});");
+    });
+}
