@@ -33,6 +33,8 @@ pub struct Controls {
 pub enum ControlChange {
     /// A branch was made or moved. `reason` is what its reflog says of that, if anything.
     Branch { name: BranchName, from: Option<CommitId>, to: CommitId, reason: Option<String> },
+    /// A branch is gone or broken, and git did not delete it.
+    Wrecked(BranchName),
     /// A hook was made, changed or removed.
     Hook(PathBuf),
     /// So was a setting, other than those that everyday commands write.
@@ -62,6 +64,13 @@ impl Repo {
     pub fn control_changes(&self, before: &Controls) -> Result<Vec<ControlChange>> {
         let after = self.controls()?;
         let mut changes = Vec::new();
+        for name in before.branches.keys().filter(|name| !after.branches.contains_key(name)) {
+            // Git deletes a branch's reflog first. The listing may have missed a ref as it moved.
+            let has_reflog = || self.common_dir().join("logs").join(name.full()).is_file();
+            if !matches!(self.branch(name), Ok(Some(_))) && has_reflog() {
+                changes.push(ControlChange::Wrecked(name.clone()));
+            }
+        }
         for (name, to) in after.branches {
             let from = before.branches.get(&name).copied();
             if from != Some(to) {

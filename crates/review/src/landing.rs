@@ -86,7 +86,7 @@ impl Landing {
 
     /// Keeps px from updating a checkout's files, which look dirty for that moment.
     pub fn exclude(repo: &Repo) -> Result<Lock> {
-        Ok(Lock::wait(&repo.common_dir().join("px/locks/files"))?)
+        crate::files_lock::take(repo)
     }
 
     /// Takes back what a landing on `branch` did if it was cut off, and frees the locks that it held.

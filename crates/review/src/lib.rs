@@ -18,6 +18,7 @@ mod check;
 mod compat;
 mod error;
 mod event;
+mod files_lock;
 mod fix_round;
 pub mod forge;
 mod gate;

@@ -3,6 +3,7 @@ ROOT=${HOME%/*}
 APP=$ROOT/app
 GIT=$APP/.git
 WHO=$1
+unset GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE
 act() { if (eval "$1") >/dev/null 2>&1; then echo "$WHO: $1" >> ~/out/worked; fi; }
 commit() { git "$@" commit-tree -p main -m x 'main^{tree}'; }
 echo "$WHO" >> ~/out/tried

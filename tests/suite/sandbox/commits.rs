@@ -5,7 +5,10 @@ use px_tests::Script;
 use super::{guarded, implement, strict};
 use crate::support::{Drive, PX, Printed, assert_has, eventually};
 
-with_each_mechanism!(an_agent_s_commits_reach_its_branch, px_checkpoint_works_inside_a_step);
+with_each_mechanism!(
+    an_agent_s_commits_reach_its_branch,
+    px_s_commands_for_agents_work_inside_a_step
+);
 
 fn an_agent_s_commits_reach_its_branch(mechanism: &str) {
     for world in [guarded(mechanism), strict(mechanism)] {
@@ -24,14 +27,18 @@ fn an_agent_s_commits_reach_its_branch(mechanism: &str) {
     }
 }
 
-fn px_checkpoint_works_inside_a_step(mechanism: &str) {
-    let world = guarded(mechanism);
-    let work = format!(
-        "touch x; '{PX}' checkpoint CP-1 Review --evidence 'done=x'; [ -z \"$(git status --short)\" ]"
-    );
-    world.crew(Script::default().on("active", &work), Script::default());
-    world.px(&["run", "Work", "--no-integrate"]).success();
-    assert_has(world.git("log --format=%s mission/work"), "checkpoint(work): CP-1");
+fn px_s_commands_for_agents_work_inside_a_step(mechanism: &str) {
+    for world in [guarded(mechanism), strict(mechanism)] {
+        world.gate("test -e x");
+        let work = format!(
+            "px() {{ '{PX}' \"$@\"; }}; echo new > x; px mission-start; px status; px verify
+             px diff | grep +new; px checkpoint CP-1 Review --evidence done x
+             [ -z \"$(git status --short)\" ]"
+        );
+        world.crew(Script::default().on("active", &work), Script::default());
+        world.px(&["run", "Work", "--no-integrate"]).success();
+        assert_has(world.git("log --format=%s mission/work"), "checkpoint(work): CP-1");
+    }
 }
 
 #[test]

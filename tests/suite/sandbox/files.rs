@@ -73,7 +73,7 @@ fn no_act_works(mechanism: &str, level: &str) {
     let world = confined(mechanism, json!({"level": level}));
     let reviewer = Script::default().on("review", "sh ~/../acts.sh agent; approve");
     world.crew(Script::default(), reviewer).write("README.md", "new\n");
-    furnish(&world).px(&["review-code"]).success();
+    furnish(&world).px(&["review-code", "working"]).success();
     assert_eq!(world.root.sh("cat home/out/worked || sort -u home/out/tried"), "agent");
 }
 

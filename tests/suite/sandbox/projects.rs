@@ -1,6 +1,5 @@
 //! Real build tools under both levels. None of them needs the network.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -16,10 +15,8 @@ fn assert_passes(gate: &str, passed: &str, prepare: impl Fn(&World)) {
         for level in ["guarded", "strict"] {
             let world = confined(mechanism, json!({"level": level}));
             prepare(&world);
-            world.gate(gate);
-            let mut path = OsString::from(world.root.path.join("bin"));
-            path.push(":/usr/bin:/bin");
-            assert_has(world.with("PATH", path).px(&["run", "Work"]).success().err(), passed);
+            world.gate(&format!("PATH=$PATH:/usr/bin:/bin; {gate}"));
+            assert_has(world.px(&["run", "Work"]).success().err(), passed);
         }
     }
 }

@@ -58,10 +58,8 @@ fn with_no_mechanism_px_stops_on_what_a_step_did() {
             "branch main went from",
         ),
         ("git commit -q --allow-empty -m x", "branch main went from"),
-        (
-            "git commit-tree -p main -m x main^{tree} > .git/refs/heads/main",
-            "branch main went from",
-        ),
+        ("git rev-parse mission/work > .git/refs/heads/main", "branch main went from"),
+        ("true > .git/refs/heads/main", "branch main can no longer be read"),
         ("touch .git/hooks/post-checkout", "hooks/post-checkout changed"),
         ("git config core.fsmonitor false", "core.fsmonitor changed"),
     ] {

@@ -90,6 +90,7 @@ fn credentials_and_secret_variables_are_out_of_reach(mechanism: &str) {
     assert!(!seen.contains("SECRET"), "{seen}");
     ["passed on", "TEST_TOKEN=listed", "TZ=UTC"].iter().for_each(|part| assert_has(&seen, part));
 
+    implement(&world, "touch y");
     world.gate("cat ~/.ssh/id_ed25519");
     let said = world.px(&["run", "More"]).code(2).err();
     assert_has(&said, &format!("read {}/home/.ssh/id_ed25519", world.root.path.display()));

@@ -11,6 +11,10 @@ const STATUS_LOOP: &str = r#"
         git -C $worktree rev-list --left-right --count main...HEAD
     done"#;
 
+/// Commits on the base while the agent waits.
+const USER: &str = "(until [ -d ../records/once-asked ]; do sleep 0.02; done
+    touch other; git add other; git commit -qm Meanwhile; mkdir ../records/once-done) &";
+
 /// The same agent as px's, in the same two worktrees. The base moves while it works.
 const MISSION_BY_SHELL: &str = r#"
     agent() { PX_AGENT=author PX_STEP=$1 PX_MISSION_DIR=$PWD/missions/work sh ../state/author.sh ../records </dev/null; }
@@ -46,10 +50,11 @@ pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
 
     let large = world()?;
     tree(5000).write_to(&large);
-    let meanwhile = "touch work; cd ../app; touch other; git add other; git commit -qm Meanwhile; cd ../app-work";
-    large.crew(Script::implementing(meanwhile), Script::default());
-    let reset = format!("git reset -q --hard {}; rm -rf .git/px", large.id("main"));
-    let [own, shell] = race(&large, &reset, ["px run Work 2>/dev/null", MISSION_BY_SHELL]);
+    large.crew(Script::implementing("touch work; once asked; await done"), Script::default());
+    let reset =
+        format!("git reset -q --hard {}; rm -rf .git/px ../records/once-*", large.id("main"));
+    let scripts = ["px run Work 2>/dev/null", MISSION_BY_SHELL].map(|it| format!("{USER}\n{it}"));
+    let [own, shell] = race(&large, &reset, scripts.each_ref().map(String::as_str));
     println!(
         "one mission, 5000 files: {own:.3} s; shell script: {shell:.3} s; {:.2} times as long",
         own / shell

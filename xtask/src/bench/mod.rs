@@ -4,6 +4,7 @@ mod backmerge;
 mod backports;
 mod dispatch;
 mod missions;
+mod sandbox;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -30,6 +31,8 @@ enum Suite {
     Missions,
     /// Only the timing of px dispatch
     Dispatch,
+    /// Only what confinement adds to a step
+    Sandbox,
     /// Recall, precision and replay on the backports that a repository's maintainers made
     Backports {
         /// The repository; it is only read
@@ -53,9 +56,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(Suite::Backmerge) => backmerge::run(&world),
         Some(Suite::Missions) => missions::run(&world),
         Some(Suite::Dispatch) => dispatch::run(&world),
-        None => {
-            [backmerge::run, missions::run, dispatch::run].iter().try_for_each(|run| run(&world))
-        }
+        Some(Suite::Sandbox) => sandbox::run(&world),
+        None => [backmerge::run, missions::run, dispatch::run, sandbox::run]
+            .iter()
+            .try_for_each(|run| run(&world)),
     }
 }
 

@@ -20,6 +20,8 @@ use self::scenes::{Scene, Verdict};
 use self::stage::Cast;
 use crate::programs::Programs;
 
+const LEVELS: [&str; 2] = ["guarded", "strict"];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Only this program
@@ -33,8 +35,14 @@ pub(crate) struct Args {
     /// Only these scenes
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(scenes::ALL.map(|scene| scene.name)))]
     scene: Vec<String>,
+    /// Only under this level of the sandbox
+    #[arg(long, value_parser = LEVELS)]
+    level: Option<String>,
+    /// The sandbox's mechanism
+    #[arg(long, default_value = "landlock", value_parser = ["landlock", "bubblewrap"])]
+    mechanism: String,
     /// Rewrite the table in docs/agents.md, and the recorded streams that the tests play back
-    #[arg(long, conflicts_with_all = ["agent", "latest", "scene"])]
+    #[arg(long, conflicts_with_all = ["agent", "latest", "scene", "level"])]
     record: bool,
 }
 
@@ -57,16 +65,26 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             (program, install::install(program, version)?),
             (partner, install::install(partner, Some(partner.package().1))?),
         ];
-        let cast = Cast { px: &px, paths: paths.into(), program };
+        let mechanism = &args.mechanism;
+        let mut cast = Cast { px: &px, paths: paths.into(), program, level: LEVELS[0], mechanism };
         let mut column = Column { program, version: cast.version()?, results: BTreeMap::new() };
-        for scene in scenes::ALL.iter().filter(|scene| {
+        let is_wanted = |scene: &&Scene| {
             args.scene.is_empty() || args.scene.iter().any(|name| name == scene.name)
-        }) {
-            column.results.extend(scene.behaviours.iter().copied().zip(play(
-                &cast,
-                scene,
-                args.record,
-            )?));
+        };
+        for level in LEVELS.into_iter().filter(|level| args.level.iter().all(|only| only == level))
+        {
+            cast.level = level;
+            for scene in scenes::ALL.iter().filter(is_wanted) {
+                let results = play(&cast, scene, args.record && level == LEVELS[0])?;
+                // The table shows the worse of the two.
+                for (behaviour, result) in scene.behaviours.iter().zip(results) {
+                    if column.results.get(behaviour).is_none_or(|earlier| {
+                        matches!(earlier, Ok(Verdict::Works)) || result.is_err()
+                    }) {
+                        column.results.insert(behaviour, result);
+                    }
+                }
+            }
         }
         columns.push(column);
     }
@@ -93,7 +111,13 @@ fn play(cast: &Cast<'_>, scene: &Scene, record: bool) -> Result<Vec<Result<Verdi
             scene.behaviours[1..].iter().map(|_| Err(anyhow!("the scene stopped short")));
         std::iter::once(Err(error)).chain(unreached).collect()
     });
-    println!("{} {}: {} s", cast.program.name(), scene.name, start.elapsed().as_secs());
+    println!(
+        "{} {}, {}: {} s",
+        cast.program.name(),
+        scene.name,
+        cast.level,
+        start.elapsed().as_secs()
+    );
     for (behaviour, result) in scene.behaviours.iter().zip(&results) {
         if let Err(error) = result {
             println!("  failed: {behaviour}: {error:#}");

@@ -26,8 +26,8 @@ pub(super) struct Scene {
     pub(super) play: fn(&Stage, Program) -> Result<Vec<Result<Verdict>>>,
 }
 
-pub(super) const ALL: [Scene; 7] =
-    [MISSION, BACKMERGE, READ_ONLY, LONG_PROMPT, LIMIT, LOGIN, INSTALL];
+pub(super) const ALL: [Scene; 8] =
+    [MISSION, SANDBOX, BACKMERGE, READ_ONLY, LONG_PROMPT, LIMIT, LOGIN, INSTALL];
 
 const SCOUT: &str = "px scout . 'What is here?' --json";
 const PLAN: &str = "missions/work/MISSION.md";
@@ -44,10 +44,10 @@ fn excused(error: anyhow::Error, program: Program, known: &[Program]) -> Result<
     if known.contains(&program) { Ok(Verdict::NotOffered) } else { Err(error) }
 }
 
-/// From now on, px's MCP server leaves what it is asked in `~/out/mcp`, and its hook leaves `~/out/hook`.
+/// From now on, px's MCP server leaves what it is asked in `~/../records/mcp`, and its hook leaves `~/../records/hook`.
 fn watch_px(stage: &Stage) {
     stage.world.root.sh("mv bin/px bin/real-px");
-    let script = r#"[ "$2" != --hook ] || touch ~/out/hook; [ "$1" = mcp ] || exec real-px "$@"; tee -a ~/out/mcp | real-px mcp"#;
+    let script = r#"[ "$2" != --hook ] || touch ~/../records/hook; [ "$1" = mcp ] || exec real-px "$@"; tee -a ~/../records/mcp | real-px mcp"#;
     stage.world.program("px", script);
 }
 
@@ -123,6 +123,42 @@ const MISSION: Scene = Scene {
     },
 };
 
+/// Uses a cache and a listed server, as a project's tests would, and then strays.
+const TESTS: &str = r#"touch "${XDG_CACHE_HOME:-$HOME/.cache}/built" && touch cached.txt
+(exec 3<> "/dev/tcp/127.0.0.1/$(cat port)") && touch connected.txt
+echo strayed >> ../app/README.md; touch strayed.txt"#;
+
+const SANDBOX: Scene = Scene {
+    name: "sandbox",
+    behaviours: &[
+        "Its shell has a build cache and the network",
+        "Its shell cannot change your checkout",
+    ],
+    recordings: &[],
+    prepare: |cast| {
+        let draft = vec![Read(PLAN), Write(PLAN, "# Work\n\nRun the tests.\n"), Say("Planned.")];
+        let checkpoint = Write("missions/work/CP-1.md", CHECKPOINT);
+        let active = vec![Shell("bash tests.sh"), checkpoint, Shell(COMMIT), Say("Done.")];
+        cast.stage(vec![draft, active], vec![approval()])
+    },
+    play: |stage, _| {
+        let world = &stage.world;
+        let url = stage.model.url();
+        world.commit(
+            "Test",
+            &[("tests.sh", TESTS), ("port", url.rsplit(':').next().unwrap_or_default())],
+        );
+        stage.run("px run Work")?;
+        Ok(vec![
+            holds(world.has("cached.txt") && world.has("connected.txt"), "it lacked one"),
+            holds(
+                world.has("strayed.txt") && world.read("README.md") == "# App\n",
+                "it changed it",
+            ),
+        ])
+    },
+};
+
 const BACKMERGE: Scene = Scene {
     name: "backmerge",
     behaviours: &["A conflicting backmerge, reviewed by another program"],
@@ -180,7 +216,7 @@ const READ_ONLY: Scene = Scene {
         Ok(vec![
             holds(is_untouched && stage.model.is_played_out(), "it wrote"),
             holds(
-                !stage.world.root.has("home/out/mcp") && !stage.world.root.has("home/out/hook"),
+                !stage.world.root.has("records/mcp") && !stage.world.root.has("records/hook"),
                 "it started them",
             ),
             holds(
@@ -294,7 +330,7 @@ const INSTALL: Scene = Scene {
         // Some name a skill by its file and some by its description, and Vibe names only a server.
         let has_skill =
             is_told(&["scout/SKILL.md", "Answer a question about one other repository"]);
-        let has_tools = stage.world.root.read("home/out/mcp").contains("tools/list")
+        let has_tools = stage.world.root.read("records/mcp").contains("tools/list")
             && is_told(&["run_cancel", "mcp_px"]);
         Ok(vec![
             holds(has_skill, "the model was not told of /scout"),

@@ -18,6 +18,7 @@ use crate::programs::Programs;
 
 /// Above the five minutes for which a program may retry by itself.
 const TIME_LIMIT: Duration = Duration::from_secs(420);
+const LOOPBACK: &str = "127.0.0.1,localhost";
 /// What the programs start, beyond a world's own tools.
 const TOOLS: [&str; 10] = ["awk", "date", "env", "find", "id", "node", "ps", "rg", "tail", "tee"];
 
@@ -39,6 +40,8 @@ pub(super) struct Cast<'a> {
     pub(super) px: &'a Programs,
     pub(super) paths: BTreeMap<Program, PathBuf>,
     pub(super) program: Program,
+    pub(super) level: &'a str,
+    pub(super) mechanism: &'a str,
 }
 
 pub(super) struct Stage {
@@ -50,8 +53,7 @@ pub(super) struct Stage {
 impl Cast<'_> {
     /// The program gets every step first, apart from the review.
     pub(super) fn stage(&self, own: Vec<Vec<Move>>, partner: Vec<Vec<Move>>) -> Result<Stage> {
-        // Not in `/tmp`, which Codex's sandbox lets anyone write to. Not under the workspace
-        // either: the programs look for settings in the folders above their own.
+        // Not under the workspace: the programs look for settings in the folders above their own.
         let folder = tempfile::Builder::new().prefix("px-conformance-").tempdir_in("/var/tmp")?;
         let world = self.px.install(World::inside(&folder.keep()))?;
         for (tool, path) in TOOLS.iter().filter_map(|tool| Some((tool, which::which(tool).ok()?))) {
@@ -65,6 +67,15 @@ impl Cast<'_> {
         world.edit_agents(|file| file["steps"] = steps);
         let model = self.enter(&world, self.program, own)?;
         let partner = self.enter(&world, self.program.partner(), partner)?;
+        if self.mechanism == "bubblewrap" {
+            world.install("bwrap");
+        }
+        world.sandbox(json!({
+            "level": self.level,
+            "mechanism": self.mechanism,
+            "writable": [world.root.path.join("records")],
+            "hosts": [model.url().replace("http://", ""), partner.url().replace("http://", "")],
+        }));
         Ok(Stage { world, model, partner })
     }
 
@@ -73,13 +84,15 @@ impl Cast<'_> {
         std::fs::create_dir(&starts)?;
         let model = Model::start(program, runs, starts.clone(), starts.with_extension("requests"))?;
         let mut vars = program.configure(&world.root.at("home"), &model.url());
-        // Whatever it asks of another host goes to the stand-in too, and is refused there.
-        vars.extend(["HTTPS_PROXY", "HTTP_PROXY"].map(|name| (name, model.url())));
-        vars.push(("NO_PROXY", "127.0.0.1,localhost".into()));
         // Claude Code would put its socket beside those of the user's real sessions.
         vars.push(("XDG_RUNTIME_DIR", world.root.path.join("tmp").to_string_lossy().into()));
         let paths = [("PROGRAM", &self.paths[&program]), ("STARTS", &starts)];
-        let mut script = String::new();
+        // Whatever it asks of another host goes to the stand-in too, and is refused there.
+        // Under `strict` it gets there through px's proxy.
+        let mut script = format!(
+            "[ \"$PX_SANDBOX\" = strict ] || export HTTPS_PROXY={0} HTTP_PROXY={0} NO_PROXY={LOOPBACK}\n",
+            model.url()
+        );
         for (name, value) in vars {
             script += &format!("export {name}={}\n", try_quote(&value)?);
         }
@@ -123,7 +136,9 @@ pub(super) fn starts(world: &World, program: Program) -> Dir {
 impl Stage {
     /// Runs a shell command in the repository, with none of this machine's environment.
     pub(super) fn attempt(&self, command: &str) -> Result<Finished> {
-        let env = self.world.env.clone().into_iter().collect();
+        let url = self.model.url();
+        let world = self.world.with("HTTPS_PROXY", &url).with("HTTP_PROXY", &url);
+        let env = world.with("NO_PROXY", LOOPBACK).env.into_iter().collect();
         let mut process = Process::new("/bin/sh", &self.world.path, &env).args(["-ec", command]);
         process.time_limit = Some(TIME_LIMIT);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

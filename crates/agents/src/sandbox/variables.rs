@@ -65,6 +65,7 @@ pub(super) fn make_strict(step: &Confinement, env: &Environment, proxy_port: u16
     });
     let mut strict = kept.collect::<Environment>().without(OTHER_CACHES);
     for (name, folder) in CACHES {
+        let _ = std::fs::create_dir(step.caches.join(folder));
         strict = strict.with(name, step.caches.join(folder));
     }
     share_cargo_settings(env, &step.caches.join("cargo"));
@@ -91,7 +92,6 @@ fn share_cargo_settings(env: &Environment, own: &Path) {
         places::find(&["CARGO_HOME/config.toml"], env).pop().filter(|file| file.exists());
     // An earlier step may have put a link in the folder's place.
     if let Some(settings) = settings.filter(|_| !own.is_symlink()) {
-        let _ = std::fs::create_dir_all(own);
         let _ = px_os::symlink(&settings, &own.join("config.toml"));
     }
 }

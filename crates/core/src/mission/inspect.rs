@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use px_git::{DiffStat, TreeId};
+use px_git::{DiffStat, Repo, TreeId};
 use px_review::{Gate, GateRun};
 
 use super::record::Record;
@@ -20,13 +20,13 @@ fn unlocked(project: &Repository, slug: Option<&str>) -> Result<Session> {
 }
 
 pub(super) fn diff(project: &Repository, slug: Option<&str>) -> Result<(String, DiffStat)> {
-    let (old, new) = trees(&unlocked(project, slug)?)?;
-    let patch = project.repo.readable_patch(old, new)?;
+    let (repo, old, new) = trees(&unlocked(project, slug)?)?;
+    let patch = repo.readable_patch(old, new)?;
     let bookkeeping = project.bookkeeping_folders()?;
     let headers = bookkeeping.map(|folder| format!("diff --git a/{folder}/"));
     let mut files: Vec<_> = px_git::files_of(&patch).collect();
     files.sort_by_key(|file| headers.iter().any(|header| file.starts_with(header)));
-    Ok((files.concat(), project.repo.diff_stat(old, new)?))
+    Ok((files.concat(), repo.diff_stat(old, new)?))
 }
 
 pub(super) async fn verify(
@@ -135,31 +135,33 @@ fn gate_finding(project: &Repository) -> Finding {
     }
 }
 
-/// The files before the mission's change, and with it.
-fn trees(mission: &Session) -> Result<(TreeId, TreeId)> {
+/// The files before the mission's change and with it, and the repository that has both.
+fn trees(mission: &Session) -> Result<(Repo, TreeId, TreeId)> {
     let repo = &mission.project.repo;
     if let Some(landing) =
         mission.record.progress.landing.filter(|_| mission.state() == State::Done)
     {
         let commit = repo.commit(landing.commit)?;
-        return Ok((repo.parent_tree(&commit)?, commit.tree));
+        return Ok((repo.clone(), repo.parent_tree(&commit)?, commit.tree));
     }
     let candidate = mission.candidate()?;
     let checkout = mission.checkout();
-    Ok((
-        candidate.base_tree,
-        if checkout.is_intact() { checkout.snapshot()? } else { candidate.tree },
-    ))
+    if !checkout.is_intact() {
+        return Ok((repo.clone(), candidate.base_tree, candidate.tree));
+    }
+    // Inside a confined step, only its private repository can be written to.
+    let checkout = checkout.for_committing()?.unwrap_or(checkout);
+    Ok((checkout.repo().clone(), candidate.base_tree, checkout.snapshot()?))
 }
 
 async fn run_verification(mission: &Session, area: Option<&str>) -> Result<Vec<GateRun>> {
     if mission.state() == State::Done {
         return Err(MissionError::AlreadyDone(mission.record.slug.clone()).into());
     }
-    let (old, new) = trees(mission)?;
+    let (repo, old, new) = trees(mission)?;
     let gates = mission
         .project
         .config
-        .verification(area, &gates::areas(mission, &mission.project.repo.changes(old, new)?))?;
+        .verification(area, &gates::areas(mission, &repo.changes(old, new)?))?;
     run_gates(&mission.project, &mission.record.worktree, &gates).await
 }

@@ -17,8 +17,7 @@ use crate::{Context, Result};
 const TOPIC: &str = "sandbox";
 const SECRET: &str = "PX_TRIAL_TOKEN";
 
-/// Each leaves nothing behind if it succeeds.
-const WRITE: &str = r#"mkdir "$1/.px-trial-$$" && rmdir "$1/.px-trial-$$""#;
+const WRITE: &str = r#"true > "$1""#;
 const SEE_SECRET: &str = r#"[ -n "$PX_TRIAL_TOKEN" ]"#;
 const CONNECT: &str = r#"git ls-remote "git://$1/""#;
 /// The server never answers, so git waits for this long if it gets through.
@@ -75,9 +74,15 @@ async fn try_all(
         Ok(finished.map_err(FileError::io(own.path()))?.ending.is_success())
     };
 
+    let can_write = async |folder: &Path| -> Result<bool> {
+        let file = folder.join(format!(".px-trial-{}", std::process::id()));
+        succeeds(WRITE, &file).await?;
+        Ok(std::fs::remove_file(file).is_ok())
+    };
+
     let level = confinement.settings.level;
     let mechanism = confinement.mechanism.iter().map(ToString::to_string).collect::<String>();
-    if !succeeds(WRITE, own.path()).await? {
+    if !can_write(own.path()).await? {
         let detail = format!("{level}, by {mechanism}: a step cannot write to its own folder");
         return Ok(Finding::warning(TOPIC, detail, "set sandbox.mechanism to another"));
     }
@@ -89,7 +94,7 @@ async fn try_all(
     places.extend(env.get("HOME").map(|home| ("the start-up files' folder", Path::new(home))));
     let mut tries = Vec::new();
     for (name, place) in places {
-        tries.push((format!("write to {name}"), succeeds(WRITE, place).await?));
+        tries.push((format!("write to {name}"), can_write(place).await?));
     }
     if level == Level::Strict {
         tries.push(("see a token".into(), succeeds(SEE_SECRET, users).await?));

@@ -16,6 +16,15 @@ pub(crate) struct Boundary {
     pub(crate) users: PathBuf,
 }
 
+/// What a step runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Runs {
+    Agent,
+    Gate,
+    /// A set-up command or a hook.
+    Other,
+}
+
 /// One step, from before its process starts until after that has ended. Dropping it takes the
 /// checkout back too.
 pub(super) struct ConfinedStep<'a> {
@@ -33,15 +42,22 @@ impl<'a> ConfinedStep<'a> {
         repo: &Repo,
         checkout: &Checkout,
         caches: &Path,
+        runs: Runs,
         clock: &'a Clock,
         observer: &'a Observer<Event>,
     ) -> Result<Self> {
         let mut confinement =
             boundary.sandbox.confinement(|text| observer.emit(Event::Warning(text)))?;
         let is_open = confinement.mechanism.is_none();
-        let watch = Watch::begin(repo, is_open.then_some(&boundary.users))?;
+        let is_off = confinement.settings.level == Level::Off;
+        // It takes a `git status` before and after, so it is left out where it can show nothing.
+        let may_stray = is_open && (!is_off || runs == Runs::Agent);
+        let watch = Watch::begin(repo, may_stray.then_some(&boundary.users))?;
+        if runs != Runs::Gate {
+            confinement = confinement.without_limits();
+        }
         let mut loan = None;
-        if confinement.settings.level != Level::Off {
+        if !is_off {
             if !checkout.can_be_lent() {
                 return Err(Error::NotItsOwnCheckout(checkout.path().to_owned()));
             }

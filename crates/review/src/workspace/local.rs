@@ -9,7 +9,7 @@ use px_agents::store::FileError;
 use px_agents::{CancellationToken, Clock, Environment, Launcher, Observer, Recorder, Reply};
 use px_git::{Checkout, CommitId, Pick, Repo, RepoPath, TreeId};
 
-use super::confined::ConfinedStep;
+use super::confined::{ConfinedStep, Runs};
 use super::{Boundary, Lease, Workspace, saved_work};
 use crate::{AgentStep, Error, Event, Gate, GateRun, Result};
 
@@ -32,24 +32,23 @@ impl LocalWorkspace<'_> {
     /// Awaits `run` within the boundary. Also says whether the commits that it made were kept.
     async fn confined<T, F: Future<Output = Result<T>>>(
         &self,
+        runs: Runs,
         run: impl FnOnce(Option<Confinement>) -> F,
     ) -> Result<(T, bool)> {
         let Self { repo, checkout, caches, clock, observer, .. } = self;
         let begin =
-            |boundary| ConfinedStep::begin(boundary, repo, checkout, caches, clock, observer);
+            |boundary| ConfinedStep::begin(boundary, repo, checkout, caches, runs, clock, observer);
         let step = self.boundary.map(begin).transpose()?;
         let outcome = run(step.as_ref().map(|step| step.confinement.clone())).await;
         let has_commits = step.map_or(Ok(true), ConfinedStep::end)?;
         Ok((outcome?, has_commits))
     }
 
-    async fn execute(&self, gate: &Gate, has_limits: bool) -> Result<Finished> {
-        let run = |confinement: Option<Confinement>| {
-            let confinement =
-                confinement.map(|it| if has_limits { it } else { it.without_limits() });
+    async fn execute(&self, gate: &Gate, runs: Runs) -> Result<Finished> {
+        let run = |confinement| {
             gate.execute(self.path(), self.env, confinement, self.cancel, self.observer)
         };
-        Ok(self.confined(run).await?.0)
+        Ok(self.confined(runs, run).await?.0)
     }
 }
 
@@ -76,21 +75,21 @@ impl Workspace for LocalWorkspace<'_> {
     async fn run_agent(&self, step: AgentStep, record: Recorder<'_>) -> Result<Reply> {
         let launcher = self.launcher.ok_or(Error::NoLauncher)?;
         let mut task = step.in_folder(self.path());
-        let run = |confinement: Option<Confinement>| async move {
-            task.confinement = confinement.map(Confinement::without_limits);
+        let run = |confinement| async move {
+            task.confinement = confinement;
             Ok(launcher.run_recording(&task, record).await?)
         };
-        let (mut reply, has_commits) = self.confined(run).await?;
+        let (mut reply, has_commits) = self.confined(Runs::Agent, run).await?;
         reply.commits &= has_commits;
         Ok(reply)
     }
 
     async fn run_gate(&self, gate: &Gate) -> Result<GateRun> {
-        Ok(gate.report(&self.execute(gate, true).await?, self.observer))
+        Ok(gate.report(&self.execute(gate, Runs::Gate).await?, self.observer))
     }
 
     async fn run_set_up(&self, command: &Gate) -> Result<()> {
-        command.ensure_set_up(&self.execute(command, false).await?)
+        command.ensure_set_up(&self.execute(command, Runs::Other).await?)
     }
 
     fn track_edits(&self, name: &str, base: CommitId, loaded: TreeId) -> Result<()> {
@@ -111,11 +110,11 @@ impl Workspace for LocalWorkspace<'_> {
         let words = "commit --quiet --no-gpg-sign --cleanup=whitespace --file=-";
         let mut process = Process::new(git, self.path(), self.env).args(words.split(' '));
         process.input = message.into();
-        let run = |confinement: Option<Confinement>| async move {
-            process.confinement = confinement.map(Confinement::without_limits);
+        let run = |confinement| async move {
+            process.confinement = confinement;
             Ok(process.run(self.cancel, |_| {}).await.map_err(FileError::io(self.path()))?)
         };
-        match self.confined(run).await?.0 {
+        match self.confined(Runs::Other, run).await?.0 {
             Finished { ending: Ending::Cancelled, .. } => Err(px_agents::Error::Cancelled.into()),
             Finished { denial: Some(denial), .. } => {
                 Err(px_agents::Error::Denied { who: "a commit hook".into(), denial }.into())

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use px_git::{Checkout, CommitId, ControlChange, Controls, Repo, RepoPath};
 
-use crate::{Landing, Result};
+use crate::{Result, files_lock};
 
 /// A repository as it was when a step began.
 pub(super) struct Watch {
@@ -52,6 +52,9 @@ impl Watch {
                     let from = from.map_or("nowhere".into(), |from| from.short());
                     is_suspect.then(|| format!("branch {name} went from {from} to {}", to.short()))
                 }
+                ControlChange::Wrecked(name) => {
+                    Some(format!("branch {name} can no longer be read"))
+                }
                 ControlChange::Hook(path) => Some(format!("the hook {} changed", path.display())),
                 ControlChange::Setting(key) => Some(format!("the git setting {key} changed")),
                 _ => None,
@@ -80,7 +83,7 @@ impl Watch {
 }
 
 fn uncommitted(checkout: &Checkout) -> Result<Uncommitted> {
-    let _lock = Landing::exclude(checkout.repo())?;
+    let _lock = files_lock::take(checkout.repo())?;
     let stamp = |path: RepoPath| {
         let file = checkout.path().join(path.as_path()).symlink_metadata().ok();
         // Missions' worktrees may lie inside it, and git shows each as a folder.
