@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// The seed of the first round
     #[arg(long, default_value_t = 0)]
     seed: u32,
+    /// The Cargo profile of the programs
+    #[arg(long, default_value = "dev")]
+    profile: String,
 }
 
 fn named<T: Copy + Debug>(all: &[T], name: &str) -> Result<T, &'static str> {
@@ -35,7 +38,7 @@ fn or_all<'a, T>(chosen: &'a [T], all: &'a [T]) -> &'a [T] {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let programs = Programs::build("dev")?.copy_to(&workspace::target("soak"))?;
+    let programs = Programs::build(&args.profile)?.copy_to(&workspace::target("soak"))?;
     let mut all_lost = 0;
     for &workflow in or_all(&args.workflows, &Workflow::ALL) {
         let trial = Trial::new(workflow, |name| programs.path(name));
