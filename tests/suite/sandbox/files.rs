@@ -167,7 +167,7 @@ fn doctor_tries_what_is_in_force(mechanism: &str) {
     assert_has(finding(), &format!(r#""ok" "strict, by {mechanism}. a step could not write"#));
     assert_has(finding(), "see a token, reach a server");
     world.edit_agents(|file| file["sandbox"]["writable"] = json!([world.path]));
-    assert_has(finding(), "but a step could write to your checkout");
+    assert_has(finding(), r#"but a step could write to your checkout""#);
     assert_eq!(world.git("status --porcelain"), "");
 }
 

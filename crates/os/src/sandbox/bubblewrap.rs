@@ -55,6 +55,10 @@ fn mounts(paths: &PathRules) -> BTreeMap<PathBuf, Access> {
     let mut closed = BTreeSet::new();
     let mut fixed = BTreeSet::new();
     for (path, access) in paths.iter() {
+        let is_implied = path.parent().is_some_and(|above| paths.access(above) == access);
+        if is_implied && access < Access::Write {
+            continue;
+        }
         let Some(place) = path.ancestors().find(|above| is_mountable(above)) else { continue };
         if place == path {
             mounts.insert(path.to_owned(), access);

@@ -42,8 +42,9 @@ impl PathRules {
         let (real, links) = follow(path);
         let links = links.into_iter().map(|link| (link, Access::Read));
         for (path, access) in links.chain([(real, access)]) {
-            if self.access(&path) > access {
-                self.0.retain(|below, had| !below.starts_with(&path) || *had < access);
+            // A rule that changes nothing now still counts if a folder above is opened later.
+            if self.access(&path) >= access {
+                self.0.retain(|below, had| !below.starts_with(&path) || *had <= access);
                 self.0.insert(path, access);
             }
         }
