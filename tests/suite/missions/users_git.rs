@@ -119,7 +119,7 @@ fn a_collection_at_any_step_costs_no_mission() {
     world.gate("test -e work.txt");
     after_each_git(
         &world,
-        r#"echo >> ~/out/count; [ $(wc -l < ~/out/count) != "$GC_AT" ] || { $GIT gc -q --prune=now; touch ~/out/collected; }"#,
+        r#"echo >> ~/out/count; [ $(wc -l < ~/out/count) -lt "$GC_AT" ] || ! mkdir ~/out/collected || $GIT gc -q --prune=now"#,
     );
     world.root.sh("mkdir saved; cp -a app state saved");
     for step in (1..).step_by(3) {

@@ -166,8 +166,12 @@ fn doctor_tries_what_is_in_force(mechanism: &str) {
     };
     assert_has(finding(), &format!(r#""ok" "strict, by {mechanism}. a step could not write"#));
     assert_has(finding(), "see a token, reach a server");
-    world.edit_agents(|file| file["sandbox"]["writable"] = json!([world.path]));
-    assert_has(finding(), r#"but a step could write to your checkout""#);
+    world.edit_agents(|file| {
+        file["sandbox"]["writable"] = json!([world.path]);
+        file["sandbox"]["env"] = json!(["PX_TRIAL_TOKEN"]);
+    });
+    assert_has(finding(), r#"see a token""#);
+    assert!(finding().starts_with(r#""warning""#) && !finding().contains("git folder"));
     assert_eq!(world.git("status --porcelain"), "");
 }
 
