@@ -39,6 +39,8 @@ const TOOLS: &[&str] = &[
     "yes",
 ];
 
+const REF_FORMAT: &str = "GIT_DEFAULT_REF_FORMAT";
+
 const GIT_CONFIG: &str = "\
 [user]\n\tname = Test\n\temail = test@example.com\n\tuseConfigOnly = true\n\
 [init]\n\tdefaultBranch = main\n[gc]\n\tauto = 0\n[protocol \"file\"]\n\tallow = always\n";
@@ -85,10 +87,12 @@ impl World {
         let folders =
             [("PATH", "bin"), ("HOME", "home"), ("PARALLIX_HOME", "state"), ("TMPDIR", "tmp")];
         let env = folders.map(|(name, folder)| (name.to_owned(), path.join(folder).into())).into();
-        let root = Dir { path: path.clone(), env }
+        let mut root = Dir { path: path.clone(), env }
             .with("GIT_CONFIG_NOSYSTEM", "1")
             .with("GIT_CEILING_DIRECTORIES", path.parent().unwrap())
             .with("TZ", "UTC");
+        // So that all the tests can be run on reftables.
+        root.env.extend(std::env::var_os(REF_FORMAT).map(|format| (REF_FORMAT.into(), format)));
         root.write("home/.gitconfig", GIT_CONFIG);
         let repo = root.at("app");
         repo.git("init --quiet");
@@ -148,12 +152,26 @@ impl World {
         std::os::unix::fs::symlink(found, self.root.path.join("bin").join(tool)).unwrap();
     }
 
+    /// Puts this machine's own `program` on the `PATH`, with the environment that it needs.
+    pub fn lend(&self, name: &str, program: &str) {
+        let names = ["PATH", "HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME"];
+        let vars: String = names
+            .iter()
+            .filter_map(|name| Some(format!("{name}='{}' ", std::env::var(name).ok()?)))
+            .collect();
+        self.program(name, &format!("{vars} exec '{program}' \"$@\""));
+    }
+
     /// Puts a shell script on the `PATH`.
     pub fn program(&self, name: &str, shell: &str) {
+        self.hook(&format!("../bin/{name}"), shell);
+    }
+
+    /// Writes a shell script that can be started, at `path` in the repository.
+    pub fn hook(&self, path: &str, shell: &str) {
         // Written by another process: a file that this one has open cannot be started.
-        let script =
-            format!("printf '#!/bin/sh\\n%s\\n' \"$TEXT\" > bin/{name}; chmod +x bin/{name}");
-        self.root.with("TEXT", shell).sh(&script);
+        let script = r#"mkdir -p "${FILE%/*}"; printf '#!/bin/sh\n%s\n' "$TEXT" > "$FILE"; chmod +x "$FILE""#;
+        self.with("TEXT", shell).with("FILE", self.path.join(path)).sh(script);
     }
 
     /// Every start of a scripted agent so far, as `<agent> <step>`.

@@ -141,12 +141,3 @@ fn a_sha256_repository_works() {
     assert_eq!(world.commit("Start", &[]).len(), 64);
     do_a_day_s_work(&world);
 }
-
-#[test]
-fn a_reftable_repository_is_refused_by_name() {
-    let world = crewed(Script::default());
-    // git before 2.45 cannot make one.
-    world.sh("rm -rf .git; git init --ref-format=reftable || { git init; mkdir .git/reftable; }");
-    assert_has(world.px(&["run", "Work"]).code(1).err(), "reftable");
-    assert_has(world.xab(&REFS).code(1).err(), "reftable");
-}

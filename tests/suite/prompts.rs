@@ -53,6 +53,15 @@ fn of_a_mission() {
 }
 
 #[test]
+fn after_a_hook_has_refused_the_message() {
+    let world = World::temporary();
+    world.crew(Script::default(), Script::default());
+    world.hook(".git/hooks/commit-msg", "echo 'Start with a type'; false");
+    world.px(&["run", "Work"]).code(2);
+    assert_prompts("refused-message", &world, &["author-active-work"]);
+}
+
+#[test]
 fn after_an_agent_has_stumbled() {
     let world = World::temporary();
     let first = "if once crash; then exit 1; fi; hit_limit";

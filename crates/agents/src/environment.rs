@@ -34,7 +34,8 @@ impl Environment {
         self
     }
 
-    pub(crate) fn temp_dir(&self) -> &Path {
+    /// The folder for temporary files.
+    pub fn temp_dir(&self) -> &Path {
         Path::new(self.get("TMPDIR").unwrap_or("/tmp".as_ref()))
     }
 

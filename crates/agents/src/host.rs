@@ -74,6 +74,17 @@ impl Host {
         Some(Self { env, clock, home, agents: Vec::new(), learned: Arc::default() })
     }
 
+    /// The folder for throwaway checkouts and build caches: [`Self::home`], unless its path has a
+    /// space, as it does on macOS. Many build tools fail on one.
+    pub fn work_folder(&self) -> PathBuf {
+        let has_space = |path: &Path| path.to_string_lossy().contains(char::is_whitespace);
+        let users = self.env.get("HOME").map(Path::new).filter(|it| !has_space(it));
+        match users.filter(|_| has_space(&self.home)) {
+            Some(users) => users.join(".parallix-work"),
+            None => self.home.clone(),
+        }
+    }
+
     /// The host of this very process. It is the one function here that reads its environment.
     pub fn of_this_process() -> Option<Self> {
         Self::new(std::env::vars_os().collect(), Clock::system(), &std::env::current_dir().ok()?)

@@ -82,10 +82,23 @@ pub fn parse_json<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T, F
         Ok(value) => return Ok(value),
         Err(error) => {
             let position = format!(" at line {} column {}", error.line(), error.column());
-            (error.line(), error.column(), error.to_string().replace(&position, ""))
+            let problem = cause(&text, &error).map(str::to_owned);
+            let problem = problem.unwrap_or_else(|| error.to_string().replace(&position, ""));
+            (error.line(), error.column(), problem)
         }
     };
     Err(FileError::Malformed { path: path.to_owned(), line, column, problem })
+}
+
+/// What people type that JSON does not have, where that is why the parser stopped.
+fn cause(text: &str, error: &serde_json::Error) -> Option<&'static str> {
+    let line = text.split('\n').nth(error.line().checked_sub(1)?).filter(|_| error.is_syntax())?;
+    Some(match line.get(error.column().checked_sub(1)?..)?.chars().next()? {
+        '/' | '#' => "JSON has no comments; remove this one, or make it a key that starts with `_`",
+        '\'' | '“' | '”' | '‘' | '’' => "JSON needs straight double quotes around a text",
+        '\u{a0}' => "JSON does not allow this no-break space",
+        _ => return None,
+    })
 }
 
 /// Reads a JSON file, or gives `None` if there is no such file.

@@ -29,6 +29,9 @@ pub(crate) struct AgentFlags {
     /// Let the mission change this protected or restricted path (repeatable)
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
+    /// Start no agent unless the gate passes on the base
+    #[arg(long)]
+    require_green_base: bool,
     /// When every agent is out, sleep until the first reset
     #[arg(long)]
     pub(crate) wait: bool,
@@ -59,6 +62,7 @@ impl AgentFlags {
         options.implementer = self.implementer.as_deref().map(Into::into);
         options.reviewer = self.reviewer.as_deref().map(Into::into);
         options.allow.clone_from(&self.allow);
+        options.require_green_base = self.require_green_base;
         options
     }
 }

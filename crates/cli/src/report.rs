@@ -72,6 +72,11 @@ impl Report {
         Self { text: text.into(), ..self }
     }
 
+    /// Adds a line to the text.
+    pub(crate) fn adding(self, line: &str) -> Self {
+        Self { text: format!("{}\n{line}", self.text.trim_end()), ..self }
+    }
+
     pub(crate) fn verbatim(self) -> Self {
         Self { is_verbatim: true, ..self }
     }

@@ -34,9 +34,10 @@ pub async fn examine(context: &Context) -> Vec<Finding> {
 }
 
 fn git_version(repo: &px_git::Repo) -> Result<String> {
-    let version = repo.git_version()?;
-    let numbers = version.split('.').map_while(|part| part.parse::<u32>().ok());
-    if numbers.lt(OLDEST_GIT) { Err(px_git::Error::GitTooOld.into()) } else { Ok(version) }
+    if repo.is_git_older_than(&OLDEST_GIT)? {
+        return Err(px_git::Error::GitTooOld.into());
+    }
+    Ok(repo.git_version()?)
 }
 
 async fn agents(context: &Context) -> Result<Vec<Finding>> {

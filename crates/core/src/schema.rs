@@ -84,6 +84,8 @@ impl Schema {
     /// The first few keys of `file` that the schema does not have. A key that starts with `$`, `_`
     /// or `/` is taken for a comment.
     pub fn unknown_keys(self, file: &Value) -> Vec<UnknownKey> {
-        settings::unknown_keys(&self.json(), file)
+        let mut unknown = settings::unknown_keys(&self.json(), file);
+        unknown.truncate(settings::MAX_REPORTED);
+        unknown
     }
 }

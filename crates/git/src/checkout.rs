@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::program::{Call, NO_HOOKS, fields};
+use crate::program::{Call, fields};
 use crate::{
     BranchName, CommitId, Conflict, Entry, Error, Repo, RepoPath, Result, TreeId, layout, untrusted,
 };
@@ -54,12 +54,29 @@ impl Checkout {
             && self.git_dir.join("index").is_file()
     }
 
+    /// Whether it has only some of its commit's files, by `git sparse-checkout`.
+    pub fn is_sparse(&self) -> bool {
+        let is_on = || self.git("config --type=bool core.sparseCheckout").text();
+        self.git_dir.join("info/sparse-checkout").is_file() && is_on().is_ok_and(|it| it == "true")
+    }
+
     /// Git is told where it is. Left to search, it would find the user's own repository above a
     /// checkout whose `.git` file an agent has deleted.
     pub(crate) fn git(&self, words: &'static str) -> Call {
-        let mut settings = self.settings();
         // A hook that ran git would inherit the draft.
-        settings.extend(self.draft_index.as_ref().map(|_| NO_HOOKS.into()));
+        self.git_with(self.draft_index.is_none(), words)
+    }
+
+    /// Like [`Self::git`], with no hook even in the user's own checkout.
+    pub(crate) fn git_without_hooks(&self, words: &'static str) -> Call {
+        self.git_with(false, words)
+    }
+
+    fn git_with(&self, may_run_hooks: bool, words: &'static str) -> Call {
+        let mut settings = self.settings();
+        if !may_run_hooks {
+            settings.extend(untrusted::no_hooks(&self.repo));
+        }
         let call = self.located(self.repo.program().call_with(&self.path, &settings, words));
         match &self.draft_index {
             Some(index) => call.env("GIT_INDEX_FILE", index),
@@ -82,8 +99,13 @@ impl Checkout {
     }
 
     /// Whether agents or gates have worked here.
-    pub(crate) fn is_untrusted(&self) -> bool {
+    pub fn is_untrusted(&self) -> bool {
         layout::is_untrusted(&self.git_dir)
+    }
+
+    /// A place for a file or folder of px's own about this checkout, which goes when that does.
+    pub fn own_file(&self, name: &str) -> PathBuf {
+        self.git_dir.join(format!("px-{name}"))
     }
 
     pub(crate) fn distrust(&self) -> Result<()> {
@@ -107,9 +129,7 @@ impl Checkout {
 
     /// The branch that is checked out, or `None` for a detached `HEAD`.
     pub fn branch(&self) -> Result<Option<BranchName>> {
-        let file = self.git_dir.join("HEAD");
-        let head = std::fs::read(&file).map_err(Error::io(file))?;
-        Ok(head.trim_ascii().strip_prefix(b"ref: ").and_then(BranchName::from_full))
+        Ok(self.repo.head_in(&self.git_dir)?.and_then(|name| BranchName::from_full(&name)))
     }
 
     /// The commit that is checked out.
@@ -174,7 +194,7 @@ impl Checkout {
 
     /// Goes to `branch` at `commit`, and refuses to overwrite uncommitted work on the way.
     pub fn switch(&self, branch: &BranchName, commit: CommitId) -> Result<()> {
-        let call = self.git("-c core.hooksPath=/dev/null checkout --quiet -B");
+        let call = self.git_without_hooks("checkout --quiet -B");
         call.args([branch.as_str(), &commit.to_string(), "--"]).run().map(drop)
     }
 
@@ -187,7 +207,7 @@ impl Checkout {
             let _ = std::fs::remove_dir_all(&path).or_else(|_| std::fs::remove_file(&path));
         }
         self.reveal_hidden_changes()?;
-        let call = self.git("-c core.hooksPath=/dev/null checkout --quiet --force --detach");
+        let call = self.git_without_hooks("checkout --quiet --force --detach");
         call.arg(commit.to_string()).arg("--").run()?;
         self.git("clean --quiet --force --force -d").run().map(drop)
     }

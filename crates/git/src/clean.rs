@@ -8,7 +8,7 @@ use gix::index::entry::{Mode, Stage};
 use gix::index::{Entry as Staged, File as Index};
 use gix::objs::TreeRefIter;
 
-use crate::{Checkout, RepoPath, Result};
+use crate::{Checkout, LARGE_FILE_BYTES, RepoPath, Result};
 
 /// The staged files of one folder, by name.
 type Files<'a> = HashMap<&'a [u8], &'a Staged>;
@@ -118,6 +118,7 @@ impl Checkout {
         Some(
             is_settled
                 || (now.is_file()
+                    && now.len() <= LARGE_FILE_BYTES
                     && std::fs::read(file.path()).ok()?
                         == *self.repo().tree_or_blob(staged.id).ok()?),
         )

@@ -92,10 +92,8 @@ impl Repo {
     }
 
     fn reason_for_move(&self, name: &BranchName, to: CommitId) -> Option<String> {
-        let log = std::fs::read(self.common_dir().join("logs").join(name.full())).ok()?;
-        let lines = gix::refs::file::log::iter::forward(&log).flatten();
-        let line = lines.filter(|line| line.new_oid() == to.0).last()?;
-        Some(line.message.to_string()).filter(|reason| !reason.is_empty())
+        let (_, reason) = self.reflog(name).ok()?.into_iter().find(|(tip, _)| *tip == to)?;
+        Some(reason).filter(|reason| !reason.is_empty())
     }
 
     fn settings_in(&self, file: &[u8]) -> Result<BTreeSet<(String, String)>> {

@@ -65,6 +65,12 @@ pub enum Error {
     IndexLocked { path: PathBuf },
     #[error("`git gc` deleted parts of the new commit {} before a ref held it", .commit.short())]
     Pruned { commit: CommitId },
+    #[error("`{name}` is both a branch and a tag, and they differ")]
+    AmbiguousName { name: BranchName },
+    #[error("git cannot make the branch {wanted} while there is one called {other}")]
+    NameClash { wanted: BranchName, other: BranchName },
+    #[error("{} belongs to another copy of this repository, in {}", .path.display(), .owner.display())]
+    OthersWorktree { path: PathBuf, owner: PathBuf },
 }
 
 impl Error {
@@ -105,6 +111,14 @@ impl Error {
                     .into()
             }
             Self::Pruned { .. } => "run the command again when it has finished".into(),
+            Self::AmbiguousName { name } => format!("write refs/heads/{name} or refs/tags/{name}"),
+            Self::NameClash { other, .. } => format!(
+                "rename it with `git branch -m {other} <new name>`, or have px use another name: \
+                 for missions, set adapters.missions.branchPrefix"
+            ),
+            Self::OthersWorktree { .. } => {
+                "go on in that copy; or move that copy away, and run the command again".into()
+            }
             Self::Git { .. } | Self::Io { .. } | Self::Storage(_) => return None,
         })
     }

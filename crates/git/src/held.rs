@@ -3,7 +3,8 @@
 use gix::refs::transaction::{LogChange, PreviousValue, RefEdit};
 
 use crate::refs::LOCK_WAIT;
-use crate::{CommitId, Error, Repo, Result};
+use crate::reftable::Update;
+use crate::{CommitId, Error, Repo, Result, untrusted};
 
 const PREFIX: &str = "refs/px/";
 
@@ -28,6 +29,10 @@ impl Repo {
 
     pub(crate) fn write_held(&self, name: &str, commit: CommitId) -> Result<()> {
         let full = format!("{PREFIX}{name}");
+        if let Some(table) = self.reftable() {
+            let update = Update { name: &full, old: None, new: commit.0, log: None };
+            return table.update(update, &untrusted::no_hooks(self), || Ok(()));
+        }
         self.clear_abandoned_ref_lock(&full)?;
         let full = full.try_into().map_err(Error::storage)?;
         let edit =
@@ -44,12 +49,8 @@ impl Repo {
 
     /// The names that are held in `folder`, with that folder before them.
     pub fn held_in(&self, folder: &str) -> Result<Vec<String>> {
-        let gix = self.gix();
-        let references = gix.references().map_err(Error::storage)?;
-        let prefix = format!("{PREFIX}{folder}/");
-        let found = references.prefixed(prefix.as_str()).map_err(Error::storage)?.flatten();
-        let names = found.map(|found| found.name().as_bstr().to_string());
-        Ok(names.filter_map(|name| Some(name.strip_prefix(PREFIX)?.to_owned())).collect())
+        let found = self.refs_in(&format!("{PREFIX}{folder}/"))?.into_iter();
+        Ok(found.map(|(name, _)| format!("{folder}/{name}")).collect())
     }
 
     /// Deletes `refs/px/<name>` for each of `names`.
@@ -62,8 +63,9 @@ impl Repo {
             }
         }
         if !commands.is_empty() {
+            let settings = untrusted::no_hooks(self);
             let call =
-                self.program().call_without_hooks(self.common_dir(), "update-ref --stdin -z");
+                self.program().call_with(self.common_dir(), &settings, "update-ref --stdin -z");
             call.input(commands).run()?;
         }
         Ok(())

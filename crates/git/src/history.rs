@@ -5,18 +5,47 @@ use std::collections::HashMap;
 use crate::{BranchName, Commit, CommitId, Error, Repo, Result};
 
 impl Repo {
-    /// The commit that a branch, tag, id or other revision names.
+    /// The commit that a branch, tag, id or other revision names. A name that a branch and a tag
+    /// both have is refused, unless they agree.
     pub fn resolve(&self, revision: &str) -> Result<CommitId> {
+        let commit = self.parse_revision(revision)?;
+        match self.as_branch(revision)? {
+            Some((name, full)) if self.parse_revision(&full).ok() != Some(commit) => {
+                Err(Error::AmbiguousName { name })
+            }
+            _ => Ok(commit),
+        }
+    }
+
+    /// Like [`Self::resolve`], where a branch is meant: that wins over a tag of its name.
+    pub fn resolve_branch(&self, revision: &str) -> Result<CommitId> {
+        let full = self.as_branch(revision)?.map(|(_, full)| full);
+        self.parse_revision(full.as_deref().unwrap_or(revision))
+    }
+
+    /// The branch that `revision` starts with and a tag hides, and `revision` with its full name.
+    fn as_branch(&self, revision: &str) -> Result<Option<(BranchName, String)>> {
+        let end = revision.find(['~', '^']).unwrap_or(revision.len());
+        let Some(name) = BranchName::checked(&revision[..end]) else { return Ok(None) };
+        let is_hidden =
+            self.read_ref(&format!("refs/tags/{name}"))?.is_some() && self.branch(&name)?.is_some();
+        Ok(is_hidden.then(|| (name, format!("refs/heads/{revision}"))))
+    }
+
+    fn parse_revision(&self, revision: &str) -> Result<CommitId> {
         let gix = self.gix();
-        let commit = gix.rev_parse_single(revision).ok().and_then(|id| {
-            let commit = id.object().ok()?.peel_to_commit().ok()?;
-            Some(CommitId(commit.id))
-        });
-        commit.ok_or_else(|| {
-            let unborn = gix.head().ok().filter(gix::Head::is_unborn);
-            let branch =
-                unborn.and_then(|head| BranchName::from_full(head.referent_name()?.as_bstr()));
-            match branch {
+        let id = match self.reftable() {
+            Some(_) => {
+                let call = self.git("rev-parse --verify --quiet --end-of-options").arg(revision);
+                call.text().ok().and_then(|id| id.parse().ok())
+            }
+            None => gix.rev_parse_single(revision).ok().map(gix::Id::detach),
+        };
+        let commit = id.and_then(|id| Some(gix.find_object(id).ok()?.peel_to_commit().ok()?.id));
+        commit.map(CommitId).ok_or_else(|| {
+            let head = self.head_in(self.git_dir()).ok().flatten();
+            let branch = head.and_then(|name| BranchName::from_full(&name));
+            match branch.filter(|branch| matches!(self.branch(branch), Ok(None))) {
                 Some(branch) if revision == "HEAD" || revision == branch.as_str() => {
                     Error::Unborn { branch }
                 }

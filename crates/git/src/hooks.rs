@@ -3,7 +3,19 @@
 use std::path::PathBuf;
 
 use crate::program::path_from;
-use crate::{Checkout, CommitId, Result};
+use crate::{Checkout, CommitId, Repo, RepoPath, Result};
+
+impl Repo {
+    /// The folder of hooks, where `core.hooksPath` puts it inside each checkout.
+    pub fn hooks_folder(&self) -> Result<Option<RepoPath>> {
+        let is_inside = |path: &&str| {
+            !path.starts_with(['/', '~', '%'])
+                && path.split('/').all(|it| it != ".." && it != ".git")
+        };
+        let folder = self.config("core.hookspath")?.filter(is_inside).map(RepoPath::from);
+        Ok(folder.filter(|folder| !folder.as_bytes().is_empty()))
+    }
+}
 
 impl Checkout {
     /// Commits the index with `git commit`, so that the user's hooks run, with all of px's rights.
@@ -18,12 +30,16 @@ impl Checkout {
         self.has_hook(&["pre-commit", "prepare-commit-msg", "commit-msg"])
     }
 
-    /// Whether git would run any of these hooks here.
+    /// Whether any of these hooks is set up here, as a file or in git's config.
     pub fn has_hook(&self, names: &[&str]) -> Result<bool> {
+        let is_configured = |(key, event): &(String, String)| {
+            key.starts_with("hook.") && key.ends_with(".event") && names.contains(&event.as_str())
+        };
         let hooks = self.hooks_dir()?;
-        Ok(names.iter().any(|hook| {
+        let is_file = |hook: &&str| {
             hooks.join(hook).metadata().is_ok_and(|file| px_os::is_executable_by_anyone(&file))
-        }))
+        };
+        Ok(names.iter().any(is_file) || self.repo().config_entries()?.iter().any(is_configured))
     }
 
     fn hooks_dir(&self) -> Result<PathBuf> {

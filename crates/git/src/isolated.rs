@@ -61,7 +61,7 @@ impl Repo {
             checkout.git("config").args([key, value]).run()?;
         }
         checkout
-            .git("-c core.hooksPath=/dev/null checkout --quiet --detach")
+            .git_without_hooks("checkout --quiet --detach")
             .arg(commit.to_string())
             .arg("--")
             .run()?;

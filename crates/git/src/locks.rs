@@ -19,7 +19,9 @@ impl Repo {
     /// while holding a lock of your own that such a process would have held.
     pub fn clear_abandoned_lock(&self, name: &BranchName) -> Result<()> {
         let file = |name: &str| self.common_dir().join(name);
-        let packed = file("packed-refs.lock");
+        let has_reftable = self.reftable().is_some();
+        let packed =
+            file(if has_reftable { "reftable/tables.list.lock" } else { "packed-refs.lock" });
         self.clear_abandoned_ref_lock(&name.full())?;
         let is_packing = || SIGNS_OF_PACKING.iter().any(|sign| file(sign).exists());
         if !is_packing() && outlasts(&packed, PACKED_ABANDONED) && !is_packing() {

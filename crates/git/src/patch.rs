@@ -60,7 +60,8 @@ impl fmt::Display for DiffStat {
 }
 
 impl Repo {
-    /// A patch from `old` to `new` that `git apply` accepts, with renames and binary files.
+    /// A patch from `old` to `new` that `git apply` accepts, with renames and binary files. A large
+    /// file is only named by its id, so git can apply that part while it has the object.
     pub fn patch(&self, old: TreeId, new: TreeId) -> Result<Vec<u8>> {
         let changes = self.changes(old, new)?;
         let may_rename = changes.iter().any(|change| change.old.is_none())
@@ -68,7 +69,7 @@ impl Repo {
         let mut patch = Vec::new();
         for change in &changes {
             if may_rename || !self.write_plain_patch(change, &mut patch)? {
-                return self.git_patch("diff-tree -r -p -M --binary", old, new);
+                return self.git_patch("diff-tree -r -p -M --binary", old, new, &changes);
             }
         }
         Ok(patch)
@@ -77,7 +78,8 @@ impl Repo {
     /// A patch from `old` to `new` for someone to read: binary files are only named. No attribute
     /// in either tree can hide a text file from it.
     pub fn readable_patch(&self, old: TreeId, new: TreeId) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.git_patch("diff-tree -r -p -M", old, new)?).into_owned())
+        let patch = self.git_patch("diff-tree -r -p -M", old, new, &self.changes(old, new)?)?;
+        Ok(String::from_utf8_lossy(&patch).into_owned())
     }
 
     /// A commit for someone to read: its author, its message and its change.
@@ -87,10 +89,24 @@ impl Repo {
         Ok((commit, patch))
     }
 
-    fn git_patch(&self, words: &'static str, old: TreeId, new: TreeId) -> Result<Vec<u8>> {
+    fn git_patch(
+        &self,
+        words: &'static str,
+        old: TreeId,
+        new: TreeId,
+        changes: &[Change],
+    ) -> Result<Vec<u8>> {
         // In the git folder there is no checkout whose `.gitattributes` git would read.
-        let call = self.program().call(self.common_dir(), words);
-        call.args([old.to_string(), new.to_string()]).run()
+        let diff = |words, old: TreeId, new: TreeId| {
+            let call = self.program().call(self.common_dir(), words);
+            call.args([old.to_string(), new.to_string()]).run()
+        };
+        let small = self.without_large(new, changes)?;
+        let mut patch = diff(words, old, small)?;
+        if small != new {
+            patch.extend(diff("diff-tree -r -p --full-index", small, new)?);
+        }
+        Ok(patch)
     }
 
     /// Writes the common case without starting git, or says that this is not it.

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
@@ -29,8 +29,16 @@ pub const REPOSITORY_VARIABLES: &[&str] = &[
 /// Failures that pass: editors run `git status` in the background and hold the index for a moment,
 /// and git trips over a worktree that another process is adding or removing.
 /// `git gc` locks each ref to pack it, and removes folders of objects that are empty.
-const PASSING: [&str; 4] =
-    [".lock': File exists", "/commondir", ".git/worktrees", "temporary file: No such"];
+const PASSING: [&str; 5] = [
+    ".lock': File exists",
+    "cannot lock references",
+    "/commondir",
+    ".git/worktrees",
+    "temporary file: No such",
+];
+/// Git streams a file above the threshold, which is `LARGE_FILE_BYTES`, and calls it binary.
+const FRUGAL: [&str; 3] =
+    ["core.bigFileThreshold=8m", "core.packedGitWindowSize=16m", "core.packedGitLimit=48m"];
 pub(crate) const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 const RETRIES: u32 = 30;
 const PAUSE: Duration = Duration::from_millis(100);
@@ -71,14 +79,10 @@ impl Git {
         self.call_with(dir, &[], words)
     }
 
-    /// Like [`Self::call`], with the user's hooks turned off.
-    pub(crate) fn call_without_hooks(&self, dir: &Path, words: &'static str) -> Call {
-        self.call_with(dir, &[NO_HOOKS.into()], words)
-    }
-
     /// Like [`Self::call`], with `settings` of the form `key=value`.
     pub(crate) fn call_with(&self, dir: &Path, settings: &[OsString], words: &'static str) -> Call {
-        let mut call = self.call_in_foreground_with(dir, settings, words);
+        let settings = [&FRUGAL.map(OsString::from), settings].concat();
+        let mut call = self.call_in_foreground_with(dir, &settings, words);
         call.command.env("LANGUAGE", "en").env("GIT_OPTIONAL_LOCKS", "0");
         // In a group of its own, git outlives a signal to px and leaves no half-made change.
         px_os::detach(&mut call.command);
@@ -167,6 +171,27 @@ impl Call {
             let written = run(self, Stdio::piped(), write_end.into());
             written.and(reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
+    }
+
+    /// Runs git while `talk` writes to it and reads from it. Where git fails, that is the error.
+    pub(crate) fn converse<T>(
+        mut self,
+        talk: impl FnOnce(&mut dyn Write, &mut dyn BufRead) -> std::io::Result<T>,
+    ) -> Result<T> {
+        let dir = self.dir();
+        tracing::trace!(?dir, "git {}", self.words);
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = self.command.spawn().map_err(Error::io(&dir))?;
+        let outcome = match (child.stdin.take(), child.stdout.as_mut()) {
+            (Some(mut stdin), Some(stdout)) => talk(&mut stdin, &mut BufReader::new(stdout)),
+            _ => Err(std::io::ErrorKind::BrokenPipe.into()),
+        };
+        let output = child.wait_with_output().map_err(Error::io(&dir))?;
+        if output.status.success() {
+            outcome.map_err(Error::io(dir))
+        } else {
+            Err(self.failure(&output))
+        }
     }
 
     fn dir(&self) -> PathBuf {

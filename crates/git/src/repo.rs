@@ -12,6 +12,7 @@ use gix::objs::Find;
 
 use crate::packs::{Bytes, Packs};
 use crate::program::{Call, Git, fields, path_from};
+use crate::reftable::Reftable;
 use crate::{Error, Result, layout};
 
 /// Bytes of decoded objects, and of delta bases, that each handle keeps.
@@ -25,6 +26,8 @@ pub struct Repo(Arc<Shared>);
 
 struct Shared {
     git: Git,
+    version: OnceLock<String>,
+    reftable: Option<Reftable>,
     store: Mutex<Store>,
     /// When the refs were last packed before the repository was opened.
     packed_refs_at_open: Option<SystemTime>,
@@ -91,12 +94,11 @@ impl Repo {
     }
 
     fn at(git: Git, git_dir: PathBuf, common_dir: PathBuf, work: Option<PathBuf>) -> Result<Self> {
-        if common_dir.join("reftable").is_dir() {
-            return Err(Error::Reftable);
-        }
         let store = Store { shared: open_store(&git_dir)?, idle: Vec::new(), generation: 0 };
         Ok(Self(Arc::new(Shared {
+            reftable: Reftable::of(&git, &common_dir),
             git,
+            version: OnceLock::new(),
             store: Mutex::new(store),
             packed_refs_at_open: packed_refs_time(&common_dir),
             gc_ran_at_open: common_dir.join("gc.pid").exists(),
@@ -121,7 +123,22 @@ impl Repo {
 
     /// The version of the `git` program, such as `2.47.3`.
     pub fn git_version(&self) -> Result<String> {
-        Ok(self.git("version").text()?.trim_start_matches("git version ").to_owned())
+        if let Some(version) = self.0.version.get() {
+            return Ok(version.clone());
+        }
+        let version = self.git("version").text()?.trim_start_matches("git version ").to_owned();
+        Ok(self.0.version.get_or_init(|| version).clone())
+    }
+
+    /// Whether the `git` program is older than the version with these numbers.
+    pub fn is_git_older_than(&self, numbers: &[u32]) -> Result<bool> {
+        let version = self.git_version()?;
+        let own = version.split(['.', ' ']).map_while(|part| part.parse::<u32>().ok());
+        Ok(own.lt(numbers.iter().copied()))
+    }
+
+    pub(crate) fn reftable(&self) -> Option<&Reftable> {
+        self.0.reftable.as_ref()
     }
 
     /// The value that git gives `key`. Section and variable names are in lower case.
@@ -218,12 +235,17 @@ impl Repo {
 
     /// The bytes of a tree or a blob.
     pub(crate) fn tree_or_blob(&self, id: ObjectId) -> Result<Bytes> {
+        self.small_packed(id).map_or_else(|| self.object(id).map(Arc::new), Ok)
+    }
+
+    /// The bytes of a tree or a blob, if it is packed and of an ordinary size.
+    pub(crate) fn small_packed(&self, id: ObjectId) -> Option<Bytes> {
         let packs = self.0.packs.get_or_init(|| {
             let store = Arc::clone(&self.store().shared.objects);
             let alternates = store.alternate_db_paths().unwrap_or_default();
             Packs::open(alternates.into_iter().chain([store.path().to_owned()]), id.kind())
         });
-        packs.read(id).map_or_else(|| self.object(id).map(Arc::new), Ok)
+        packs.read(id)
     }
 
     /// The bytes of any object.
@@ -273,7 +295,10 @@ fn open_store(git_dir: &Path) -> Result<gix::ThreadSafeRepository> {
 }
 
 pub(crate) fn packed_refs_time(common_dir: &Path) -> Option<SystemTime> {
-    common_dir.join("packed-refs").metadata().and_then(|file| file.modified()).ok()
+    // A reftable is never packed, so there the list of packs, which gc writes too, stands in.
+    let has_reftable = common_dir.join("reftable").is_dir();
+    let name = if has_reftable { "objects/info/packs" } else { "packed-refs" };
+    common_dir.join(name).metadata().and_then(|file| file.modified()).ok()
 }
 
 /// A gix repository that goes back to the pool when dropped.

@@ -59,6 +59,14 @@ impl Checkout {
         Ok(Status { files })
     }
 
+    /// The ignored files and folders that are here. What is inside such a folder is not listed.
+    pub fn ignored_entries(&self) -> Result<Vec<RepoPath>> {
+        let words = "status --porcelain -z --no-renames --ignore-submodules --untracked-files=all \
+                     --ignored=matching";
+        let listed = self.git(words).run()?;
+        Ok(fields(&listed).filter_map(|it| it.strip_prefix(b"!! ")).map(RepoPath::from).collect())
+    }
+
     /// Those of `paths` that git ignores here.
     pub fn ignored(&self, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
         let mut call = self.git("check-ignore -z --stdin").input(RepoPath::nul_separated(paths));

@@ -39,7 +39,7 @@ impl Checkout {
         let mut nested = if self.is_untrusted() { self.gitlinks()? } else { Vec::new() };
         nested.retain(|path| self.path().join(path.as_path()).join(".git").exists());
         let left_out = nested.iter().map(|path| pathspec("exclude,literal", path));
-        self.git("add --all --").args(left_out).run()?;
+        self.git("add --all --sparse --").args(left_out).run()?;
         if !nested.is_empty() {
             let call = self.git("update-index --add -z --stdin");
             call.input(RepoPath::nul_separated(&nested)).run()?;

@@ -117,6 +117,21 @@ impl Repo {
         Ok(self.node(tree, path)?.file())
     }
 
+    /// Whether `path` is a folder of `tree`.
+    pub fn has_folder(&self, tree: TreeId, path: &RepoPath) -> Result<bool> {
+        Ok(self.node(tree, path)?.folder().is_some())
+    }
+
+    /// The files and folders directly in `folder`.
+    pub fn children(&self, tree: TreeId, folder: &RepoPath) -> Result<Vec<RepoPath>> {
+        let Some(inside) = self.node(tree, folder)?.folder() else { return Ok(Vec::new()) };
+        let bytes = self.tree_or_blob(inside.0)?;
+        let entries = TreeRefIter::from_bytes(&bytes, inside.0.kind());
+        entries
+            .map(|entry| Ok(folder.join(px_os::path(entry.map_err(Error::storage)?.filename))))
+            .collect()
+    }
+
     pub(crate) fn node(&self, tree: TreeId, path: &RepoPath) -> Result<Node> {
         let mut node = Node::Folder(tree);
         for name in path.0.split_str("/").filter(|name| !name.is_empty()) {
@@ -139,7 +154,7 @@ impl Repo {
     }
 
     pub(crate) fn content_or_empty(&self, entry: Option<Entry>) -> Result<Vec<u8>> {
-        entry.map_or(Ok(Vec::new()), |entry| self.content(entry))
+        entry.map_or(Ok(Vec::new()), |entry| self.bounded_content(entry))
     }
 
     /// The content of the regular file at `path`. Links are not followed.

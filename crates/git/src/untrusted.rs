@@ -5,13 +5,21 @@ use std::ffi::OsString;
 use crate::Repo;
 use crate::program::NO_HOOKS;
 
+/// Settings that turn off every hook: those in a folder, and those that git's config defines.
+pub(crate) fn no_hooks(repo: &Repo) -> Vec<OsString> {
+    let keys = repo.config_entries().unwrap_or_default().iter().map(|(key, _)| key);
+    let hooks =
+        keys.filter(|key| key.starts_with("hook.")).filter_map(|it| it.strip_suffix(".event"));
+    hooks.map(|hook| format!("{hook}.enabled=false").into()).chain([NO_HOOKS.into()]).collect()
+}
+
 /// Settings for git in a checkout whose files an agent may have chosen.
 ///
 /// The user's own settings can name a hook, a monitor or a filter by a relative path, which would
 /// find the candidate's file. Filters are needed, so they run in the user's folder.
 pub(crate) fn settings(repo: &Repo) -> Vec<OsString> {
-    let fixed = [NO_HOOKS, "core.fsmonitor=false", "submodule.recurse=false"];
-    let mut settings: Vec<OsString> = fixed.map(Into::into).into();
+    let mut settings = no_hooks(repo);
+    settings.extend(["core.fsmonitor=false", "submodule.recurse=false"].map(Into::into));
     // Where they cannot be listed, git cannot read them either.
     for (key, command) in repo.config_entries().unwrap_or_default() {
         let is_filter = key.starts_with("filter.") && !key.ends_with(".required");

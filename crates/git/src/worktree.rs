@@ -34,7 +34,7 @@ impl Repo {
         self.work_dir().map(|path| self.checkout(path))
     }
 
-    /// Every worktree, the main one first. It starts no process, so it can guard each ref move.
+    /// Every worktree, the main one first. It is quick enough to guard each ref move.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
         let mut worktrees = Vec::new();
         let common = self.common_dir();
@@ -45,12 +45,16 @@ impl Repo {
                 None if common.ends_with(".git") => common.parent().unwrap_or(common).to_owned(),
                 None => common.join(self.config("core.worktree")?.unwrap_or_default()),
             };
-            worktrees.push(Worktree { path, branch: branch_in_use(common), is_main: true });
+            worktrees.push(Worktree { path, branch: branch_in_use(self, common), is_main: true });
         }
         for git_dir in layout::linked_git_dirs(common) {
             // Another process may be adding or removing this one.
             let Some(path) = layout::recorded_checkout(&git_dir) else { continue };
-            worktrees.push(Worktree { path, branch: branch_in_use(&git_dir), is_main: false });
+            worktrees.push(Worktree {
+                path,
+                branch: branch_in_use(self, &git_dir),
+                is_main: false,
+            });
         }
         Ok(worktrees)
     }
@@ -94,7 +98,9 @@ impl Repo {
     ) -> Result<Checkout> {
         self.make_room(path, branch)?;
         // The settings reach the git that fills the folder.
-        let settings = untrusted::settings(self);
+        let mut settings = untrusted::settings(self);
+        // A gate must see the whole tree, however sparse the user's own checkout is.
+        settings.push("core.sparseCheckout=false".into());
         let call = self.program().call_with(self.command_dir(), &settings, "worktree add --quiet");
         let checkout = match branch {
             Some(branch) => self.add(call.arg("--"), path, branch.as_str())?,
@@ -128,10 +134,10 @@ impl Repo {
     }
 }
 
-fn branch_in_use(git_dir: &Path) -> Option<BranchName> {
+fn branch_in_use(repo: &Repo, git_dir: &Path) -> Option<BranchName> {
     let read = |name| std::fs::read(git_dir.join(name)).ok();
-    if let Some(name) = read("HEAD")?.trim_ascii().strip_prefix(b"ref: ") {
-        return BranchName::from_full(name);
+    if let Some(name) = repo.head_in(git_dir).ok()? {
+        return BranchName::from_full(&name);
     }
     match read("rebase-merge/head-name").or_else(|| read("rebase-apply/head-name")) {
         Some(name) => BranchName::from_full(name.trim_ascii()),

@@ -41,6 +41,13 @@ pub fn file_times(file: &Metadata) -> [(i64, i64); 2] {
     [(file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec())]
 }
 
+/// Gives a file the present time, by the clock of its file system.
+pub fn touch(file: &std::fs::File) -> std::io::Result<()> {
+    let now = rustix::fs::Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
+    let times = rustix::fs::Timestamps { last_access: now, last_modification: now };
+    Ok(rustix::fs::futimens(file, &times)?)
+}
+
 /// Those of an ordinary new file, before the umask.
 pub fn default_permissions() -> Permissions {
     Permissions::from_mode(0o666)

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use px_agents::{
     AgentName, CancellationToken, Clock, Environment, Launcher, Observer, Reply, Sandbox, Step,
 };
-use px_git::{Checkout, CommitId, NewCommit, Pick, Repo, RepoPath, TreeId};
+use px_git::{Checkout, Commit, CommitId, NewCommit, Pick, Repo, RepoPath, TreeId};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use crate::gating::{self, Extent, Place};
 use crate::reviewer::UnderReview;
-use crate::round::{Rounds, until_one_fails};
-use crate::workspace::{Boundary, Workspaces};
+use crate::round::Rounds;
+use crate::workspace::{Boundary, Company, Renewal, Workspaces};
 use crate::{
     AgentStep, Assignment, AuthorWorktree, Candidate, Check, Error, Event, Evidence, Gate, GateRun,
-    HandEdit, Judgement, Landing, Ledger, Panel, PanelReport, Preparation, Proposer, Result,
-    Review, ReviewRequest, Scratch, StartingPoint, Unconfirmed, Verified, Work, panel, step,
-    waiver,
+    GateTrial, HandEdit, HookVerdict, Judgement, Landing, Ledger, Panel, PanelReport, Preparation,
+    Proposer, Purpose, Result, Review, ReviewRequest, Scratch, StartingPoint, Unconfirmed,
+    Verified, Work, commit_hooks, gate_trial, panel, step, waiver,
 };
 
 /// Runs every agent and gate of a workflow in one repository, and is the only way to a landing.
@@ -192,12 +193,34 @@ impl ChangeLoop {
 
     /// Runs each of `gates` on exactly `commit`, in a checkout that no agent is given.
     pub async fn run_every_gate(&self, commit: CommitId, gates: &[Gate]) -> Result<Vec<GateRun>> {
-        let workspace = self.0.workspaces.for_gates(commit).await?;
-        let mut runs = Vec::new();
+        gating::run(&self.0.workspaces, Place::Gating(commit), gates, Extent::All).await
+    }
+
+    /// The first of `gates` that fails on `base`, if one does. Each runs there once in a process.
+    pub async fn failure_on_base(
+        &self,
+        ledger: &Ledger,
+        base: CommitId,
+        gates: &[Gate],
+    ) -> Result<Option<GateRun>> {
         for gate in gates {
-            runs.push(workspace.run_gate(gate).await?);
+            let run = self.0.run_on_base(ledger, base, gate).await?;
+            if !run.passed {
+                return Ok(Some(run));
+            }
         }
-        Ok(runs)
+        Ok(None)
+    }
+
+    /// Runs `gates` on `commit` in a throwaway checkout, and then with its source files broken.
+    pub async fn try_gates(&self, commit: CommitId, gates: &[Gate]) -> Result<GateTrial> {
+        gate_trial::run(&self.0.workspaces, commit, gates).await
+    }
+
+    /// Fails if one of `gates` would test another checkout's code when it runs in `checkout`.
+    pub fn ensure_gates_test(&self, checkout: &Checkout, gates: &[Gate]) -> Result<()> {
+        let workspace = self.0.workspaces.existing(checkout);
+        gates.iter().try_for_each(|gate| workspace.ensure_tests_its_own(gate))
     }
 
     /// Runs `gates` in someone's own checkout as it stands, up to the first that fails. The
@@ -205,12 +228,14 @@ impl ChangeLoop {
     pub async fn run_gates_in(&self, checkout: &Checkout, gates: &[Gate]) -> Result<Vec<GateRun>> {
         let mut workspaces = self.0.workspaces.clone();
         workspaces.boundary.take_if(|boundary| boundary.users == checkout.path());
-        until_one_fails(&*workspaces.existing(checkout), gates).await
+        let workspace = workspaces.existing(checkout);
+        let extent = Extent::UntilOneFails;
+        Ok(gating::in_turn(&workspaces, &*workspace, gates, extent, Company::Any).await?.0)
     }
 
-    /// Makes a new worktree ready to build in.
+    /// Makes a worktree ready to build in, unless it was made so with the same settings.
     pub async fn prepare(&self, checkout: &Checkout) -> Result<()> {
-        self.0.workspaces.prepare(checkout).await
+        self.0.workspaces.prepare(checkout, Purpose::Building, Renewal::ForSettings).await.map(drop)
     }
 
     /// Sets aside what gates that were cut off have left in `worktree`.
@@ -245,17 +270,47 @@ impl ChangeLoop {
         message: &str,
         run_hooks: bool,
     ) -> Result<Landing> {
-        let workspaces = &self.0.workspaces;
-        let Candidate { base, tree, .. } = verified.candidate;
-        let mut new = NewCommit::new(tree, base, message);
-        if run_hooks {
-            let workspace = workspaces.for_building(base).await?;
-            workspace.load(&Pick::Clean(tree))?;
-            // Hooks may be the candidate's code, so the key that signs stays away from them.
-            let hooked = workspaces.repo.commit(workspace.commit_with_hooks(message).await?)?;
-            new = NewCommit::new(hooked.tree, base, hooked.message.clone()).authored_like(&hooked);
+        if !run_hooks {
+            let Candidate { base, tree, .. } = verified.candidate;
+            return self.squash(verified, NewCommit::new(tree, base, message));
         }
-        let commit = workspaces.repo.write_commit(new, &workspaces.clock.now())?;
+        match self.run_commit_hooks(&verified, message).await? {
+            HookVerdict::Accepted { commit, tree } if tree == verified.candidate.tree => {
+                self.prepare_squash_like(verified, &commit)
+            }
+            HookVerdict::Accepted { .. } => Err(Error::NotWhatWasChecked),
+            HookVerdict::FilesRefused(refusal) | HookVerdict::MessageRefused(refusal) => {
+                Err(px_git::Error::Git {
+                    command: "commit --file=-".into(),
+                    output: refusal.detail,
+                }
+                .into())
+            }
+        }
+    }
+
+    /// Has the user's commit hooks judge the candidate as one commit. Nothing of theirs lands but
+    /// through [`Self::prepare_squash_like`].
+    pub async fn run_commit_hooks(
+        &self,
+        verified: &Verified,
+        message: &str,
+    ) -> Result<HookVerdict> {
+        commit_hooks::run(&self.0.workspaces, &verified.candidate, message).await
+    }
+
+    /// Prepares to land the candidate as one new commit, with the message and author of `model`.
+    pub fn prepare_squash_like(&self, verified: Verified, model: &Commit) -> Result<Landing> {
+        let Candidate { base, tree, .. } = verified.candidate;
+        self.squash(
+            verified,
+            NewCommit::new(tree, base, model.message.clone()).authored_like(model),
+        )
+    }
+
+    /// px signs it, so that the key stays away from hooks, which may be the candidate's code.
+    fn squash(&self, verified: Verified, new: NewCommit) -> Result<Landing> {
+        let commit = self.0.workspaces.repo.write_commit(new, &self.0.workspaces.clock.now())?;
         self.landing(verified, commit)
     }
 

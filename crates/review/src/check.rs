@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use px_git::{Change, Repo, RepoPath};
+use px_git::{Change, Entry, Repo, RepoPath};
 
 use crate::{Candidate, Error, Objection, Result};
 
@@ -51,10 +51,19 @@ impl Check for ConflictMarkers {
             let found =
                 added.find(|(_, line)| is_marker(line, signs) && !self.expected.contains(line));
             places.extend(found.map(|(number, _)| format!("{}:{number}", change.path)));
+            // A large file has no lines that px would know of.
+            let large =
+                change.new.filter(|it| self.resolved.contains(&change.path) && repo.is_large(*it));
+            places.extend(has_open_conflict(repo, large)?.then(|| change.path.to_string()));
         }
         let detail = format!("conflict markers are left at {}", places.join(", "));
         Ok((!places.is_empty()).then(|| Objection::check("conflict-markers", detail)))
     }
+}
+
+/// Whether `file` still has the start of a conflict as px has git write it.
+pub(crate) fn has_open_conflict(repo: &Repo, file: Option<Entry>) -> Result<bool> {
+    file.map_or(Ok(false), |file| Ok(repo.contains_text(file, b"<<<<<<< target-0-g")?))
 }
 
 /// Seven of one sign, alone or before a label. Attributes can make git write longer runs.
@@ -73,6 +82,15 @@ pub struct PathSet(GlobSet);
 impl PathSet {
     /// The paths that match any of `patterns`.
     pub fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        Self::build(patterns, false)
+    }
+
+    /// Like [`Self::new`], in any letter case, as some file systems would find them.
+    pub fn in_any_case(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        Self::build(patterns, true)
+    }
+
+    fn build(patterns: impl IntoIterator<Item = impl AsRef<str>>, any_case: bool) -> Result<Self> {
         let invalid = |error: globset::Error| Error::Pattern {
             pattern: error.glob().unwrap_or_default().to_owned(),
             problem: error.kind().to_string(),
@@ -87,7 +105,9 @@ impl PathSet {
                 path => vec![path.into(), format!("{path}/**")],
             };
             for form in forms {
-                set.add(GlobBuilder::new(&form).literal_separator(true).build().map_err(invalid)?);
+                let mut glob = GlobBuilder::new(&form);
+                glob.literal_separator(true).case_insensitive(any_case);
+                set.add(glob.build().map_err(invalid)?);
             }
         }
         set.build().map(Self).map_err(invalid)

@@ -1,5 +1,8 @@
+use std::path::PathBuf;
+
 use px_agents::store::FileError;
 use px_agents::text::bullets;
+use px_git::RepoPath;
 
 use crate::Objection;
 
@@ -35,7 +38,15 @@ pub enum Error {
     #[error("an agent or a gate that ran unconfined changed the repository:{}", bullets(.0))]
     Tampered(Vec<String>),
     #[error("{} is your own checkout, and a step cannot be confined in it", .0.display())]
-    NotItsOwnCheckout(std::path::PathBuf),
+    NotItsOwnCheckout(PathBuf),
+    #[error("the gate `{command}` would test {}, and not the change, through {way}", .code.display())]
+    TestsOtherCheckout { command: String, code: PathBuf, way: String },
+    #[error(
+        "the gate `{command}` fails in a new checkout of the base, and passes with the ignored \
+         files of yours: {}",
+        RepoPath::list(.files)
+    )]
+    NeedsIgnoredFiles { command: String, files: Vec<RepoPath> },
 }
 
 impl Error {
@@ -56,6 +67,16 @@ impl Error {
             Self::NotItsOwnCheckout(_) => {
                 Some("switch it to another branch, then run px again".into())
             }
+            Self::TestsOtherCheckout { .. } => Some(
+                "have adapters.missions.setupCommand install the project in each checkout, and use \
+                 that in the gate; `px setup` proposes both"
+                    .into(),
+            ),
+            Self::NeedsIgnoredFiles { .. } => Some(
+                "in workflow.config.json, have adapters.missions.setupCommand make them, or list \
+                 them in adapters.missions.copyFiles; then run the command again"
+                    .into(),
+            ),
             Self::Pattern { .. }
             | Self::Template(_)
             | Self::NoLauncher

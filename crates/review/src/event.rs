@@ -33,6 +33,16 @@ pub enum Event {
     Resuming { step: Step },
     /// Something that the user should look at, though the work goes on.
     Warning(String),
+    /// A gate that failed beside others runs again, with none beside it.
+    GateRunsAlone { name: String },
+    /// A gate runs on the base, without the change.
+    GateOnBase { name: String },
+    /// It failed there, and runs with copies of the user's ignored files.
+    GateWithIgnoredFiles { name: String },
+    /// The gates run after this many source files were broken on purpose.
+    GateOnBrokenCode { files: usize },
+    /// A checkout got a copy of what this set-up command made in another.
+    SetUpReused { command: String },
 }
 
 impl fmt::Display for Event {
@@ -63,6 +73,22 @@ impl fmt::Display for Event {
                 write!(f, "{} {outcome}", review.reviewer)?;
                 review.verdict.findings.iter().try_for_each(|finding| write!(f, "\n  {finding}"))
             }
+            Self::GateRunsAlone { name } => {
+                write!(f, "gate {name} ran beside others; trying it alone")
+            }
+            Self::GateOnBase { name } => {
+                write!(f, "trying gate {name} on the base, without the change")
+            }
+            Self::GateWithIgnoredFiles { name } => {
+                write!(f, "trying gate {name} on the base, with copies of your ignored files")
+            }
+            Self::GateOnBrokenCode { files } => {
+                write!(
+                    f,
+                    "breaking source files ({files}) in a throwaway checkout; the gate should fail"
+                )
+            }
+            Self::SetUpReused { command } => write!(f, "reused what `{command}` made before"),
             Self::FixRound { number, of } => write!(f, "fix round {number} of {of}"),
             Self::Resuming { step } => write!(f, "going on from the saved work of the {step} step"),
         }

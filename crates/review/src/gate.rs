@@ -71,6 +71,7 @@ impl Gate {
             command: self.command.clone(),
             passed: finished.ending.is_success(),
             ending: finished.ending.to_string(),
+            flaky: false,
             elapsed: finished.elapsed,
             output: text::printable(&finished.stdout),
             is_whole: finished.stdout.len() < px_agents::process::TAIL_BYTES,

@@ -12,9 +12,11 @@
 
 mod agent_step;
 mod assignment;
+mod base_gate;
 mod candidate;
 mod change_loop;
 mod check;
+mod commit_hooks;
 mod compat;
 mod error;
 mod event;
@@ -23,6 +25,8 @@ mod fix_round;
 pub mod forge;
 mod gate;
 mod gate_run;
+mod gate_trial;
+mod gating;
 mod hand_edit;
 mod landing;
 mod ledger;
@@ -47,13 +51,15 @@ pub use assignment::{Assignment, StartingPoint, Work};
 pub use candidate::Candidate;
 pub use change_loop::ChangeLoop;
 pub use check::{Check, ConflictMarkers, PathSet, ProtectedPaths};
+pub use commit_hooks::HookVerdict;
 #[allow(deprecated, reason = "programs written against them go on working")]
 pub use compat::{Accepted, Author, Judge, Outcome, Workplace, land};
 pub use error::{Error, Result};
 pub use event::Event;
 pub use fix_round::{fix_prompt, make_fix_round};
 pub use gate::Gate;
-pub use gate_run::GateRun;
+pub use gate_run::{BaseGate, GateRun};
+pub use gate_trial::GateTrial;
 pub use hand_edit::HandEdit;
 pub use landing::{CheckedOut, Landing};
 pub use ledger::{Approval, Budget, History, Ledger, Waiver};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use px_agents::Step;
 
-use crate::{Assignment, Candidate, Error, GateRun, Objection, Policy, Review, Work};
+use crate::{Assignment, BaseGate, Candidate, Error, GateRun, Objection, Policy, Review, Work};
 
 /// Says what is wanted of an agent, and what the result must pass. The loop does the rest.
 #[async_trait]
@@ -83,6 +83,8 @@ pub struct Round {
     pub candidate: Option<Candidate>,
     /// The gates that ran.
     pub gates: Vec<GateRun>,
+    /// How the gate that failed does on the base.
+    pub base_gate: Option<BaseGate>,
     /// The review, if it got that far.
     pub review: Option<Review>,
     /// Why it was not accepted; empty if it was.

@@ -4,13 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use px_agents::store;
+use px_git::CommitId;
 use serde_json::json;
 
+use crate::gating::{self, Extent, Place};
 use crate::reviewer::{self, UnderReview};
-use crate::workspace::{Workspace, Workspaces};
+use crate::workspace::Workspaces;
 use crate::{
-    Assignment, Candidate, Check, Event, Gate, GateRun, Ledger, Objection, Policy, Proposal,
-    Proposer, Result, Review, ReviewRequest, Round, panel, render, step,
+    Assignment, BaseGate, Candidate, Check, Error, Event, Gate, GateRun, Ledger, Objection, Policy,
+    Proposal, Proposer, Result, Review, ReviewRequest, Round, base_gate, panel, render, step,
 };
 
 /// What every round of one loop is run with.
@@ -52,6 +54,10 @@ impl Rounds {
             // Whatever stopped px may be what made a gate or a check fail.
             self.workspaces.ensure_not_cancelled()?;
         }
+        let failed = round.gates.last().filter(|_| round.base_gate == Some(BaseGate::Failed));
+        if ledger.note_old_failure(failed.map(GateRun::symptoms)) {
+            self.warn("that failure has not changed, so it gets no more fix rounds".into());
+        }
         self.record(ledger, proposer, &round, patches)?;
         proposer.judged(&round).await?;
         Ok(round)
@@ -68,6 +74,7 @@ impl Rounds {
             ledger.hold("candidate", candidate.commit)?;
         }
         let mut round = self.check(&candidate, &policy).await?;
+        self.compare_with_base(ledger, &candidate, &policy, &mut round).await?;
         if round.objections.is_empty() {
             let examination = proposer.examine(&candidate, &policy).await?;
             round.gates.extend(examination.gates);
@@ -102,18 +109,75 @@ impl Rounds {
     }
 
     async fn run_gates(&self, candidate: &Candidate, policy: &Policy) -> Result<Vec<GateRun>> {
-        let workspaces = &self.workspaces;
-        let Some(worktree) = &policy.workplace else {
-            let workspace = match workspaces.fresh_for_gates {
-                true => workspaces.for_gates(candidate.commit).await?,
-                false => workspaces.for_building(candidate.commit).await?,
-            };
-            return until_one_fails(&*workspace, &policy.gates).await;
+        let place = match &policy.workplace {
+            Some(worktree) => Place::Worktree(worktree, candidate),
+            None if self.workspaces.fresh_for_gates => Place::Gating(candidate.commit),
+            None => Place::Building(candidate.commit),
         };
-        let workspace = workspaces.existing(worktree.lend(candidate)?);
-        let runs = until_one_fails(&*workspace, &policy.gates).await;
-        worktree.restore(&workspaces.repo, &workspaces.observer)?;
-        runs
+        match gating::run(&self.workspaces, place, &policy.gates, Extent::UntilOneFails).await {
+            // If the base cannot be set up either, that is the error.
+            Err(Error::Setup { command, output }) => {
+                self.workspaces.for_gates(candidate.base).await?;
+                Ok(vec![GateRun::of_failed_set_up(command, output)])
+            }
+            runs => runs,
+        }
+    }
+
+    /// Finds out whether the gate that `round` failed fails on the base too, and tells the author.
+    async fn compare_with_base(
+        &self,
+        ledger: &Ledger,
+        candidate: &Candidate,
+        policy: &Policy,
+        round: &mut Round,
+    ) -> Result<()> {
+        let flaky = round.gates.iter().filter(|run| run.flaky).map(|run| run.command.clone());
+        ledger.update(|history| history.flaky_gates.extend(flaky))?;
+        let Some(failed) = round.gates.iter().find(|run| !run.passed) else { return Ok(()) };
+        let Some(gate) = policy.gates.iter().find(|gate| gate.command == failed.command) else {
+            return Ok(());
+        };
+        self.workspaces.ensure_not_cancelled()?;
+        let on_base = self.run_on_base(ledger, candidate.base, gate).await?;
+        round.base_gate = ledger.history().base_gate;
+        if !on_base.passed {
+            let how = if on_base.symptoms() == failed.symptoms() {
+                "in the same way"
+            } else {
+                "in another way"
+            };
+            let note = format!("fails on the base too, without this change, {how}");
+            self.warn(format!("the gate `{}` {note}", gate.command));
+            for objection in &mut round.objections {
+                objection.detail = format!(
+                    "This gate {note}. Mend that too if you can; otherwise say why not.\n\n{}",
+                    objection.detail
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `gate` on `base`, unless this process has, and records how that went.
+    pub(crate) async fn run_on_base(
+        &self,
+        ledger: &Ledger,
+        base: CommitId,
+        gate: &Gate,
+    ) -> Result<GateRun> {
+        let outcome = base_gate::run(&self.workspaces, base, gate).await;
+        let result = match &outcome {
+            Ok(run) if run.passed => BaseGate::Passed,
+            Ok(_) | Err(Error::NeedsIgnoredFiles { .. }) => BaseGate::Failed,
+            Err(_) => return outcome,
+        };
+        ledger.update(|history| history.base_gate = Some(result))?;
+        outcome
+    }
+
+    fn warn(&self, text: String) {
+        self.workspaces.observer.emit(Event::Warning(text));
     }
 
     async fn review(
@@ -169,17 +233,4 @@ impl Rounds {
             self.workspaces.observer.emit(Event::Objected(objection.clone()));
         }
     }
-}
-
-pub(crate) async fn until_one_fails(
-    workspace: &dyn Workspace,
-    gates: &[Gate],
-) -> Result<Vec<GateRun>> {
-    let mut runs: Vec<GateRun> = Vec::new();
-    for gate in gates {
-        if runs.iter().all(|run| run.passed) {
-            runs.push(workspace.run_gate(gate).await?);
-        }
-    }
-    Ok(runs)
 }

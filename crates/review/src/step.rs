@@ -6,6 +6,7 @@ use px_git::{Checkout, CommitId, Pick, Repo, TreeId};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use crate::check::has_open_conflict;
 use crate::ledger::{Progress, Thread};
 use crate::workspace::{Workspace, Workspaces, saved_work};
 use crate::{
@@ -151,8 +152,7 @@ pub(crate) fn load(
             // What is still to be resolved shows as such in `git status`.
             let mut open = Vec::new();
             for file in conflict.files {
-                let content = repo.read_file(tree, &file.path)?.unwrap_or_default();
-                if content.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<<")) {
+                if has_open_conflict(repo, repo.entry(tree, &file.path)?)? {
                     open.push(file);
                 }
             }

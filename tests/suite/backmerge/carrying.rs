@@ -269,3 +269,26 @@ async fn commits_are_signed_where_git_config_asks() {
     backmerge(&world, |options| options.no_agent = true).await;
     assert_has(world.git(&format!("cat-file commit {WORK}")), "gpgsig -----BEGIN PGP");
 }
+
+#[tokio::test]
+async fn mergiraf_leaves_alone_what_is_not_to_be_merged_as_text() {
+    for attribute in ["merge=binary", "-merge", "binary"] {
+        let world = diverged();
+        world.write(".git/info/attributes", format!("f {attribute}\n"));
+        world.program("mergiraf", r#"cat "$4" > "$6""#);
+        conflicting(&world);
+        let summary = backmerge(&world, |options| options.no_agent = true).await;
+        assert_eq!(outcomes(&summary), ["Conflicting: failed needs-agent"]);
+    }
+}
+
+#[tokio::test]
+async fn a_branch_wins_over_a_tag_of_its_name_or_both_are_named() {
+    let world = diverged();
+    world.git("tag release release~; git tag main main");
+    world.commit("New", &[("new", "")]);
+    backmerge(&world, |options| options.no_agent = true).await;
+    assert_eq!(world.id(&format!("{WORK}~")), world.id("refs/heads/release"));
+    let refusal = super::plan(&world, |options| options.start_after = Some("main~0".into()));
+    assert_has(refusal.err().unwrap().hint().unwrap(), "refs/heads/main or refs/tags/main");
+}

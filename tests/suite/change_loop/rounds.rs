@@ -19,7 +19,8 @@ async fn a_check_comes_before_a_gate_and_a_gate_before_a_review_on_one_budget() 
 
         let calls = edit.world.calls();
         assert_eq!(calls[..4], ["author apply", "author apply", "author apply", "critic review"]);
-        assert_eq!(edit.world.root.read("home/out/gated").len(), fix_rounds as usize);
+        let on_the_base = 1;
+        assert_eq!(edit.world.root.read("home/out/gated").len(), fix_rounds as usize + on_the_base);
         assert_eq!(judgement.verified.is_some(), passes);
         assert_eq!(ledger.history().approval().is_some(), passes);
         assert_eq!(ledger.history().fix_rounds(), fix_rounds);

@@ -3,7 +3,7 @@ use px_tests::{Script, World};
 use serde_json::json;
 
 use super::{approve, assert_no_leftovers, crewed, integrate, project, run, state};
-use crate::support::assert_has;
+use crate::support::{Drive, Printed, assert_has};
 
 const OPEN: &str = "backlog/tasks/task-1 - Task.md";
 const COMPLETED: &str = "backlog/completed/task-1 - Task.md";
@@ -98,4 +98,51 @@ async fn an_unknown_or_unreadable_task_is_named_and_hides_no_other() {
     assert_has(refusal("task-9").await, "there is no task `task-9`");
     assert_has(refusal("task-2").await, "task-2 - Bad.md");
     assert_eq!(state(&world, "task-1"), "backlog");
+}
+
+fn with_status(world: &World, number: u32, status: &str) {
+    let path = world.task(number, "Task", &[]);
+    world.write(&path, world.read(&path).replace("backlog", status));
+}
+
+#[test]
+fn only_tasks_that_are_to_do_are_run_and_the_rest_are_listed() {
+    let world = crewed(Script::default());
+    world.write("backlog/config.yml", "statuses: [Blocked, To Do, In Progress, Done, Won't Do]");
+    let statuses = ["Won't Do", "Cancelled", "Blocked", "In Progress", "to-do", "Ready"];
+    (1..).zip(statuses).for_each(|(number, status)| with_status(&world, number, status));
+    world.task(7, "After", &[3]);
+    let run = world.px(&["run", "--all", "--json"]).code(2).json();
+    let left: Vec<_> = run["left"].as_array().unwrap().iter().map(|it| &it["status"]).collect();
+    assert_eq!(left, statuses[..4]);
+    assert_eq!(world.git("ls-files '*.txt'"), "task-5.txt\ntask-6.txt");
+    assert_has(world.px(&["run", "--all", "--dry-run"]).success().out(), "task-1 (Won't Do), ");
+}
+
+#[test]
+fn two_open_tasks_with_one_id_are_refused_by_name() {
+    let world = crewed(Script::default());
+    world.write("backlog/tasks/task-01 - Other.md", world.read(&world.task(1, "One", &[])));
+    for request in ["--all", "task-1"] {
+        let said = world.px(&["run", request]).code(1).err();
+        assert_has(&said, "task-01 - Other.md");
+        assert_has(&said, "task-1 - Task.md");
+    }
+}
+
+#[tokio::test]
+async fn the_backlog_and_its_settings_are_where_backlog_md_finds_them() {
+    let board = "statuses:\n  - Next\n  - Shipped\ndefault_assignee: @me\ntask_prefix: 'job'\n";
+    let at_root = format!("project_name: App\nbacklog_directory: docs\\plan\n{board}");
+    for (folder, file, text) in [
+        (".backlog", ".backlog/config.yml", board),
+        ("backlog", "backlog/config.yaml", board),
+        ("docs/plan", "backlog.config.yml", &at_root),
+    ] {
+        let world = crewed(Script::default());
+        let task = format!("{folder}/tasks/job-1 - One.md");
+        world.commit("Board", &[(file, text), (&task, "---\nid: JOB-1\nstatus: Next\n---\n")]);
+        run(&world, "1").await.unwrap();
+        assert_has(world.read(&task.replace("tasks", "completed")), "status: Shipped");
+    }
 }

@@ -22,7 +22,7 @@ async fn refused(world: &World) -> String {
 #[tokio::test]
 async fn the_gate_fails() {
     let world = crewed(Script::default());
-    world.gate("echo 'two tests failed'; false");
+    world.gate("echo 'two tests failed'; test ! -e work.txt");
     assert_has(refused(&world).await, "the gate");
     assert_has(world.prompt("author-active-work"), "two tests failed");
     assert_eq!(
@@ -44,11 +44,11 @@ fn one_command_has_one_budget_whoever_objects() {
     let world = World::temporary();
     let critic = "if once 1 || once 2 || once 3; then reject again; else approve; fi";
     world.crew(Script::implementing("echo more >> work"), Script::default().on("review", critic));
-    let gates = json!({"gates": {"all": {"command": "false"}}});
+    let gates = json!({"gates": {"all": {"command": "test ! -e work"}}});
     world.commit("Pipelines", &[("config/integration-pipelines.json", &gates.to_string())]);
     let runs = || world.calls().iter().filter(|call| *call == "author active").count();
 
-    assert_has(world.px(&["run", "Work"]).code(2).err(), "the gate `false` failed");
+    assert_has(world.px(&["run", "Work"]).code(2).err(), "the gate `test ! -e work` failed");
     assert_eq!(runs(), 4);
     world.px(&["run", "Work"]).code(2);
     assert_eq!(runs(), 8);

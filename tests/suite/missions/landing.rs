@@ -124,7 +124,8 @@ async fn a_landing_that_waits_for_an_agent_a_gate_or_a_limit_holds_no_other_up()
 async fn integration_gates_follow_the_folders_that_changed() {
     let world = crewed(Script::implementing("mkdir -p api web; touch api/a web/a"));
     let gate = |name: &str, order: u32, last: bool| json!({"command": format!("echo {name} >> ~/out/ran"), "order": order, "run_last": last});
-    let gates = json!({"api": gate("api", 3, false), "web": gate("web", 2, false), "web-e2e": gate("e2e", 1, true), "db": gate("db", 0, false)});
+    let gates = json!({"api": gate("api", 3, false), "web": gate("web", 2, false), "web-e2e": gate("e2e", 1, true), "db": gate("db", 0, false), "All": gate("all", 4, false), "lint": gate("lint", 5, false)});
+    world.write("db/schema", "");
     world.write("config/integration-pipelines.json", json!({"gates": gates}).to_string());
     world.gate("echo verify-{{area}} >> ~/out/ran");
     approve(&world, "Work").await;
@@ -133,7 +134,10 @@ async fn integration_gates_follow_the_folders_that_changed() {
     assert_eq!(mission(&world, "work").preview(&without).unwrap().gates.len(), 2);
     world.root.write("home/out/ran", "");
     integrate(&world, "work").await.unwrap();
-    assert_eq!(world.root.read("home/out/ran"), "verify-api\nverify-web\nweb\napi\ne2e\n");
+    assert_eq!(
+        world.root.read("home/out/ran"),
+        "verify-api\nverify-web\nweb\napi\nall\nlint\ne2e\n"
+    );
 }
 
 #[tokio::test]
@@ -157,7 +161,7 @@ async fn a_commit_that_the_user_makes_during_the_gate_is_kept_and_gated() {
 }
 
 #[tokio::test]
-async fn commit_hooks_can_refuse_the_landing_and_cannot_change_its_tree() {
+async fn commit_hooks_can_refuse_the_landing_and_add_to_its_message() {
     let world = crewed(Script::default());
     approve(&world, "Work").await;
     let hook = |name: &str, text: &str| {
@@ -167,8 +171,6 @@ async fn commit_hooks_can_refuse_the_landing_and_cannot_change_its_tree() {
     };
     hook("pre-commit", "echo not today; exit 1");
     assert_has(integrate(&world, "work").await.unwrap_err(), "not today");
-    hook("pre-commit", "touch extra; git add extra");
-    assert_has(integrate(&world, "work").await.unwrap_err(), "not the one that was checked");
     hook("commit-msg", "echo Hooked: yes >> $1");
     integrate(&world, "work").await.unwrap();
     assert_has(world.git("log -1 --format=%B"), "Hooked: yes");

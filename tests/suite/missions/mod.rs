@@ -8,10 +8,15 @@ mod backlog;
 mod branches;
 mod damage;
 mod forge;
+mod gates;
 mod guards;
+mod hooks;
 mod landing;
 mod parallel;
 mod people;
+mod preparation;
+mod repositories;
+mod setup;
 mod steps;
 mod users_git;
 

@@ -3,7 +3,7 @@ use px_tests::Script;
 use serde_json::json;
 
 use super::{assert_no_leftovers, crewed, project, state};
-use crate::support::{Drive, PX, assert_has};
+use crate::support::{Drive, PX, Printed, assert_has};
 
 /// Fails if anything calls a function that is not defined.
 const GATE: &str = "for name in $(cat calls/* 2>/dev/null); do test -e defs/$name || exit 1; done";
@@ -88,7 +88,11 @@ fn a_cycle_or_an_unknown_dependency_is_named() {
         "cycle: task-2 -> task-3 -> task-2",
     );
     world.task(3, "Task", &[9]);
-    assert_has(project(&world).schedule_backlog().err().unwrap(), "task-3 depends on `task-9`");
+    world.task(4, "Task", &[]);
+    let run = world.px(&["run", "--all", "--json"]).code(2).json();
+    let states: Vec<_> = (0..4).map(|index| run["missions"][index]["state"].clone()).collect();
+    assert_eq!(states, ["backlog", "backlog", "backlog", "done"]);
+    assert_has(&run["missions"][2]["error"], "held back: it depends on `task-9`");
 }
 
 #[test]

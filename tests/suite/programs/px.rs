@@ -91,7 +91,8 @@ fn setup_keeps_what_the_file_has() {
     world.write("workflow.config.json", r#"{"product": {"name": "mine"}}"#);
     world.write("package.json", r#"{"scripts": {"test": "vitest"}}"#);
     world.write("package-lock.json", "{}");
-    world.px(&["setup"]).success();
+    world.program("npm", "");
+    world.px(&["setup", "--no-trial"]).success();
     let adapters =
         json!({"verification": {"command": "npm test"}, "missions": {"setupCommand": "npm ci"}});
     assert_eq!(

@@ -14,15 +14,53 @@ fn with_a_release() -> World {
 #[test]
 fn an_unknown_key_is_named_once_with_the_nearest_known_one() {
     let world = with_a_release();
-    world.configure(json!({"verification": {"comand": "false"}}));
+    world.configure(json!({"verification": {"timeoutSecond": 1}}));
     world.commit("Config", &[(".backmerge.json", r#"{"$schema": "x", "maxAtempts": 3}"#)]);
     world.edit_agents(|file| file["agents"]["author"]["Family"] = json!("mine"));
 
     let said = world.px(&["run", "Work"]).success().err();
     assert_eq!(said.matches("unknown key").count(), 2, "{said}");
-    assert_has(&said, "nearest known one is `adapters.verification.command`");
+    assert_has(&said, "nearest known one is `adapters.verification.timeoutSeconds`");
     assert_has(&said, "nearest known one is `agents.author.family`");
     assert_has(world.xab(&REFS).success().err(), "nearest known one is `maxAttempts`");
+}
+
+#[test]
+fn a_near_miss_of_a_key_that_guards_a_landing_stops_the_run() {
+    let world = with_a_release();
+    let gate = json!({"command": "false"});
+    for (file, key) in [
+        (json!({"adapters": {"verfication": gate}}), "adapters.verfication"),
+        (json!({"adapters": {"verification": {"Command": "false"}}}), "verification.Command"),
+        (json!({"adapters": {"verification": {"run": "false"}}}), "verification.run"),
+        (json!({"adapters": {"verifyCommand": "false"}}), "verifyCommand"),
+        (json!({"adapters": {"review": {"strictnes": "strict"}}}), "strictnes"),
+        (json!({"adaptors": {"verification": gate}}), "adaptors"),
+        (json!({"verification": gate}), "verification"),
+    ] {
+        world.write("workflow.config.json", file.to_string());
+        assert_has(world.px(&["run", "Work"]).code(1).err(), &format!("{key}` is unknown"));
+    }
+    world.write("workflow.config.json", "{}");
+    world.write("config/integration-pipelines.json", r#"{"Gates": {}}"#);
+    assert_has(world.px(&["run", "Work"]).code(1).err(), "`Gates` is unknown");
+    world.write(".backmerge.json", r#"{"verifyCommand": "false"}"#);
+    assert_has(world.xab(&REFS).code(1).err(), "looks like `verifyCommands`");
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn what_json_does_not_have_is_named_with_its_line() {
+    let world = World::temporary();
+    for (text, said) in [
+        ("{\n  // the gate\n  \"adapters\": {}\n}", "json:2:3: JSON has no comments"),
+        ("{\"adapters\": {} /* none */}", "json:1:17: JSON has no comments"),
+        ("{}\n# done", "json:2:1: JSON has no comments"),
+        ("{“adapters”: {}}", "json:1:2: JSON needs straight double quotes"),
+    ] {
+        world.write("workflow.config.json", text);
+        assert_has(world.px(&["status"]).code(1).err(), said);
+    }
 }
 
 #[test]

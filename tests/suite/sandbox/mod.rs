@@ -18,6 +18,7 @@ macro_rules! with_each_mechanism {
 mod commits;
 mod files;
 mod lifetime;
+mod other_checkouts;
 mod own_git;
 mod projects;
 mod settings;

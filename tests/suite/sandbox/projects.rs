@@ -22,7 +22,7 @@ fn assert_passes(gate: &str, passed: &str, prepare: impl Fn(&World)) {
 }
 
 /// A launcher on the `PATH` may need the user's home. This asks it for the real program.
-fn ask(program: &str, args: &[&str]) -> PathBuf {
+pub(super) fn ask(program: &str, args: &[&str]) -> PathBuf {
     let output = Command::new(program).args(args).output().unwrap();
     String::from_utf8(output.stdout).unwrap().trim().into()
 }

@@ -5,16 +5,6 @@ use px_tests::World;
 use super::{agent, changed, refused, tdd};
 use crate::support::assert_has;
 
-/// Puts the machine's own `program` on the world's `PATH`, with the environment that it needs.
-fn lend(world: &World, name: &str, program: &str) {
-    let names = ["PATH", "HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME"];
-    let vars: String = names
-        .iter()
-        .filter_map(|name| Some(format!("{name}='{}' ", std::env::var(name).ok()?)))
-        .collect();
-    world.program(name, &format!("{vars} exec '{program}' \"$@\""));
-}
-
 fn edit(file: &str, script: &str) -> String {
     format!("sed '{script}' {file} > ~/out/edited; cat ~/out/edited > {file}")
 }
@@ -22,7 +12,7 @@ fn edit(file: &str, script: &str) -> String {
 #[tokio::test]
 async fn a_cargo_project_with_inline_tests() {
     let world = World::temporary();
-    lend(&world, "cargo", env!("CARGO"));
+    world.lend("cargo", env!("CARGO"));
     let source = "pub fn double(n: u8) -> u8 {\n    n\n}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn zero() { assert_eq!(super::double(0), 0) }\n    // more\n}\n";
     let manifest = "[package]\nname = \"app\"\nedition = \"2021\"\n[lib]\ndoctest = false\n";
     world.commit(
@@ -73,7 +63,7 @@ async fn a_cargo_project_with_inline_tests() {
 #[ignore = "needs pytest on the PATH"]
 async fn a_pytest_project() {
     let world = World::temporary();
-    lend(&world, "pytest", which::which("pytest").unwrap().to_str().unwrap());
+    world.lend("pytest", which::which("pytest").unwrap().to_str().unwrap());
     let tests = "import calc\n\ndef test_zero():\n    assert calc.double(0) == 0\n\ndef test_known_bug():\n    assert False\n";
     let manifest = "[tool.pytest.ini_options]\npythonpath = [\".\"]\n";
     world.commit(
@@ -110,4 +100,41 @@ async fn a_pytest_project() {
     // With no test yet, pytest fails, and that is no obstacle.
     world.sh("git branch -qD tdd/work; rm -r .tmp; echo 'import calc' > tests/test_calc.py; git commit -qam Empty");
     assert!(tdd(&world).await.unwrap().slices[0].watch.is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs go"]
+async fn beside_an_old_failure_a_go_package_that_no_longer_builds_is_a_failure() {
+    let world = World::temporary();
+    let test = |package: &str, name: &str, fails_if: &str| {
+        format!(
+            "package {package}\nimport \"testing\"\nfunc Test{name}(t *testing.T) {{ if {fails_if} {{ t.Fail() }} }}\n"
+        )
+    };
+    world.lend("go", &which::which("go").unwrap().to_string_lossy());
+    world.commit(
+        "Module",
+        &[
+            ("go.mod", "module app\n"),
+            ("old/old_test.go", &test("old", "Old", "true")),
+            ("sum/sum.go", "package sum\nconst Two = 1\n"),
+            ("sum/sum_test.go", &test("sum", "Some", "Two == 0")),
+        ],
+    );
+    world.root.write("home/.pi/agent/settings.json", r#"{"forge": {"maxAttempts": 1}}"#);
+    let red = format!("echo '{}' > sum/two_test.go", test("sum", "Two", "Two != 2"));
+    world.agent("a", agent(&[("red", &red), ("green", &edit("sum/sum.go", "s/1/two/"))]));
+    assert_has(refused(&world).await, "the gate");
+    world.agent("a", agent(&[("red", &red), ("green", &edit("sum/sum.go", "s/1/2/"))]));
+    tdd(&world).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_test_that_passed_before_and_no_longer_runs_is_a_failure() {
+    let run = "echo 'test old ... FAILED'; [ -e src/one ] || echo 'test late ... ok'; false";
+    let world = super::project(&[]);
+    let forge =
+        serde_json::json!({"forge": {"testCommands": ["sh run.sh", run], "maxAttempts": 1}});
+    world.root.write("home/.pi/agent/settings.json", forge.to_string());
+    assert_has(refused(&world).await, "`late` passed before");
 }

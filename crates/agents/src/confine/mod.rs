@@ -83,6 +83,8 @@ impl Sandbox {
         };
         let mut confinement = Confinement::new(settings, mechanism, &host.home, &host.env);
         confinement.protected.clone_from(&self.protected);
+        confinement.protected.push(host.work_folder());
+        confinement.caches = host.work_folder().join("caches");
         Ok(confinement)
     }
 }

@@ -1,5 +1,6 @@
 //! How one step is confined.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,8 @@ pub struct Confinement {
     pub mechanism: Option<Mechanism>,
     /// What it may not change, beyond px's folder and the user's start-up files and programs.
     pub protected: Vec<PathBuf>,
+    /// What it may not read, each with what it finds there instead where the mechanism allows.
+    pub stand_ins: BTreeMap<PathBuf, PathBuf>,
     /// What is its own to write to, beyond the folder that it starts in.
     pub own: Vec<PathBuf>,
     /// The folder for its build caches under `strict`.
@@ -42,6 +45,7 @@ impl Confinement {
             settings,
             mechanism,
             protected: Vec::new(),
+            stand_ins: BTreeMap::new(),
             own: Vec::new(),
             caches: home.join("caches"),
             vars: Vec::new(),

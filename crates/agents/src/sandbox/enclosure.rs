@@ -52,6 +52,7 @@ impl Enclosure {
         let mut rules = Rules::new(rules::for_step(step, &users, dir));
         rules.paths.set(temp.path(), px_os::sandbox::Access::Write);
         rules.ports = ports;
+        rules.stand_ins.clone_from(&step.stand_ins);
         let confined = Confined::new(mechanism, &rules, dir, users.temp_dir())?;
         Ok(Self {
             confined: Some((confined, rules)),

@@ -38,8 +38,9 @@ pub(super) fn for_step(step: &Confinement, env: &Environment, dir: &Path) -> Pat
         for path in secrets.filter(|path| path.exists()) {
             rules.restrict(&path, Access::Hidden);
         }
-        listed(&step.settings.readable).iter().for_each(|path| rules.allow(path, Access::Read));
     }
+    step.stand_ins.keys().for_each(|path| rules.restrict(path, Access::Hidden));
+    listed(&step.settings.readable).iter().for_each(|path| rules.allow(path, Access::Read));
     // The home folder itself may be a checkout.
     let is_protected = |path: &Path| step.protected.iter().any(|other| other == path);
     for path in open.iter().chain(caches.iter().filter(|path| !is_protected(path))).chain(&writable)

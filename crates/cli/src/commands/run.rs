@@ -1,6 +1,6 @@
 use std::io::IsTerminal;
 
-use px_core::mission::{Ran, RunOptions, Schedule, Slug};
+use px_core::mission::{LeftTask, Ran, RunOptions, Schedule, Slug};
 use px_core::{Result, frontend};
 use serde_json::json;
 
@@ -14,7 +14,7 @@ pub(crate) struct Args {
     /// Task ids, slugs, what to do in your own words, or `-` to read that from stdin
     #[arg(value_name = "TASK|TEXT", required_unless_present = "all")]
     requests: Vec<String>,
-    /// Work the whole backlog, in the order of its dependencies
+    /// Work every task that is to do, in the order of its dependencies
     #[arg(long, conflicts_with_all = ["requests", "message"])]
     all: bool,
     /// How many missions at once [default: subagents.maxParallel, or 2]
@@ -41,8 +41,9 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let project = session.project()?;
     let schedule =
         if args.all { project.schedule_backlog()? } else { project.schedule(&requests)? };
+    let left = schedule.left().to_vec();
     if args.dry_run {
-        return Ok(waves(&schedule));
+        return Ok(with_left(waves(&schedule), &left));
     }
 
     let are_several = schedule.slugs().count() > 1;
@@ -65,7 +66,13 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     how.no_integrate = args.no_integrate;
     let ran = project.run(schedule, &how).await?;
     session.leave_if_removed(&project);
-    Ok(results(ran))
+    Ok(with_left(results(ran), &left))
+}
+
+fn with_left(report: Report, left: &[LeftTask]) -> Report {
+    let tasks: Vec<_> = left.iter().map(|it| format!("{} ({})", it.slug, it.status)).collect();
+    let line = format!("left, as their status does not mean \"to do\": {}", tasks.join(", "));
+    if left.is_empty() { report } else { report.adding(&line) }.with("left", left)
 }
 
 fn results(ran: Vec<Ran>) -> Report {
@@ -91,20 +98,16 @@ fn results(ran: Vec<Ran>) -> Report {
 
 fn waves(schedule: &Schedule) -> Report {
     let waves = schedule.waves();
-    let held_back: Vec<_> = schedule
-        .slugs()
-        .filter(|slug| !waves.iter().flatten().any(|own| own == *slug))
-        .cloned()
-        .collect();
+    let (held_back, reasons): (Vec<_>, Vec<_>) = schedule.held_back().into_iter().unzip();
     let names = |slugs: &[Slug]| slugs.iter().map(Slug::as_str).collect::<Vec<_>>().join(", ");
     let mut lines: Vec<_> =
         (1..).zip(&waves).map(|(number, wave)| format!("wave {number}: {}", names(wave))).collect();
-    if !held_back.is_empty() {
-        lines.push(format!("waiting for tasks outside this run: {}", names(&held_back)));
-    }
+    let reasons: Vec<_> = reasons.iter().map(ToString::to_string).collect();
+    lines.extend(reasons.iter().cloned());
     let text = if lines.is_empty() { "No task is open.".to_owned() } else { lines.join("\n") };
     Report::new(json!({}), text)
         .with("missions", schedule.summaries())
         .with("waves", &waves)
         .with("heldBack", held_back)
+        .with("heldBackReasons", reasons)
 }

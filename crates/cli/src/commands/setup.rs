@@ -1,4 +1,5 @@
 use px_core::agents::sandbox::Level;
+use px_core::mission::Trial;
 use px_core::{Exit, Result};
 
 use crate::report::Report;
@@ -12,11 +13,17 @@ pub(crate) struct Args {
     /// Try the gate under the strict sandbox, and use that here if it passes
     #[arg(long)]
     strict: bool,
+    /// Do not try the commands in a new checkout
+    #[arg(long)]
+    no_trial: bool,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let project = session.project()?;
-    let mut setup = project.setup(args.command.as_deref())?;
+    let mut setup = match args.no_trial || args.strict {
+        true => project.setup(args.command.as_deref())?,
+        false => project.setup_with_trial(args.command.as_deref()).await?,
+    };
     let mut gates = Vec::new();
     if args.strict {
         gates = project.setup_strict().await?;
@@ -48,8 +55,28 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
         .map(|command| format!("set-up  {command}\n"))
         .unwrap_or_default();
     let path = setup.path.display();
-    let text =
-        format!("config  {path}\ngate    {gate}\n{prepare}agents  {agents}\nsandbox {sandbox}");
-    let exit = if has_failed { Exit::DidNotPass } else { Exit::Done };
+    let missing = match &setup.missing_programs[..] {
+        [] => String::new(),
+        programs => {
+            format!("missing {}, which this project's files ask for\n", programs.join(", "))
+        }
+    };
+    let trial = setup.trial.as_ref().map(describe).unwrap_or_default();
+    let text = format!(
+        "config  {path}\ngate    {gate}\n{prepare}{trial}{missing}agents  {agents}\nsandbox {sandbox}"
+    );
+    // A gate that the user names is theirs to judge.
+    let is_unproven =
+        setup.is_detected && setup.trial.as_ref().is_some_and(|it| *it != Trial::Proven);
+    let exit = if has_failed || is_unproven { Exit::DidNotPass } else { Exit::Done };
     Ok(Report::new(&setup, text).with("gates", gates).exiting(exit))
+}
+
+fn describe(trial: &Trial) -> String {
+    let result = match trial {
+        Trial::Proven => "the gate passes in a new checkout, and fails there on broken code".into(),
+        Trial::Failed { problem } => format!("NOT PROVEN in a new checkout: {problem}"),
+        _ => "NOT PROVEN: the gate cannot fail, even with every source file broken".into(),
+    };
+    format!("trial   {result}\n")
 }

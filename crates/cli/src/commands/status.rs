@@ -1,5 +1,6 @@
 use px_core::agents::text::headline;
 use px_core::mission::{State, Summary};
+use px_core::review::BaseGate;
 use px_core::{Result, frontend};
 use serde_json::json;
 
@@ -32,6 +33,8 @@ fn condition(mission: &Summary) -> String {
     let parts = [
         flag(mission.running == Some(true), "running"),
         flag(!mission.objections.is_empty() && mission.notice.is_none(), "needs fixes"),
+        flag(mission.base_gate == Some(BaseGate::Failed), "the gate fails on the base"),
+        flag(!mission.flaky_gates.is_empty(), "flaky gate"),
         count(mission.ahead, "ahead"),
         count(mission.behind, "behind"),
         flag(mission.dirty == Some(true), "uncommitted changes"),

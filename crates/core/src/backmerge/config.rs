@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::shared::settings::{self, Place, SettingsFile, UserSide, limits};
+use crate::shared::settings::{self, Place, SettingsFile, UnknownKey, UserSide, limits};
 use crate::{Context, Result};
 
 const FILE_NAMES: [&str; 3] =
@@ -123,7 +123,7 @@ impl Config {
         }
         let checkout = repo.opened_checkout().map(|dir| Place::Folder(dir.path().to_owned()));
         let target = options.target_ref.as_deref().unwrap_or("HEAD");
-        let committed = repo.resolve(target).and_then(|tip| repo.tree_of(tip)).ok();
+        let committed = repo.resolve_branch(target).and_then(|tip| repo.tree_of(tip)).ok();
         let committed = committed.map(|tree| Place::Tree(tree, target.to_owned()));
         Ok(UserSide::new(context, repo, [checkout, committed])
             .load(&FILE_NAMES)?
@@ -138,6 +138,15 @@ impl Config {
 }
 
 impl SettingsFile for Config {
+    const GUARDS: &[&str] = &["verifyCommands", "reviewStrictness", "reviewPanel", "skip"];
+
+    fn guard_meant_by(&self, unknown: &UnknownKey) -> Option<&'static str> {
+        let is_gate = self.verify_commands.is_empty()
+            && !unknown.is_slip()
+            && unknown.key.to_lowercase().contains("verif");
+        unknown.near_miss(Self::GUARDS).or(is_gate.then_some("verifyCommands"))
+    }
+
     fn problem(&self) -> Option<String> {
         let is_id = |id: &str| id.len() >= 7 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         for rule in &self.skip {

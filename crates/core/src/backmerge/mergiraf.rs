@@ -11,10 +11,12 @@ use crate::{Context, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// The merged tree, if mergiraf is installed and resolves every file. `scratch` takes its input.
+/// The merged tree, if mergiraf is installed and resolves every file. The attributes of
+/// `target` say which it may touch, and `scratch` takes its input.
 pub(super) async fn resolve(
     context: &Context,
     repo: &Repo,
+    target: TreeId,
     conflict: &Conflict,
     scratch: &Path,
 ) -> Result<Option<TreeId>> {
@@ -23,6 +25,13 @@ pub(super) async fn resolve(
     let only_content = conflict.messages.iter().all(|said| said.starts_with("CONFLICT (content)"));
     if conflict.files.is_empty() || !only_content {
         return Ok(None);
+    }
+    for file in &conflict.files {
+        let is_large =
+            [file.base, file.ours, file.theirs].into_iter().flatten().any(|it| repo.is_large(it));
+        if is_large || !repo.merges_as_text(target, &file.path)? {
+            return Ok(None);
+        }
     }
     let dir = tempfile::tempdir_in(scratch).map_err(FileError::io(scratch))?;
     let dir = dir.path();

@@ -30,8 +30,8 @@ impl Plan {
             .ok_or(BackmergeError::MissingRef("source"))?;
         let target_ref = named(&options.target_ref, &config.target_ref)
             .ok_or(BackmergeError::MissingRef("target"))?;
-        let source = repo.resolve(&source_ref)?;
-        let target = repo.resolve(&target_ref)?;
+        let source = repo.resolve_branch(&source_ref)?;
+        let target = repo.resolve_branch(&target_ref)?;
         let work_branch: BranchName = match named(&options.work_branch, &config.work_branch) {
             Some(name) => name.parse()?,
 

@@ -17,7 +17,9 @@ pub(super) async fn settle(carry: &mut Carry<'_>, pick: &Pick) -> Result<Carried
             (Some(*tree), "Git picks it cleanly; curation was asked for.".to_owned())
         }
         Pick::Conflict(conflict) => {
-            let merged = mergiraf::resolve(context, repo, conflict, &carry.files.path).await?;
+            let target = repo.tree_of(carry.tip)?;
+            let merged =
+                mergiraf::resolve(context, repo, target, conflict, &carry.files.path).await?;
             carry.decided.detail = merged.map(|_| "mergiraf resolved its conflicts".into());
             (merged, conflict.messages.join("\n"))
         }

@@ -71,7 +71,7 @@ impl RunSetup {
             let target = Place::Tree(repo.tree_of(plan.target)?, plan.target_ref.clone());
             project = settings::Config::load(&UserSide::new(context, repo, [own, Some(target)]))?;
         }
-        let scratch = Scratch::new(repo, &context.host.home);
+        let scratch = Scratch::new(repo, &context.host.work_folder());
         Ok(Self {
             panel: config.review_panel.then(|| panel::load(&documents.side)).transpose()?,
             change_loop: change_loop::build(

@@ -271,7 +271,7 @@ async fn synthesize(
         render(include_str!("../../prompts/ecosystem/synthesis.md"), values)?,
     );
     step.task.pinned.clone_from(&how.agent);
-    let scratch = Scratch::new(&repo, &repos.context.host.home);
+    let scratch = Scratch::new(&repo, &repos.context.host.work_folder());
     let config = Config::default();
     let change_loop =
         change_loop::build(&repos.context, &repo, &scratch, &config, &any.path, Some(launcher));

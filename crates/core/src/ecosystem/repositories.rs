@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::EcosystemError;
 use super::manifest::{self, Manifest};
-use crate::shared::settings::warn_of_unknown_keys;
+use crate::shared::settings::check_keys;
 use crate::{Context, Result};
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ impl Repositories {
             top.or_else(|| context.cwd.canonicalize().ok()).unwrap_or_else(|| context.cwd.clone());
         let manifest = Manifest::find(&top)?;
         if let Some(manifest) = &manifest {
-            warn_of_unknown_keys::<Manifest>(context, &manifest.root.join(manifest::FILE_NAME));
+            check_keys::<Manifest>(context, &manifest.root.join(manifest::FILE_NAME), &[])?;
         }
         Ok(Self { context: context.clone(), origin: Place::at(&top, manifest.as_ref()), manifest })
     }

@@ -4,7 +4,7 @@ use px_review::Retries;
 
 use super::session::Session;
 use super::submission::{self, Stage};
-use super::{IntegrateOptions, active, bookkeeping, draft, integrate, rebase, worktree};
+use super::{IntegrateOptions, active, bookkeeping, draft, gates, integrate, rebase, worktree};
 use crate::shared::change_loop::may_retry;
 use crate::{Error, Result};
 
@@ -22,6 +22,9 @@ pub(super) enum Action<'a> {
 }
 
 pub(super) async fn perform(mission: &mut Session, action: Action<'_>) -> Result<()> {
+    if mission.options.require_green_base {
+        gates::ensure_base_passes(mission).await?;
+    }
     let mut retries = Retries::default();
     let mut outcome = once(mission, action).await;
     while let Err(error) = &outcome

@@ -1,13 +1,13 @@
 //! From a plan to an approval: an agent's work, a handoff, and the verdict of an agent or a person.
 
 use px_agents::Step;
-use px_review::{Objection, Source};
+use px_review::{BaseGate, Objection, Source};
 
 use super::forge::Remarks;
 use super::progress::{self, PERSON};
 use super::session::Session;
 use super::submission::Stage;
-use super::{MissionError, State, bookkeeping, draft, forge, submission, worktree};
+use super::{MissionError, State, bookkeeping, draft, forge, gates, submission, worktree};
 use crate::Result;
 
 pub(super) async fn active(mission: &mut Session) -> Result<()> {
@@ -16,6 +16,7 @@ pub(super) async fn active(mission: &mut Session) -> Result<()> {
     }
     let launcher = mission.launcher_for(&[Step::Active, Step::Review])?;
     draft::create(mission).await?;
+    drop_outdated_objections(mission)?;
     forge::take_remarks(mission, Remarks::All).await?;
     while !is_settled(mission)? {
         submission::submit(mission, Stage::Implement, &launcher).await?;
@@ -28,6 +29,25 @@ pub(super) async fn active(mission: &mut Session) -> Result<()> {
         }
     }
     mission.ensure_no_person_objects()
+}
+
+/// The user may have mended the config, the base or the machine since a gate failed. Then the gate
+/// runs first, and the agent hears only of a failure that is still there.
+fn drop_outdated_objections(mission: &Session) -> Result<()> {
+    let objections = mission.objections();
+    let is_by_code = |objection: &Objection| match &objection.source {
+        Source::Gate(_) => true,
+        Source::Check(name) => name == "protected-paths",
+        _ => false,
+    };
+    if mission.has_been_judged || objections.is_empty() || !objections.iter().all(is_by_code) {
+        return Ok(());
+    }
+    let was_base = mission.ledger.history().base_gate() == Some(BaseGate::Failed);
+    if was_base || mission.record.progress.failed_under != Some(gates::digest(mission)?) {
+        mission.ledger.set_objections(Step::Active, &[])?;
+    }
+    Ok(())
 }
 
 /// Whether agents have nothing more to do for it.

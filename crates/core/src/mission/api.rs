@@ -129,7 +129,7 @@ impl Project {
         schedule::schedule(&self.0, requests)
     }
 
-    /// The missions for every task that is not done.
+    /// The missions for every task that is to do, or whose mission is under way.
     pub fn schedule_backlog(&self) -> Result<Schedule> {
         self.0.recover_base()?;
         schedule::schedule_backlog(&self.0)
@@ -143,6 +143,12 @@ impl Project {
     /// Sets the gate to `command`. Without one, it detects the gate if none is set yet.
     pub fn setup(&self, command: Option<&str>) -> Result<Setup> {
         setup::setup(&self.0, command)
+    }
+
+    /// Like [`Self::setup`], and tries the commands in a new checkout of the base. Of those that it
+    /// detects, it takes the first that passes there and fails on broken code.
+    pub async fn setup_with_trial(&self, command: Option<&str>) -> Result<Setup> {
+        setup::setup_with_trial(&self.0, command).await
     }
 
     /// Runs the gate on the base under the `strict` sandbox, and sets that level if it passes.

@@ -140,8 +140,15 @@ fn write_review_state(mission: &Session) -> Result<Option<RepoPath>> {
         ("phase", json!(phase)),
         ("disposition", json!(round.outcome)),
     ];
-    file.extend(fields.map(|(key, value)| (key.to_owned(), value)));
-    write_in_worktree(mission, &path, &store::to_json(&file).map_err(FileError::io(&on_disk))?)?;
+    // A formatter's layout stays while the content does.
+    if fields.iter().any(|(key, value)| file.get(*key) != Some(value)) {
+        file.extend(fields.map(|(key, value)| (key.to_owned(), value)));
+        write_in_worktree(
+            mission,
+            &path,
+            &store::to_json(&file).map_err(FileError::io(&on_disk))?,
+        )?;
+    }
     Ok(Some(path))
 }
 

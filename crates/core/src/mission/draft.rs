@@ -21,7 +21,9 @@ pub(super) fn claim_new(
     needs_agent: bool,
 ) -> Result<Session> {
     project.repo.branch_tip(&project.base)?;
-    let record = subject::resolve(project, text, IfDone::StartAnother, &[])?;
+    let backlog = project.backlog()?;
+    let mut tasks = backlog.tasks()?;
+    let record = subject::resolve(project, &backlog, &mut tasks, text, IfDone::StartAnother, &[])?;
     if record.progress.state == State::Done {
         return Err(MissionError::AlreadyDone(record.slug).into());
     }
@@ -38,6 +40,7 @@ pub(super) fn ensure_can_start(project: &Repository, record: &Record) -> Result<
         return Ok(());
     }
     limits::ensure_fits(&record.request)?;
+    project.repo.ensure_name_is_free(&record.branch)?;
     if let Some(here) = &project.here {
         return Err(MissionError::Nested(project.branch_of(here)?).into());
     }

@@ -1,16 +1,18 @@
 //! What a mission's change must pass: gates by area, and the paths that it may not touch.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use px_git::{Change, TreeId};
 use px_review::{Check, Gate, PathSet, ProtectedPaths};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::repository::Repository;
 use super::session::Session;
-use super::{bookkeeping, restrictions};
+use super::{MissionError, State, bookkeeping, restrictions};
 use crate::Result;
 use crate::shared::settings::policy_check;
 use crate::shared::settings::{EVERY_AREA, SettingsFile};
@@ -19,11 +21,14 @@ const PIPELINES: &str = "config/integration-pipelines.json";
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Pipelines {
-    /// The gates of a landing, each named after the top-level folder that it is for, or `all`.
+    /// The gates of a landing, each named after the top-level folder that it is for. One with any
+    /// other name runs at every landing.
     gates: BTreeMap<String, Pipeline>,
 }
 
-impl SettingsFile for Pipelines {}
+impl SettingsFile for Pipelines {
+    const GUARDS: &[&str] = &["gates", "run_last"];
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Pipeline {
@@ -44,14 +49,52 @@ pub(super) fn pipelines(
 ) -> Result<Vec<Gate>> {
     let file: Pipelines = project.side.load(&[PIPELINES])?.unwrap_or_default();
     let mut gates: Vec<_> = file.gates.into_iter().collect();
-    gates.retain(|(name, gate)| {
-        let covers = |area: &String| {
-            name == area || (gate.run_last && name.starts_with(&format!("{area}-")))
-        };
-        name == EVERY_AREA || changed.is_none_or(|changed| changed.iter().any(covers))
-    });
+    if let Some(changed) = changed.filter(|_| !gates.is_empty()) {
+        let repo = &project.repo;
+        let base = repo.tree_of(repo.branch_tip(&project.base)?)?;
+        let mut folders = repo.children(base, &"".into())?;
+        folders.retain(|path| repo.entry(base, path).is_ok_and(|file| file.is_none()));
+        gates.retain(|(name, gate)| {
+            let name = name.trim().trim_matches(['/', '\\']).to_lowercase();
+            let is_for = |area: &str| {
+                let area = area.to_lowercase();
+                name == area || (gate.run_last && name.starts_with(&format!("{area}-")))
+            };
+            name == EVERY_AREA
+                || changed.iter().any(|area| is_for(area))
+                || !folders.iter().any(|folder| is_for(&folder.to_string()))
+        });
+    }
     gates.sort_by_key(|(_, gate)| (gate.run_last, gate.order));
     Ok(gates.iter().map(|(name, gate)| project.config.gate(name, &gate.command)).collect())
+}
+
+/// It is asked once in a command, so that a mission can go on while others land.
+pub(super) async fn ensure_base_passes(mission: &mut Session) -> Result<()> {
+    if mission.state() != State::Done {
+        let gates = mission.project.config.verification(None, &BTreeSet::new())?;
+        let change_loop = mission.project.change_loop(None);
+        if let Some(run) =
+            change_loop.failure_on_base(&mission.ledger, mission.base_tip()?, &gates).await?
+        {
+            let base = mission.record.base.clone();
+            return Err(MissionError::BaseFails { base, command: run.command }.into());
+        }
+    }
+    mission.options.require_green_base = false;
+    Ok(())
+}
+
+/// A digest of all the settings that decide whether a change passes.
+pub(super) fn digest(mission: &Session) -> Result<u64> {
+    let project = &mission.project;
+    let mut hasher = DefaultHasher::new();
+    json!([project.config.adapters.verification, pipelines(project, None)?])
+        .to_string()
+        .hash(&mut hasher);
+    project.config.preparation(project.home()).digest().hash(&mut hasher);
+    mission.record.progress.allowed.hash(&mut hasher);
+    Ok(hasher.finish())
 }
 
 /// The top-level folders that the work changes. A file at the top counts as the area "".
@@ -85,7 +128,11 @@ pub(super) fn path_checks(mission: &Session, base: TreeId) -> Result<Vec<Arc<dyn
     for restriction in restrictions {
         let allowed = PathSet::new(progress.allowed.iter().chain(&restriction.except).chain(&own))?;
         let why = "MISSION.md lists it under Restricted Areas";
-        checks.push(Arc::new(ProtectedPaths::new(PathSet::new(&restriction.paths)?, allowed, why)));
+        checks.push(Arc::new(ProtectedPaths::new(
+            PathSet::in_any_case(&restriction.paths)?,
+            allowed,
+            why,
+        )));
     }
     Ok(checks)
 }

@@ -40,11 +40,16 @@ pub(super) async fn assignment(mission: &mut Session) -> Result<Option<Assignmen
 }
 
 pub(super) fn take_work(mission: &mut Session, work: &Work) -> Result<()> {
+    commit_leftovers(mission, work)?;
+    progress::enter(mission, State::Active)
+}
+
+pub(super) fn commit_leftovers(mission: &Session, work: &Work) -> Result<()> {
     if let Some(checkout) = mission.checkout_on_branch().ok().filter(|_| !work.commits) {
         let message = format!("{}\n\nCommitted by px for {}.", mission.record.title, work.agent);
         checkout.commit_all(&message, &mission.project.context.now())?;
     }
-    progress::enter(mission, State::Active)
+    Ok(())
 }
 
 /// px writes the checkpoint itself, from what it saw.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use px_git::{DiffStat, Repo, TreeId};
-use px_review::{Gate, GateRun};
+use px_review::{Gate, GateRun, Purpose};
 
 use super::record::Record;
 use super::repository::Repository;
@@ -96,6 +96,8 @@ pub(crate) async fn findings(project: &Repository) -> Vec<Finding> {
         Finding::of("base", base.map_err(Into::into)),
         gate_finding(project),
     ];
+    findings
+        .extend(ensure_gates_test_missions(project).err().map(|it| Finding::of("gate", Err(it))));
     let Repository { context, repo, config, .. } = project;
     findings.extend(sandbox_trial::findings(context, repo, config, project.home()).await);
     match project.backlog().and_then(|backlog| backlog.tasks()) {
@@ -133,6 +135,19 @@ fn gate_finding(project: &Repository) -> Finding {
         Some(gate) => Finding::of("gate", gate.map(|gate| gate.command)),
         None => Finding::warning("gate", "none, so nothing is verified", "run `px setup`"),
     }
+}
+
+/// With a set-up command, only a checkout that has had it can show what a gate would reach.
+fn ensure_gates_test_missions(project: &Repository) -> Result<()> {
+    let gates = &project.config.verification(None, &BTreeSet::new()).unwrap_or_default();
+    let base = project.repo.branch(&project.base)?.filter(|_| !gates.is_empty());
+    let Some(base) = base.filter(|_| project.config.adapters.missions.setup_command.is_none())
+    else {
+        return Ok(());
+    };
+    // Inside a step, px can make no checkout.
+    let Ok(lease) = project.scratch.lease(Purpose::Gating, base) else { return Ok(()) };
+    Ok(project.change_loop(None).ensure_gates_test(lease.checkout(), gates)?)
 }
 
 /// The files before the mission's change and with it, and the repository that has both.

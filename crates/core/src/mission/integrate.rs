@@ -13,12 +13,9 @@ use super::subject::base_worktree_name;
 use super::submission::Stage;
 use super::worktree::{self, ensure_vacant};
 use super::{
-    MissionError, State, bookkeeping, cleanup, forge, gates, landed, progress, rebase, submission,
+    MissionError, State, bookkeeping, cleanup, forge, gates, hooks, landed, progress, rebase,
 };
 use crate::Result;
-
-/// A longer request stays in `MISSION.md`, and out of the commit's message.
-const MAX_BODY_BYTES: usize = 4 << 10;
 
 /// How to land.
 #[derive(Clone, Debug, Default)]
@@ -162,17 +159,11 @@ async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
         ensure_nothing_in_the_way(mission, candidate.base_tree, candidate.tree)?;
     }
 
-    let launcher = mission.project.launcher()?;
     let stage = Stage::Landing { integration_gates: !how.no_integration_gates, merged_on_forge };
-    let verified = submission::submit(mission, stage, &launcher).await?;
-    let candidate = verified.candidate().clone();
-    if candidate.tree == candidate.base_tree {
+    let (candidate, landing) = hooks::squash(mission, stage, how.message.as_deref()).await?;
+    let Some(landing) = landing else {
         return announce_landing(mission, candidate.base, candidate.commit);
-    }
-    let message = how.message.clone().unwrap_or_else(|| squash_message(mission));
-    let run_hooks = mission.checkout().has_commit_hooks()?;
-    let landing =
-        mission.project.change_loop(None).prepare_squash(verified, &message, run_hooks).await?;
+    };
     announce_landing(mission, landing.commit(), candidate.commit)?;
     let commit = landing.publish(&mission.record.base, CheckedOut::Update)?;
     mission.project.context.note(format!(
@@ -222,19 +213,4 @@ fn ensure_base_worktree(mission: &Session) -> Result<()> {
         mission.project.context.note(format!("made a worktree for {base} in {}", path.display()));
     }
     Ok(())
-}
-
-fn squash_message(mission: &Session) -> String {
-    let Record { slug, title, request, task_file, progress, .. } = &mission.record;
-    let has_body = task_file.is_none() && request != title && request.len() <= MAX_BODY_BYTES;
-    let body = request.strip_prefix(title.as_str()).unwrap_or(request).trim();
-    let body =
-        if has_body { format!("{}\n\n", px_agents::text::printable(body)) } else { String::new() };
-    let mut message = format!("{title}\n\n{body}Mission: {slug}\n");
-    for (role, agent) in
-        [("Implementer", mission.implementer().as_ref()), ("Reviewer", progress.reviewer())]
-    {
-        message.extend(agent.map(|agent| format!("{role}: {agent}\n")));
-    }
-    message
 }

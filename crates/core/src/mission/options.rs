@@ -22,6 +22,8 @@ pub struct Options {
     pub method: Option<Arc<dyn Method>>,
     /// Protected or restricted paths that the mission may change, from now on.
     pub allow: Vec<String>,
+    /// Start no agent unless the gate passes on the base.
+    pub require_green_base: bool,
 }
 
 impl Options {

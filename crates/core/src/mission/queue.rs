@@ -62,7 +62,7 @@ pub(super) async fn run(
     let mut ended = HashMap::new();
     loop {
         while running.len() < jobs && !project.context.cancel.is_cancelled() {
-            let Some(ready) = waiting.iter().position(|entry| entry.waits_for.is_empty()) else {
+            let Some(ready) = waiting.iter().position(Entry::is_ready) else {
                 break;
             };
             let own = project.clone();
@@ -83,12 +83,13 @@ pub(super) async fn run(
         }
         ended.insert(ran.summary.slug.clone(), ran);
     }
-    for Entry { record, waits_for } in waiting {
-        let held_back = MissionError::HeldBack { slug: record.slug.clone(), waits_for };
+    for entry in waiting {
+        let held_back = entry.obstacle();
+        let record = entry.record;
         let error = match project.context.check_cancelled() {
             Err(interrupted) => Some(interrupted),
             // Waiting for the user's last look is what was asked for.
-            Ok(()) if how.no_integrate => {
+            Ok(()) if how.no_integrate && entry.unknown.is_none() => {
                 project.context.note(held_back.to_string());
                 None
             }

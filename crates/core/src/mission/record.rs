@@ -46,8 +46,12 @@ pub(super) struct Record {
 pub(super) struct Progress {
     pub(super) state: State,
     pub(super) started_at: Option<Timestamp>,
-    /// Whether the worktree has had its set-up.
-    pub(super) prepared: bool,
+    /// The digest of the settings under which it last failed a check or a gate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) failed_under: Option<u64>,
+    /// The agent's message for the commit that lands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) message: Option<String>,
     /// Whether a draft agent has finished.
     pub(super) drafted: bool,
     /// `MISSION.md` as it was before any implementer could edit it.

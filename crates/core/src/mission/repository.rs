@@ -63,7 +63,7 @@ impl Repository {
         let primary = primary.ok_or(MissionError::NoPrimary)?;
         let project = Self {
             context: context.clone(),
-            scratch: Scratch::new(&repo, &context.host.home),
+            scratch: Scratch::new(&repo, &context.host.work_folder()),
             home: started_in.filter(|_| own_branch.is_some()).map(|c| c.path().to_owned()).or(main),
             base: primary.clone(),
             turns: Turns::default(),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 use px_review::PathSet;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::plan::PLACEHOLDER;
 
@@ -28,6 +28,22 @@ static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// The section's title on a line of its own, where Markdown would not take that for a heading.
+static LOOSE_TITLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?im)^(?:(#{1,6})|[*_]{0,2})[*_]{0,2}restricted[\s_-]areas?[*_: \t]*$")
+        .expect("the pattern is valid")
+});
+
+/// A backslash as Windows writes paths, and not as Markdown escapes a sign.
+static SEPARATOR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"([[:alnum:].])\\([^_]|$)").expect("the pattern is valid"));
+
+/// A bullet or a check box that Markdown has left in the text.
+static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:[-•–·]\s*|[*+]\s+|\d+[.)]\s+)?(?:\[[ xX]\]\s+)?")
+        .expect("the pattern is valid")
+});
+
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Rule {
     pub(super) paths: Vec<String>,
@@ -43,8 +59,14 @@ pub(super) struct Restrictions {
 
 pub(super) fn read(plan: &str) -> Restrictions {
     let mut found = Restrictions::default();
-    for block in blocks(plan).into_iter().filter(|block| !block.text.contains(PLACEHOLDER)) {
-        let text = block.text.trim();
+    let plan = plan.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+    let plan = LOOSE_TITLE.replace_all(&plan, |title: &Captures<'_>| {
+        format!("\n{} Restricted Areas\n", title.get(1).map_or("##", |level| level.as_str()))
+    });
+    // Matches cannot overlap, so `a\b\c` takes two passes.
+    let plan = (0..2).fold(plan.into_owned(), |it, _| SEPARATOR.replace_all(&it, "$1/$2").into());
+    for block in blocks(&plan).into_iter().filter(|block| !block.text.contains(PLACEHOLDER)) {
+        let text = &*MARKER.replace(block.text.trim(), "");
         let is_none = text
             .split(|c: char| !c.is_alphanumeric())
             .next()
@@ -67,7 +89,7 @@ struct Block {
     is_nested: bool,
 }
 
-/// Those under the heading, up to the next of its level or above. Quotes and code blocks are left out.
+/// Those under the heading, up to the next of its level or above. Quotes are left out.
 fn blocks(plan: &str) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     let mut section: Option<HeadingLevel> = None;
@@ -81,7 +103,7 @@ fn blocks(plan: &str) -> Vec<Block> {
                 }) {}
             };
         let text = match event {
-            Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_)) => {
+            Event::Start(Tag::BlockQuote(_)) => {
                 skip();
                 continue;
             }
@@ -102,6 +124,12 @@ fn blocks(plan: &str) -> Vec<Block> {
                 continue;
             }
             _ if section.is_none() => continue,
+            Event::Start(Tag::CodeBlock(_)) => {
+                skip();
+                let lines = plan[span].lines().filter(|line| !line.trim().starts_with(['`', '~']));
+                blocks.extend(lines.map(|line| Block { text: line.into(), is_nested: lists > 0 }));
+                continue;
+            }
             Event::Start(Tag::Item | Tag::Paragraph) => {
                 blocks.push(Block { text: String::new(), is_nested: lists > 1 });
                 continue;
@@ -150,7 +178,8 @@ fn paths(list: &str, item: &str) -> Option<Vec<String>> {
         LazyLock::new(|| Regex::new(r"`[^`]+`|[^\s,;]+").expect("the pattern is valid"));
     let entries = ENTRY.find_iter(list).map(|entry| entry.as_str()).filter(|entry| *entry != "and");
     let path = |entry: &str| {
-        let path = entry.trim_end_matches('.').trim_matches('`').replace(SPACE_IN_CODE, " ");
+        let path = entry.trim_end_matches('.').trim_matches(['`', '"', '\'', '“', '”', '‘', '’']);
+        let path = path.replace(SPACE_IN_CODE, " ").replace('\\', "/");
         let is_path =
             (looks_like_a_path(entry) || entry == item) && !path.eq_ignore_ascii_case("n/a");
         (is_path && path.contains(char::is_alphanumeric) && PathSet::new([&path]).is_ok())
@@ -177,7 +206,7 @@ mod tests {
 
     #[test]
     fn an_item_that_names_paths_is_a_rule() {
-        let cases: [(&str, &[&str], &[&str]); 12] = [
+        let cases: [(&str, &[&str], &[&str]); 16] = [
             ("- vendor", &["vendor"], &[]),
             ("1. secrets/ and *.lock.", &["secrets/", "*.lock"], &[]),
             ("* **`lib/`**, `my dir`", &["lib/", "my dir"], &[]),
@@ -189,7 +218,11 @@ mod tests {
             ("- src/__init__.py", &["src/__init__.py"], &[]),
             ("- `a/`\n\n- `b/`\n  - `b/why.md`", &["a/", "b/"], &[]),
             ("`a/`\n`b/`", &["a/", "b/"], &[]),
-            ("### Code\n- `a/`\n```\n- `b/`\n```", &["a/"], &[]),
+            ("### Code\n- `a/`\n```\nb/\n```", &["a/", "b/"], &[]),
+            ("- vendor\\\n- .\\a\\b\\*\n- `c\\_d`", &["vendor/", "./a/b/*", "c/_d"], &[]),
+            ("- my\\_file.py\n- \\*.lock", &["my_file.py", "*.lock"], &[]),
+            ("• a/\r-b/\r- [ ] “c/”", &["a/", "b/", "c/"], &[]),
+            ("    - a/\n    - b/", &["a/", "b/"], &[]),
         ];
         for (item, paths, except) in cases {
             let rules = under_heading(item).rules;
@@ -197,6 +230,21 @@ mod tests {
             let excepted: Vec<_> = rules.iter().flat_map(|rule| &rule.except).collect();
             assert_eq!(listed, paths, "{item}");
             assert_eq!(excepted, except, "{item}");
+        }
+    }
+
+    #[test]
+    fn the_title_is_found_in_any_style() {
+        for title in [
+            "## **Restricted Areas**",
+            "##Restricted Areas",
+            "**Restricted areas:**",
+            "RESTRICTED AREAS:",
+            "Restricted Areas\n---",
+            "### 5. _Restricted_ paths",
+        ] {
+            let rules = read(&format!("# Plan\nText\n{title}\n- a/\n\n## Next\n- b/")).rules;
+            assert_eq!(rules, [Rule { paths: vec!["a/".into()], except: Vec::new() }], "{title}");
         }
     }
 

@@ -1,5 +1,9 @@
 //! The order in which missions may start.
 
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
 use super::record::Record;
 use super::repository::Repository;
 use super::subject::IfDone;
@@ -10,6 +14,17 @@ use crate::shared::backlog::{Backlog, Tasks};
 /// Missions to run, and what each waits for. Making one changes nothing.
 pub struct Schedule {
     pub(super) entries: Vec<Entry>,
+    left: Vec<LeftTask>,
+}
+
+/// An open task whose status does not mean "to do".
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LeftTask {
+    /// Its id.
+    pub slug: Slug,
+    /// Its status, as its file has it.
+    pub status: String,
 }
 
 #[derive(Clone)]
@@ -17,19 +32,35 @@ pub(super) struct Entry {
     pub(super) record: Record,
     /// Its dependencies that have not landed.
     pub(super) waits_for: Vec<Slug>,
+    /// A dependency that is no task, and so never lands.
+    pub(super) unknown: Option<String>,
+}
+
+impl Entry {
+    pub(super) fn is_ready(&self) -> bool {
+        self.waits_for.is_empty() && self.unknown.is_none()
+    }
+
+    /// Why it does not start.
+    pub(super) fn obstacle(&self) -> MissionError {
+        let slug = self.record.slug.clone();
+        match self.unknown.clone() {
+            Some(dependency) => MissionError::UnknownDependency { task: slug, dependency },
+            None => MissionError::HeldBack { slug, waits_for: self.waits_for.clone() },
+        }
+    }
 }
 
 pub(super) fn schedule(project: &Repository, requests: &[String]) -> Result<Schedule> {
     project.repo.branch_tip(&project.base)?;
-    let mut records: Vec<Record> = Vec::new();
-    for request in requests {
-        let record = subject::resolve(project, request, IfDone::Same, &records)?;
-        if !records.iter().any(|other| other.slug == record.slug) {
-            records.push(record);
-        }
-    }
     let backlog = project.backlog()?;
-    order(records, &backlog, &backlog.tasks()?)
+    let mut tasks = backlog.tasks()?;
+    let mut records = Vec::new();
+    for request in requests {
+        let same = IfDone::Same;
+        records.push(subject::resolve(project, &backlog, &mut tasks, request, same, &records)?);
+    }
+    order(records, &backlog, &tasks)
 }
 
 pub(super) fn schedule_backlog(project: &Repository) -> Result<Schedule> {
@@ -39,47 +70,47 @@ pub(super) fn schedule_backlog(project: &Repository) -> Result<Schedule> {
     if let Some((_, error)) = tasks.unreadable.pop() {
         return Err(error.into());
     }
-    let mut records: Vec<Record> = Vec::new();
+    let mut records = Vec::new();
+    let mut left = Vec::new();
     for task in &tasks.tasks {
         let record = subject::resolve_task(project, &backlog, task)?;
-        // A landing that was killed before it had cleared up is finished too.
-        let is_open = match backlog.state_of(task) {
-            State::Done => {
-                record.progress.landing.is_some() && project.repo.branch(&record.branch)?.is_some()
+        let has_begun = record.progress.state != State::Backlog;
+        match backlog.meaning_of(task) {
+            // A landing that was killed before it had cleared up is finished too.
+            Some(State::Done) => {
+                let has_landed = record.progress.landing.is_some();
+                if has_landed && project.repo.branch(&record.branch)?.is_some() {
+                    records.push(record);
+                }
             }
-            _ => true,
-        };
-        if is_open && !records.iter().any(|other| other.slug == record.slug) {
-            records.push(record);
+            // One that is under way with no mission is someone else's.
+            Some(state) if state <= State::Refined || has_begun => records.push(record),
+            _ => left.push(LeftTask { slug: task.slug.clone(), status: task.status.clone() }),
         }
     }
-    order(records, &backlog, &tasks)
+    Ok(Schedule { left, ..order(records, &backlog, &tasks)? })
 }
 
-fn order(records: Vec<Record>, backlog: &Backlog, tasks: &Tasks) -> Result<Schedule> {
+fn order(mut records: Vec<Record>, backlog: &Backlog, tasks: &Tasks) -> Result<Schedule> {
+    let mut seen = HashSet::new();
+    records.retain(|record| seen.insert(record.slug.clone()));
+    let archived = backlog.archived()?;
     let mut entries = Vec::new();
     for record in records {
         let task = tasks.get(&record.slug).filter(|task| backlog.state_of(task) != State::Done);
-        let mut waits_for = Vec::new();
+        let mut entry = Entry { record, waits_for: Vec::new(), unknown: None };
         for dependency in task.iter().flat_map(|task| &task.dependencies) {
-            let unknown = || MissionError::UnknownDependency {
-                task: record.slug.clone(),
-                dependency: dependency.clone(),
-            };
-            let id = backlog
-                .as_id(dependency)
-                .or_else(|| dependency.parse().ok())
-                .ok_or_else(unknown)?;
-            match tasks.get(&id) {
+            let id = backlog.as_id(dependency).or_else(|| dependency.parse().ok());
+            match id.as_ref().and_then(|id| tasks.get(id)) {
                 Some(task) if backlog.state_of(task) == State::Done => {}
-                Some(task) => waits_for.push(task.slug.clone()),
-                None if backlog.is_archived(&id)? => {}
-                None => return Err(unknown().into()),
+                Some(task) => entry.waits_for.push(task.slug.clone()),
+                None if id.is_some_and(|id| archived.contains(&id.natural_key())) => {}
+                None => entry.unknown = Some(dependency.clone()),
             }
         }
-        entries.push(Entry { record, waits_for });
+        entries.push(entry);
     }
-    let schedule = Schedule { entries };
+    let schedule = Schedule { entries, left: Vec::new() };
     schedule.cycle().map_or(Ok(schedule), |cycle| Err(MissionError::Cycle(cycle).into()))
 }
 
@@ -94,45 +125,62 @@ impl Schedule {
         self.entries.iter().map(|entry| Summary::of(&entry.record)).collect()
     }
 
+    /// The open tasks of the backlog that are not part of it.
+    pub fn left(&self) -> &[LeftTask] {
+        &self.left
+    }
+
     /// Groups that can run side by side, each after those before it have landed. A mission that
     /// waits for a task outside the schedule is in none.
     pub fn waves(&self) -> Vec<Vec<Slug>> {
-        self.layers(|_| false)
+        let slugs = |wave: Vec<&Entry>| wave.iter().map(|it| it.record.slug.clone()).collect();
+        let obstacles =
+            |entry: &Entry| entry.waits_for.len() + usize::from(entry.unknown.is_some());
+        self.layers(obstacles).into_iter().map(slugs).collect()
     }
 
-    fn layers(&self, is_met: impl Fn(&Slug) -> bool) -> Vec<Vec<Slug>> {
-        let mut waves = Vec::new();
-        let mut placed = std::collections::HashSet::new();
-        loop {
-            let is_ready = |entry: &&Entry| {
-                !placed.contains(&entry.record.slug)
-                    && entry.waits_for.iter().all(|slug| placed.contains(slug) || is_met(slug))
-            };
-            let wave: Vec<_> = self
-                .entries
-                .iter()
-                .filter(is_ready)
-                .map(|entry| entry.record.slug.clone())
-                .collect();
-            if wave.is_empty() {
-                return waves;
-            }
-            placed.extend(wave.iter().cloned());
-            waves.push(wave);
+    /// The missions that are in no wave, each with the reason.
+    pub fn held_back(&self) -> Vec<(Slug, MissionError)> {
+        let placed: HashSet<_> = self.waves().into_iter().flatten().collect();
+        let others = self.entries.iter().filter(|entry| !placed.contains(&entry.record.slug));
+        others.map(|entry| (entry.record.slug.clone(), entry.obstacle())).collect()
+    }
+
+    /// An entry is placed once as many of its dependencies are as `obstacles` gives for it.
+    fn layers(&self, obstacles: impl Fn(&Entry) -> usize) -> Vec<Vec<&Entry>> {
+        let mut open: Vec<_> = self.entries.iter().map(obstacles).collect();
+        let mut dependents: HashMap<&Slug, Vec<usize>> = HashMap::new();
+        for (index, entry) in self.entries.iter().enumerate() {
+            entry.waits_for.iter().for_each(|slug| dependents.entry(slug).or_default().push(index));
         }
+        let mut layers = Vec::new();
+        let mut ready: Vec<_> = (0..open.len()).filter(|index| open[*index] == 0).collect();
+        while !ready.is_empty() {
+            ready.sort_unstable();
+            let layer: Vec<_> = ready.drain(..).map(|index| &self.entries[index]).collect();
+            for index in layer.iter().filter_map(|it| dependents.get(&it.record.slug)).flatten() {
+                open[*index] -= 1;
+                ready.extend((open[*index] == 0).then_some(*index));
+            }
+            layers.push(layer);
+        }
+        layers
     }
 
     /// Each mission that cannot be placed waits for another such, so following them comes round.
     fn cycle(&self) -> Option<Vec<Slug>> {
-        let placed = self.layers(|slug| !self.slugs().any(|own| own == slug)).concat();
-        let stuck = |slug: &Slug| {
-            self.entries.iter().find(|e| e.record.slug == *slug && !placed.contains(slug))
-        };
-        let mut entry = self.slugs().find_map(stuck)?;
+        let mut stuck: HashMap<_, _> = self.slugs().zip(&self.entries).collect();
+        let inside =
+            |entry: &Entry| entry.waits_for.iter().filter(|it| stuck.contains_key(it)).count();
+        for entry in self.layers(inside).concat() {
+            stuck.remove(&entry.record.slug);
+        }
+        let mut entry = self.slugs().find_map(|slug| stuck.get(slug))?;
         let mut path = Vec::new();
-        while !path.contains(&entry.record.slug) {
+        let mut seen = HashSet::new();
+        while seen.insert(&entry.record.slug) {
             path.push(entry.record.slug.clone());
-            entry = entry.waits_for.iter().find_map(stuck)?;
+            entry = entry.waits_for.iter().find_map(|slug| stuck.get(slug))?;
         }
         let cycle = path.into_iter().skip_while(|slug| *slug != entry.record.slug);
         Some(cycle.chain([entry.record.slug.clone()]).collect())

@@ -28,6 +28,8 @@ pub(super) struct Session {
     /// Set after a failure, so that a forge that is down costs one warning and one wait.
     pub(super) forge_is_down: bool,
     pub(super) said_no_gate: bool,
+    /// Whether this process has had it through the loop, so that what is objected to is current.
+    pub(super) has_been_judged: bool,
     /// Whether the files on its branch say that it is done, as those of a landing's candidate do.
     pub(super) claims_done: bool,
     /// Kept from a conflict until the end of the action that met it.
@@ -42,7 +44,7 @@ impl Session {
         let records = project.records_of(&record.slug);
         let lock = records.claim(&record.slug)?;
         // Another process may have moved it on since it was read, or taken its name.
-        let record = match project.record(&record.slug)? {
+        let mut record = match project.record(&record.slug)? {
             Some(stored) if stored.request != record.request && stored.task_file.is_none() => {
                 return Err(Error::Busy(record.slug.to_string()));
             }
@@ -56,6 +58,13 @@ impl Session {
         // It is new, or comes from the keys that the next save of `state.json` leaves out.
         if records.load::<History>(LEDGER)?.unwrap_or_default() != record.history {
             records.save(LEDGER, &record.history)?;
+        }
+        let expected = project.worktree_path(record.slug.as_str());
+        match project.repo.reconnect_worktree(&record.worktree, &expected)? {
+            Some(found) => record.worktree = found,
+            // The repository may have been moved, and then its old place is none of px's.
+            None if !record.worktree.exists() => record.worktree = expected,
+            None => {}
         }
         let checkout = project.repo.checkout(&record.worktree);
         checkout.clear_abandoned_locks()?;
@@ -92,6 +101,7 @@ impl Session {
             options: Options::default(),
             forge_is_down: false,
             said_no_gate: false,
+            has_been_judged: false,
             claims_done: false,
             turn: None,
             _lock: None,

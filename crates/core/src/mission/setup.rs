@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use px_agents::AgentName;
 use px_agents::sandbox::Level;
 use px_agents::store::{self, FileError};
+use px_git::CommitId;
 use px_review::GateRun;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -14,7 +15,7 @@ use super::repository::Repository;
 use super::{MissionError, inspect};
 use crate::Result;
 use crate::shared::change_loop;
-use crate::shared::settings::{FILE_NAME, Provider, detect};
+use crate::shared::settings::{FILE_NAME, Provider, Recipe, detect};
 
 /// What [`Project::setup`] found.
 #[derive(Clone, Debug, Serialize)]
@@ -32,6 +33,28 @@ pub struct Setup {
     pub agents: Vec<AgentName>,
     /// How far they and the gate are confined.
     pub sandbox: Level,
+    /// The programs that the project's files ask for, and that are not installed.
+    pub missing_programs: Vec<String>,
+    /// What came of trying the commands in a new checkout, if that was done.
+    pub trial: Option<Trial>,
+    /// Whether px chose the gate, and not the user.
+    pub is_detected: bool,
+}
+
+/// What came of trying a set-up command and a gate on the base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "result", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Trial {
+    /// The gate passes, and fails once the source files are broken.
+    Proven,
+    /// It passes even then.
+    CannotFail,
+    /// It, or the set-up command, does not pass.
+    Failed {
+        /// Why.
+        problem: String,
+    },
 }
 
 /// Where to show pull requests. What is left out keeps its value.
@@ -50,23 +73,92 @@ pub struct ReviewSetup {
     pub remote_url: Option<String>,
 }
 
+/// A gate, and the command that prepares a checkout for it.
+#[derive(Clone, Default)]
+struct Commands {
+    gate: Option<String>,
+    set_up: Option<String>,
+}
+
+/// The commands to choose from, the likeliest first. What the user has said stands in each.
+fn choices(project: &Repository, command: Option<&str>, recipes: Vec<Recipe>) -> Vec<Commands> {
+    let settings = &project.config.adapters;
+    let given = settings.missions.setup_command.clone();
+    let Some(gate) = command.or(settings.verification.command()) else {
+        let usable = recipes.into_iter().filter(|it| given.is_none() || !it.needs_its_set_up());
+        let commands =
+            |it: Recipe| Commands { gate: Some(it.test), set_up: given.clone().or(it.set_up) };
+        return usable.map(commands).collect();
+    };
+    let suits = |recipe: &Recipe| !recipe.needs_its_set_up() || gate.contains(".venv");
+    let detected = recipes.into_iter().find(suits).and_then(|recipe| recipe.set_up);
+    vec![Commands { gate: Some(gate.to_owned()), set_up: given.or(detected) }]
+}
+
 pub(super) fn setup(project: &Repository, command: Option<&str>) -> Result<Setup> {
+    let detected = detect(project.home(), &project.context.host.env);
+    let first = choices(project, command, detected.recipes).into_iter().next();
+    let setup = write_setup(project, command, first.unwrap_or_default())?;
+    Ok(Setup { missing_programs: detected.missing, ..setup })
+}
+
+/// Takes the first choice that is proven, or else the first of all.
+pub(super) async fn setup_with_trial(project: &Repository, command: Option<&str>) -> Result<Setup> {
+    let Some(base) = project.repo.branch(&project.base)? else { return setup(project, command) };
+    project.launcher()?;
+    let detected = detect(project.home(), &project.context.host.env);
+    let mut best = None;
+    for commands in choices(project, command, detected.recipes) {
+        let trial = try_out(project, base, &commands).await?;
+        if trial == Trial::Proven {
+            best = Some((commands, trial));
+            break;
+        }
+        best.get_or_insert((commands, trial));
+    }
+    let (commands, trial) = best.unzip();
+    let setup = write_setup(project, command, commands.unwrap_or_default())?;
+    Ok(Setup { missing_programs: detected.missing, trial, ..setup })
+}
+
+async fn try_out(project: &Repository, base: CommitId, commands: &Commands) -> Result<Trial> {
+    let mut project = project.clone();
+    project.config.adapters.verification.command.clone_from(&commands.gate);
+    project.config.adapters.missions.setup_command.clone_from(&commands.set_up);
+    let gates = project.config.verification(None, &BTreeSet::new())?;
+    let trial = match project.change_loop(None).try_gates(base, &gates).await {
+        Ok(trial) => trial,
+        Err(error) => {
+            project.context.check_cancelled()?;
+            let hint = error.hint().map(|hint| format!("\n{hint}")).unwrap_or_default();
+            return Ok(Trial::Failed { problem: format!("{error}{hint}") });
+        }
+    };
+    Ok(match (trial.gates.iter().find(|run| !run.passed), trial.can_fail) {
+        (Some(run), _) => {
+            Trial::Failed { problem: format!("`{}` fails there: {}", run.command, run.ending) }
+        }
+        (None, Some(true)) => Trial::Proven,
+        (None, _) => Trial::CannotFail,
+    })
+}
+
+fn write_setup(project: &Repository, given: Option<&str>, commands: Commands) -> Result<Setup> {
     let launcher = project.launcher()?;
     let installed = launcher.registry().agents().iter().filter(|agent| agent.is_installed());
-    let settings = &project.config.adapters;
-    let detected = detect(project.home());
-    let command = command.or(settings.verification.command()).or(detected.map(|(test, _)| test));
-    let setup_command =
-        settings.missions.setup_command.as_deref().or(detected.and_then(|(_, install)| install));
-    let mut values = vec![("verification", "command", json!(command))];
-    values.extend(setup_command.map(|command| ("missions", "setupCommand", json!(command))));
     let Repository { context, repo, config, .. } = project;
+    let set_up = commands.set_up.or(config.adapters.missions.setup_command.clone());
+    let mut values = vec![("verification", "command", json!(commands.gate))];
+    values.extend(set_up.as_ref().map(|command| ("missions", "setupCommand", json!(command))));
     Ok(Setup {
         sandbox: change_loop::sandbox(context, repo, config).settings(drop)?.level,
         path: write_config(project, values)?,
-        command: command.map(str::to_owned),
-        setup_command: setup_command.map(str::to_owned),
+        command: commands.gate,
+        setup_command: set_up,
         agents: installed.map(|agent| agent.name().clone()).collect(),
+        missing_programs: Vec::new(),
+        trial: None,
+        is_detected: given.or(config.adapters.verification.command()).is_none(),
     })
 }
 

@@ -38,7 +38,8 @@ pub(super) fn named(project: &Repository, name: Option<&str>) -> Result<Record> 
         return Ok(record);
     }
     let backlog = project.backlog()?;
-    let tasks = backlog.tasks()?;
+    let mut tasks = backlog.tasks()?;
+    tasks.take_error(&slug).map_or(Ok(()), Err)?;
     let task = tasks.get(&slug).ok_or_else(|| MissionError::Unknown(slug.to_string()))?;
     let error = match backlog.state_of(task) {
         State::Done => MissionError::AlreadyDone(slug),
@@ -90,7 +91,6 @@ pub(super) fn adopted(project: &Repository, slug: &Slug) -> Result<Option<Record
     let planned = if plan::is_filled_in(&text) { State::Refined } else { State::Draft };
     let state = task.map(|task| backlog.state_of(&task)).unwrap_or_default();
     record.progress.state = state.clamp(planned, State::Approved);
-    record.progress.prepared = true;
     record.progress.drafted = planned == State::Refined;
     record.history = load_history(&project.records_of(slug), slug)?;
     Ok(Some(record))
@@ -100,6 +100,8 @@ pub(super) fn adopted(project: &Repository, slug: &Slug) -> Result<Option<Record
 /// exists nowhere yet. `planned` are others of that kind.
 pub(super) fn resolve(
     project: &Repository,
+    backlog: &Backlog,
+    tasks: &mut Tasks,
     text: &str,
     if_done: IfDone,
     planned: &[Record],
@@ -108,27 +110,21 @@ pub(super) fn resolve(
     if text.is_empty() {
         return Err(MissionError::NoText.into());
     }
-    let backlog = project.backlog()?;
-    let mut tasks = backlog.tasks()?;
     let id = backlog.as_id(text);
     if let Some(slug) = id.clone().or_else(|| text.parse().ok()) {
         if let Some(task) = tasks.get(&slug) {
-            return resolve_task(project, &backlog, task);
+            return resolve_task(project, backlog, task);
         }
         let is_wanted =
             |record: &Record| if_done == IfDone::Same || record.progress.state != State::Done;
         if let Some(record) = existing(project, &slug)?.filter(is_wanted) {
             return Ok(record);
         }
-        let is_it = |id: &Option<Slug>| {
-            id.as_ref().is_some_and(|id| id.natural_key() == slug.natural_key())
-        };
-        if let Some(index) = tasks.unreadable.iter().position(|(id, _)| is_it(id)) {
-            return Err(tasks.unreadable.swap_remove(index).1.into());
-        }
+        tasks.take_error(&slug).map_or(Ok(()), Err)?;
     }
     if id.is_some() {
-        return Err(MissionError::UnknownTask { id: text.to_owned(), folder: backlog.open }.into());
+        let folder = backlog.open.clone();
+        return Err(MissionError::UnknownTask { id: text.to_owned(), folder }.into());
     }
 
     let is_same = |record: &Record| {
@@ -141,7 +137,7 @@ pub(super) fn resolve(
     }
     let words = Slug::from_words(text);
     for slug in words.variants() {
-        let is_taken = is_taken(project, &slug, &tasks, planned)?;
+        let is_taken = is_taken(project, &slug, tasks, planned)?;
         // Another process may have begun this very mission just now. It writes the record
         // before anything else, so the record is read last.
         match project.record(&slug)? {
@@ -186,6 +182,7 @@ pub(super) fn is_reopened(project: &Repository, record: &Record, state: State) -
             let files = committed.and_then(|tree| project.repo.files(tree, &folder));
             files.is_ok_and(|files| !files.is_empty())
                 && !checkout.path().join(folder.as_path()).exists()
+                && !checkout.is_sparse()
         };
         !checkout.is_some_and(is_deleted)
     };

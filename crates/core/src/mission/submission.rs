@@ -84,6 +84,9 @@ impl Proposer for Submission<'_> {
     async fn judged(&mut self, round: &Round) -> Result<()> {
         let mission = &mut *self.mission;
         let has_passed = round.objections.is_empty();
+        mission.has_been_judged = true;
+        mission.record.progress.failed_under =
+            (!has_passed).then(|| gates::digest(mission)).transpose()?;
         if let Some(review) = &round.review {
             progress::end_review_round(mission, review.reviewer.clone(), has_passed);
         }

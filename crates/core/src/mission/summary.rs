@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use px_agents::{AgentName, Step};
 use px_git::{BranchName, CommitId};
-use px_review::Objection;
+use px_review::{BaseGate, Objection};
 use serde::Serialize;
 
 use super::record::Record;
@@ -54,6 +54,12 @@ pub struct Summary {
     /// What only a person can do for it, and how.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
+    /// How the gate does on the base, if px had reason to find out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_gate: Option<BaseGate>,
+    /// The gates that failed beside others, and passed alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flaky_gates: Vec<String>,
 }
 
 impl Summary {
@@ -75,6 +81,8 @@ impl Summary {
             running: None,
             missing_from_base: None,
             notice: None,
+            base_gate: None,
+            flaky_gates: Vec::new(),
         }
     }
 
@@ -95,6 +103,8 @@ impl Summary {
                 .filter(|_| progress.state == State::Done)
                 .map(|landing| landing.commit),
             objections,
+            base_gate: history.base_gate(),
+            flaky_gates: history.flaky_gates().iter().cloned().collect(),
             notice: awaits_person.then(|| {
                 format!("a person asked for changes, so it waits for `px review {slug} --approve`")
             }),

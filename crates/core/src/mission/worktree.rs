@@ -23,23 +23,20 @@ pub(super) async fn open(mission: &mut Session) -> Result<()> {
         moved.path().clone_into(&mut mission.record.worktree);
     }
     if !mission.checkout().is_intact() {
-        mission.record.progress.prepared = false;
-        mission.save()?;
         let Record { worktree, branch, .. } = &mission.record;
         ensure_vacant(worktree, branch)?;
         let checkout = repo.add_untrusted_worktree(worktree, Some(branch), mission.tip()?)?;
         mission.record.worktree = checkout.path().to_owned();
     }
     let change_loop = mission.project.change_loop(None);
-    if !mission.record.progress.prepared {
-        change_loop.prepare(&mission.checkout()).await?;
-        mission.record.progress.prepared = true;
-    }
+    change_loop.restore(&mission.author_worktree())?;
+    change_loop.prepare(&mission.checkout()).await?;
     mission.save()?;
     for folder in [&mission.dir(), &mission.backlog.open, &mission.backlog.completed] {
         store::remove_unfinished(&mission.record.worktree.join(folder.as_path()));
     }
-    Ok(change_loop.restore(&mission.author_worktree())?)
+    let gates = mission.project.config.verification(None, &Default::default())?;
+    Ok(change_loop.ensure_gates_test(&mission.checkout(), &gates)?)
 }
 
 /// Commits the mission's own files, unless others are uncommitted too. Gives those others.

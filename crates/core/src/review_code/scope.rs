@@ -46,7 +46,7 @@ fn range(subject: &Subject, name: &str) -> Option<(CommitId, CommitId)> {
 fn base(subject: &Subject) -> Result<CommitId> {
     let UserRepo { repo, config, .. } = &subject.user_repo;
     if let Some(base) = &subject.options.base {
-        return Ok(repo.resolve(base)?);
+        return Ok(repo.resolve_branch(base)?);
     }
     let local = config.primary(repo)?.map(|branch| branch.full());
     let remote = ["origin/HEAD", "origin/main", "origin/master"].map(str::to_owned);

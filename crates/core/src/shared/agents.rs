@@ -3,7 +3,7 @@
 use px_agents::{AgentsFile, Blocklist, BlocklistFile, Launcher};
 use px_git::Repo;
 
-use super::settings::{Config, warn_of_unknown_keys};
+use super::settings::{Config, check_keys};
 use crate::{Context, Result};
 
 /// A launcher that reports to `context`.
@@ -26,8 +26,8 @@ pub(crate) fn launcher(context: &Context, repo: Option<&Repo>) -> Result<Launche
     let mut host = context.host.clone();
     host.env = context.child_env();
     let launcher = Launcher::new(host, context.cancel.clone())?;
-    warn_of_unknown_keys::<AgentsFile>(context, launcher.registry().path());
-    warn_of_unknown_keys::<BlocklistFile>(context, Blocklist::of(&context.host).path());
+    check_keys::<AgentsFile>(context, launcher.registry().path(), &["sandbox", "sandbox.level"])?;
+    check_keys::<BlocklistFile>(context, Blocklist::of(&context.host).path(), &[])?;
     Ok(launcher.waiting(context.wait).observed_by(context.agent_observer()))
 }
 

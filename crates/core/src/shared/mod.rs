@@ -6,6 +6,7 @@ pub(crate) mod change_loop;
 pub(crate) mod context;
 pub(crate) mod error;
 mod health;
+mod keyed_lines;
 pub(crate) mod method;
 pub(crate) mod model;
 mod private_keys;

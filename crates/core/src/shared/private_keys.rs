@@ -37,11 +37,11 @@ impl Check for PrivateKeys {
     fn inspect(&self, repo: &Repo, _: &Candidate, changes: &[Change]) -> Result<Option<Objection>> {
         for change in changes {
             let Some(entry) = change.new.filter(|entry| entry.kind.is_file()) else { continue };
-            let content = repo.content(entry)?;
-            let content = String::from_utf8_lossy(&content);
-            if let Some((_, key)) = self.0.iter().find(|(line, _)| content.contains(line)) {
-                let detail = format!("{} holds the user's key {}", change.path, key.display());
-                return Ok(Some(Objection::check("private-key", detail)));
+            for (line, key) in &self.0 {
+                if repo.contains_text(entry, line.as_bytes())? {
+                    let detail = format!("{} holds the user's key {}", change.path, key.display());
+                    return Ok(Some(Objection::check("private-key", detail)));
+                }
             }
         }
         Ok(None)

@@ -35,7 +35,7 @@ impl UserRepo {
 
     pub(crate) fn change_loop(&self, launcher: &Launcher) -> ChangeLoop {
         let Self { context, repo, checkout, config, .. } = self;
-        let scratch = Scratch::new(repo, &context.host.home);
+        let scratch = Scratch::new(repo, &context.host.work_folder());
         change_loop::build(context, repo, &scratch, config, checkout.path(), Some(launcher))
     }
 

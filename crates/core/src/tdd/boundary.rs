@@ -31,7 +31,7 @@ impl Check for Boundary {
         let mut breaches = Vec::new();
         for Change { path, old, new, .. } in changes {
             let [old, new] =
-                [old, new].map(|entry| entry.map(|entry| repo.content(entry)).transpose());
+                [old, new].map(|entry| entry.map(|entry| repo.bounded_content(entry)).transpose());
             let breach = self.breach(path, old?.as_deref(), new?.as_deref());
             breaches.extend(breach.map(|breach| format!("{path}: {breach}")));
         }

@@ -164,13 +164,17 @@ impl Proposer for Implementation<'_> {
         let mut broken = Vec::new();
         let mut unclear = Vec::new();
         for (index, (outcome, before)) in outcomes.iter_mut().zip(*baseline).enumerate() {
-            if outcome.is_worse_than(before) {
+            if outcome.is_worse_than(before) || outcome.lost_since(before).is_some() {
                 *outcome = run.test(candidate.commit, [index]).await?.swap_remove(0);
             }
             match outcome.is_worse_than(before) {
                 // What passed before the slice must pass after it, whatever an agent says.
                 true if before.is_telling() => broken.push(objection_to(outcome)),
                 true => unclear.push(outcome.clone()),
+                false if let Some(lost) = outcome.lost_since(before) => {
+                    let detail = format!("{lost}\n{}", outcome.log(FEEDBACK_BYTES));
+                    broken.push(Objection::check("tests-ran", detail));
+                }
                 false => self
                     .slice
                     .watch

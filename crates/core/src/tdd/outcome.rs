@@ -11,7 +11,7 @@ fn patterns<const N: usize>(patterns: [&str; N]) -> [Regex; N] {
     patterns.map(|pattern| Regex::new(&format!("(?m){pattern}")).expect("the pattern is valid"))
 }
 
-static FAILED: LazyLock<[Regex; 7]> = LazyLock::new(|| {
+static FAILED: LazyLock<[Regex; 10]> = LazyLock::new(|| {
     patterns([
         r"^test (.+) \.\.\. FAILED$",                      // libtest
         r"^(?:FAILED|ERROR) (\S+\.py\S*)",                 // pytest
@@ -20,6 +20,10 @@ static FAILED: LazyLock<[Regex; 7]> = LazyLock::new(|| {
         r"^\s*● (.+ .+)$|^\s*FAIL +(.+ > .+)$",            // jest, vitest
         r"^\s*not ok \d+ (?:- )?(.+)$",                    // TAP
         r"^\[ERROR\] +(\w+\.\w+):\d+|^(\w+ > .+) FAILED$", // Maven, Gradle
+        // What could not be built or loaded fails as one, whatever tests it has.
+        r"^FAIL\s+(\S+ \[(?:build|setup) failed\])", // go
+        r"^\s*FAIL +(?:\|\S+\| +)?(\S+ \[ .+ \])$",  // vitest
+        r"^error: (could not compile `[^`]+`)",      // Cargo
     ])
 });
 
@@ -29,6 +33,16 @@ static PASSED: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         r"^(?:=+ )?(?:\d+ \w+, )*(\d+) passed.* in \d", // pytest
         r"^\s*Tests:? .*?(\d+) passed",                 // jest, vitest
         r"^[#ℹ] pass (\d+)$",                           // node --test
+    ])
+});
+
+/// A test that passed, or a package or a file in which all did.
+static PASSED_BY_NAME: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    patterns([
+        r"^test (.+?)(?: \(line \d+\))?(?: - [a-z ]+)? \.\.\. ok$", // libtest
+        r"^(\S+\.py::\S+) PASSED",                                  // pytest
+        r"^\s*--- PASS: (\S+)|^ok  \t(\S+)\t",                      // go
+        r"^\s*(?:PASS|✓) +(\S+\.[cm]?[jt]sx?)\b",                   // jest, vitest
     ])
 });
 
@@ -47,6 +61,8 @@ pub(super) struct Outcome {
     pub(super) failed: BTreeSet<String>,
     /// How many tests passed, where the runner says so and none of its output was lost.
     pub(super) passed: Option<u64>,
+    /// Their names, under the same conditions.
+    passed_by_name: BTreeSet<String>,
     /// Whether the runner found no test at all.
     is_empty: bool,
 }
@@ -62,6 +78,7 @@ impl From<GateRun> for Outcome {
                 .chain(is_empty.then_some(0))
                 .reduce(u64::saturating_add)
                 .filter(|_| run.is_whole),
+            passed_by_name: found(&*PASSED_BY_NAME, &run.output).map(str::to_owned).collect(),
             is_empty,
             run,
         }
@@ -80,6 +97,21 @@ impl Outcome {
                 || before.is_empty
                 || broke_earlier
                 || !self.failed.is_subset(&before.failed))
+    }
+
+    /// What passed `before` and has not passed now, though no failure may say so: a runner can stop
+    /// at an old failure, or lose a whole file.
+    pub(super) fn lost_since(&self, before: &Self) -> Option<String> {
+        if !(self.run.is_whole && before.run.is_whole) {
+            return None;
+        }
+        // Names can be made up anew in each run, so they count only beside a failure.
+        let mut lost = before.passed_by_name.difference(&self.passed_by_name);
+        if let Some(name) = lost.next().filter(|_| !self.run.passed) {
+            return Some(format!("`{name}` passed before, and did not pass or did not run now"));
+        }
+        let [then, now] = [before.passed?, self.passed.unwrap_or(0)];
+        (now < then).then(|| format!("{then} tests passed before, and {now} now: some never ran"))
     }
 
     /// Whether a new failing test could be told from what fails now.
@@ -118,6 +150,8 @@ mod tests {
             ("ERROR t/test_a.py\n1 error in 0.1s", "t/test_a.py", ""),
             ("    --- FAIL: TestA/b (0.00s)", "TestA/b", ""),
             ("  ● sum › adds\nTests:       1 failed, 14 passed, 15 total", "sum › adds", "14"),
+            ("FAIL\tx/b [build failed]\nFAIL\tx/a\t0.1s", "x/b [build failed]", ""),
+            (" FAIL  b.test.js [ b.test.js ]", "b.test.js [ b.test.js ]", ""),
             ("not ok 2 - adds\n# pass 1", "adds", "1"),
         ];
         for (output, failed, passed) in cases {

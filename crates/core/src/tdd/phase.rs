@@ -86,7 +86,8 @@ impl<'a> Phase<'a> {
         }
         for change in repo.changes(candidate.base_tree, candidate.tree)? {
             let count = |entry: Option<px_git::Entry>| -> Result<usize> {
-                let text = entry.map(|entry| repo.content(entry)).transpose()?.unwrap_or_default();
+                let text =
+                    entry.map(|entry| repo.bounded_content(entry)).transpose()?.unwrap_or_default();
                 Ok(test_names(&String::from_utf8_lossy(&text)).len())
             };
             self.proof.adds_a_test |= count(change.new)? > count(change.old)?;

@@ -15,6 +15,7 @@ use super::{Options, TddError, prompt};
 use crate::shared::UserRepo;
 use crate::shared::model::Slug;
 use crate::shared::records::Records;
+use crate::shared::settings::detect;
 use crate::{Error, Result};
 
 const STATE: &str = "state.json";
@@ -198,9 +199,12 @@ fn test_commands(user_repo: &UserRepo, settings: &Settings) -> Result<Vec<Gate>>
         );
     }
     if commands.is_empty() {
-        let (detected, _) = crate::shared::settings::detect(user_repo.checkout.path())
-            .ok_or(TddError::NoTestCommand)?;
-        commands.push(detected.to_owned());
+        let detected = detect(user_repo.checkout.path(), &user_repo.context.host.env).recipes;
+        let usable = detected.into_iter().find(|recipe| !recipe.needs_its_set_up());
+        let test = usable.ok_or(TddError::NoTestCommand)?.test;
+        // Cargo would stop at the first crate with a failing test, which may be an old one.
+        let is_cargo = test.starts_with("cargo ");
+        commands.push(if is_cargo { format!("{test} --no-fail-fast") } else { test });
     }
     Ok((1..)
         .zip(commands)

@@ -188,7 +188,7 @@ fn test_files(user_repo: &UserRepo) -> Result<Vec<TestFile>> {
     for (path, entry) in user_repo.repo.files(user_repo.checkout.snapshot()?, &"".into())? {
         let has_ending = |wanted: &str| path.as_path().extension().is_some_and(|end| end == wanted);
         if (layout.is_test(&path) && !has_ending("feature")) || has_ending("rs") {
-            let text = store::decode(&user_repo.repo.content(entry)?).into_owned();
+            let text = store::decode(&user_repo.repo.bounded_content(entry)?).into_owned();
             let tests: Vec<_> =
                 test_names(&text).into_iter().map(|name| (name.to_owned(), words(name))).collect();
             files.extend((!tests.is_empty()).then_some(TestFile { path, text, tests }));

@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 
-use crate::{Checkout, RepoPath, Result, TreeId};
+use crate::{Change, Checkout, RepoPath, Result, TreeId};
 
 /// With more changes than this, it is quicker to look at the whole checkout.
 const MAX_NAMED_PATHS: usize = 100;
@@ -29,7 +29,8 @@ pub(super) fn find(checkout: &Checkout, old: TreeId, new: TreeId) -> Result<Obst
     for (change, place) in changes.iter().zip(places) {
         let is_in_the_way = change.old.is_none()
             && on_disk(checkout, &place).is_some_and(|file| !file.is_dir())
-            && repo.entry(old, &place)?.is_none();
+            && repo.entry(old, &place)?.is_none()
+            && !changes.iter().any(|other| is_same_file(checkout, other, &place));
         if is_in_the_way && !files.contains(&place) {
             files.push(place);
         }
@@ -52,6 +53,16 @@ pub(super) fn find(checkout: &Checkout, old: TreeId, new: TreeId) -> Result<Obst
         }
     }
     Ok(obstacles)
+}
+
+/// Whether `place` only seems taken, by a file that `change` removes and whose name differs in
+/// letter case alone.
+fn is_same_file(checkout: &Checkout, change: &Change, place: &RepoPath) -> bool {
+    let times = |path| on_disk(checkout, path).map(|file| px_os::file_times(&file));
+    change.new.is_none()
+        && change.path.to_string().to_lowercase() == place.to_string().to_lowercase()
+        && checkout.repo().config_flag("core.ignorecase").unwrap_or(false)
+        && times(&change.path) == times(place)
 }
 
 /// `path`, or the first of its folders that is not one on disk.

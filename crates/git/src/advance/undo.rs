@@ -90,6 +90,10 @@ pub(super) fn unfinished_move(checkout: &Checkout, lock: &IndexLock) -> Result<(
     draft.git("update-index -z --index-info").input(records).run()?;
     let paths = RepoPath::nul_separated(&to_restore);
     draft.git("checkout-index --force --index -z --stdin").input(paths).run()?;
+    if checkout.is_sparse() {
+        // What was put back may lie outside its cone.
+        draft.git("read-tree -m -u").arg(draft.staged()?.to_string()).run()?;
+    }
     lock.publish(&draft)?;
     Journal::remove(checkout);
     tracing::info!(restored = to_restore.len(), "took back an unfinished move");

@@ -80,7 +80,8 @@ fn merge_file(
         return Ok(None);
     }
     let kind = if base.kind == ours.kind { theirs.kind } else { ours.kind };
-    let texts = [repo.content(base)?, repo.content(ours)?, repo.content(theirs)?];
+    let texts =
+        [repo.bounded_content(base)?, repo.bounded_content(ours)?, repo.bounded_content(theirs)?];
     if texts.iter().any(|text| is_binary(text)) {
         return Ok(None);
     }

@@ -2,20 +2,31 @@
 
 use gix::bstr::ByteSlice;
 
-use super::{Conflict, ConflictedFile, Pick};
+use super::{Conflict, ConflictedFile, Pick, attributes};
 use crate::{Entry, Error, FileKind, Repo, RepoPath, Result, TreeId};
+
+const MERGE: &str = "merge-tree --write-tree -z";
+/// `GIT_ATTR_SOURCE` came with 2.41, and crashes `merge-tree` there and in 2.42.0.
+const READS_ATTRIBUTES_FROM_A_TREE: [u32; 2] = [2, 43];
 
 pub(super) fn merge(repo: &Repo, base: TreeId, ours: TreeId, theirs: TreeId) -> Result<Pick> {
     // `--merge-base` needs git 2.40; three throwaway commits say the same to 2.38.
     let root = repo.scaffold(base, None)?;
     let target = repo.scaffold(ours, Some(root))?;
     let source = repo.scaffold(theirs, Some(root))?;
-    let mut call = repo
-        .git("merge-tree --write-tree -z")
-        // Git labels conflict markers with these arguments, and reads them as `git describe` names.
-        .args([format!("target-0-g{target}"), format!("source-0-g{source}")])
-        // A cherry-pick would read the attributes of the tree that it lands on.
-        .env("GIT_ATTR_SOURCE", ours.to_string());
+    // A cherry-pick would read the attributes of the tree that it lands on.
+    let is_old = repo.is_git_older_than(&READS_ATTRIBUTES_FROM_A_TREE)?;
+    let folder = if is_old { attributes::checked_out(repo, ours)? } else { None };
+    let call = match folder.as_ref().map(tempfile::TempDir::path) {
+        Some(folder) => {
+            let call = repo.program().call(folder, MERGE);
+            call.env("GIT_DIR", repo.git_dir()).env("GIT_WORK_TREE", folder)
+        }
+        None if is_old => repo.git(MERGE),
+        None => repo.git(MERGE).env("GIT_ATTR_SOURCE", ours.to_string()),
+    };
+    // Git labels conflict markers with these arguments, and reads them as `git describe` names.
+    let mut call = call.args([format!("target-0-g{target}"), format!("source-0-g{source}")]);
     let output = call.output()?;
     let mut fields = output.stdout.split(|byte| *byte == 0);
     let tree = fields.next().and_then(|id| id.to_str().ok()?.parse().ok());

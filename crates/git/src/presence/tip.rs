@@ -60,7 +60,7 @@ impl<'a> Tip<'a> {
 
     fn lines_of(&self, entry: Option<Entry>) -> Result<Lines> {
         let text = entry
-            .map(|entry| self.repo.content(entry))
+            .map(|entry| self.repo.bounded_content(entry))
             .transpose()?
             .filter(|text| !is_binary(text));
         Ok(text.map(|text| {

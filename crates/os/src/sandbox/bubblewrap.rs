@@ -30,8 +30,16 @@ pub(super) fn arguments(rules: &Rules, dir: &Path) -> Vec<OsString> {
         add(&["--unshare-net", "--unshare-ipc"], &[]);
     }
     let mounts = mounts(&rules.paths);
+    // A link could lead to something else that is hidden.
+    let stand_in = |path: &Path| {
+        let is_real = |other: &&PathBuf| other.canonicalize().is_ok_and(|real| real == **other);
+        rules.stand_ins.get(path).filter(is_real).filter(|other| other.is_dir() == path.is_dir())
+    };
     for (path, access) in &mounts {
         match access {
+            Access::Hidden if let Some(other) = stand_in(path) => {
+                add(&["--ro-bind"], &[other, path])
+            }
             Access::Write => add(&["--dev-bind-try"], &[path, path]),
             Access::Read => add(&["--ro-bind-try"], &[path, path]),
             Access::Hidden if path.is_dir() => add(&["--tmpfs"], &[path]),

@@ -1,5 +1,6 @@
 //! What a confined process may do, and what holds it to that.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -35,11 +36,13 @@ pub struct Rules {
     pub paths: PathRules,
     /// The ports on loopback that it may connect to, if it is cut off from everything else.
     pub ports: Option<Vec<u16>>,
+    /// For some hidden paths, what is shown there by a mechanism that can do that.
+    pub stand_ins: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Rules {
     /// Rules that leave the network open.
     pub fn new(paths: PathRules) -> Self {
-        Self { paths, ports: None }
+        Self { paths, ports: None, stand_ins: BTreeMap::new() }
     }
 }

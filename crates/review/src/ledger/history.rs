@@ -1,12 +1,12 @@
 //! What a ledger keeps between processes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use px_agents::{AgentName, Conversation, Family, Step};
 use px_git::TreeId;
 use serde::{Deserialize, Serialize};
 
-use crate::Objection;
+use crate::{BaseGate, Objection};
 
 /// The stored part of a [`Ledger`](crate::Ledger).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,10 @@ pub struct History {
     pub(crate) person_objections: Vec<Objection>,
     pub(crate) waivers: Vec<Waiver>,
     pub(crate) steps: BTreeMap<Step, Thread>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) base_gate: Option<BaseGate>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) flaky_gates: BTreeSet<String>,
 }
 
 /// The change that a reviewer or a person saw.
@@ -83,7 +87,7 @@ impl History {
         let person_objections = by_people.cloned().collect();
         let steps = [(step, Thread { conversation, objections, ..Thread::default() })].into();
         let authors = authors.to_vec();
-        Self { authors, fix_rounds, approval, person_objections, waivers: Vec::new(), steps }
+        Self { authors, fix_rounds, approval, person_objections, steps, ..Self::default() }
     }
 
     /// The families of all the agents that were started on it.
@@ -109,6 +113,16 @@ impl History {
     /// The claims that were accepted in place of work.
     pub fn waivers(&self) -> &[Waiver] {
         &self.waivers
+    }
+
+    /// How the gate that it last failed did on its base.
+    pub fn base_gate(&self) -> Option<BaseGate> {
+        self.base_gate
+    }
+
+    /// The commands of the gates that it passed only at a second try, alone.
+    pub fn flaky_gates(&self) -> &BTreeSet<String> {
+        &self.flaky_gates
     }
 
     /// What the next run of `step` has to mend.

@@ -42,6 +42,10 @@ struct State {
     history: History,
     spent: BTreeMap<Option<Step>, u32>,
     has_refs: bool,
+    /// How it has failed gates that its base fails too.
+    old_failures: BTreeSet<BTreeSet<String>>,
+    /// Whether the last round only failed in one of those ways again.
+    is_stuck: bool,
 }
 
 impl Ledger {
@@ -167,7 +171,10 @@ impl Ledger {
 
     /// Gives the change its whole budget again, as a new command does.
     pub fn renew_budget(&self) {
-        self.state().spent.clear();
+        let mut state = self.state();
+        state.spent.clear();
+        state.old_failures.clear();
+        state.is_stuck = false;
     }
 
     /// The files that `step` has saved from a throwaway checkout.
@@ -194,6 +201,14 @@ impl Ledger {
         }
     }
 
+    /// Hears of a round, with the `symptoms` of a gate that the base fails too. Says whether those
+    /// are as before, which ends the fix rounds.
+    pub(crate) fn note_old_failure(&self, symptoms: Option<BTreeSet<String>>) -> bool {
+        let mut state = self.state();
+        state.is_stuck = symptoms.is_some_and(|symptoms| !state.old_failures.insert(symptoms));
+        state.is_stuck
+    }
+
     /// Takes one fix round from the budget, and gives its number and the limit.
     pub(crate) fn spend_fix_round(&self, step: Option<Step>) -> Option<(u32, u32)> {
         let (account, limit) = match self.budget {
@@ -201,8 +216,9 @@ impl Ledger {
             Budget::EachStep(limit) => (step, limit),
         };
         let mut state = self.state();
+        let is_stuck = state.is_stuck;
         let spent = state.spent.entry(account).or_default();
-        (*spent < limit).then(|| {
+        (*spent < limit && !is_stuck).then(|| {
             *spent += 1;
             (*spent, limit)
         })

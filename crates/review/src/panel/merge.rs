@@ -172,7 +172,7 @@ fn locate(repo: &Repo, candidate: &Candidate, finding: &Finding) -> Result<Locat
     else {
         return Ok(Location::NoSuchFile);
     };
-    let lines = repo.content(entry)?.split_inclusive(|byte| *byte == b'\n').count() as u64;
+    let lines = repo.bounded_content(entry)?.split_inclusive(|byte| *byte == b'\n').count() as u64;
     Ok(if finding.line.is_none_or(|line| (1..=lines).contains(&line)) {
         Location::Valid
     } else {

@@ -47,7 +47,7 @@ fn is_marked(repo: &Repo, candidate: &Candidate, change: &Change) -> Result<bool
         true => (candidate.tree, change.new.or(change.old)),
         false => (candidate.base_tree, change.old),
     };
-    let text = version.map(|entry| repo.content(entry)).transpose()?.unwrap_or_default();
+    let text = version.map(|entry| repo.bounded_content(entry)).transpose()?.unwrap_or_default();
     let start = String::from_utf8_lossy(&text[..text.len().min(400)]);
     let says_so = |line: &str| {
         line.contains("@generated") || (line.contains("generated") && line.contains("DO NOT EDIT"))

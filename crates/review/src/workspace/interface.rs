@@ -1,10 +1,11 @@
 //! All that the loop asks of a place to work in.
 
 use std::path::Path;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use px_agents::{Recorder, Reply};
-use px_git::{CommitId, Pick, RepoPath, TreeId};
+use px_git::{Checkout, CommitId, Pick, RepoPath, TreeId};
 
 use crate::{AgentStep, Gate, GateRun, Result};
 
@@ -22,6 +23,15 @@ pub(crate) trait Workspace: Send + Sync {
 
     async fn run_gate(&self, gate: &Gate) -> Result<GateRun>;
 
+    /// Fails if `gate` would test the code of another checkout.
+    fn ensure_tests_its_own(&self, gate: &Gate) -> Result<()>;
+
+    /// Whether `gate` builds in a folder that other checkouts use too.
+    fn shares_its_build(&self, gate: &Gate) -> Result<bool>;
+
+    /// Its checkout.
+    fn checkout(&self) -> &Checkout;
+
     /// From now on, whatever changes is saved under the ref `name`, as edits to `loaded` on `base`.
     /// That holds even if this is dropped, or px is killed.
     fn track_edits(&self, name: &str, base: CommitId, loaded: TreeId) -> Result<()>;
@@ -32,9 +42,17 @@ pub(crate) trait Workspace: Send + Sync {
     /// The paths that differ from `tree`.
     fn written_since(&self, tree: TreeId) -> Result<Vec<RepoPath>>;
 
-    /// Runs a command that makes the checkout ready, and fails unless that succeeds.
-    async fn run_set_up(&self, command: &Gate) -> Result<()>;
+    /// Runs a command that makes the checkout ready, and fails unless that succeeds. Gives the time
+    /// that it took.
+    async fn run_set_up(&self, command: &Gate) -> Result<Duration>;
 
     /// Commits what is loaded, with the user's hooks and with no signature.
-    async fn commit_with_hooks(&self, message: &str) -> Result<CommitId>;
+    async fn commit_with_hooks(&self, message: &str) -> Result<CommitAttempt>;
+}
+
+/// How `git commit` ended. A refusal has what was printed.
+pub(crate) enum CommitAttempt {
+    Made(CommitId),
+    FilesRefused(String),
+    MessageRefused(String),
 }

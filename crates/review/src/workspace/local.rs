@@ -1,17 +1,29 @@
 //! A workspace on this machine.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use px_agents::process::{Ending, Finished, Process};
-use px_agents::sandbox::Confinement;
+use px_agents::sandbox::{Confinement, Denial, Level};
 use px_agents::store::FileError;
 use px_agents::{CancellationToken, Clock, Environment, Launcher, Observer, Recorder, Reply};
 use px_git::{Checkout, CommitId, Pick, Repo, RepoPath, TreeId};
 
 use super::confined::{ConfinedStep, Runs};
-use super::{Boundary, Lease, Workspace, saved_work};
+use super::other_checkouts::OtherCheckouts;
+use super::ports::Ports;
+use super::{Boundary, CommitAttempt, Lease, Workspace, build_folder, saved_work};
 use crate::{AgentStep, Error, Event, Gate, GateRun, Result};
+
+/// Commits with the git in `$0`. Git writes the message's file once `pre-commit` has passed, so that
+/// shows which hook refused.
+const COMMIT: &str = r#"exec 2>&1
+file=$("$0" rev-parse --git-path COMMIT_EDITMSG) && rm -f "$file"
+"$0" commit --quiet --no-gpg-sign --allow-empty --cleanup=whitespace --file=- && exit
+if [ -e "$file" ]; then exit 3; else exit 1; fi"#;
+const MESSAGE_REFUSED: Ending = Ending::Exited(3);
 
 pub(super) struct LocalWorkspace<'a> {
     pub(super) checkout: Checkout,
@@ -25,30 +37,82 @@ pub(super) struct LocalWorkspace<'a> {
     pub(super) repo: &'a Repo,
     pub(super) boundary: Option<&'a Boundary>,
     pub(super) caches: PathBuf,
+    pub(super) locks: PathBuf,
     pub(super) clock: &'a Clock,
 }
 
 impl LocalWorkspace<'_> {
-    /// Awaits `run` within the boundary. Also says whether the commits that it made were kept.
+    /// Awaits `run` within the boundary. It is given the variables that the step is to have. Also
+    /// says whether the commits that it made were kept.
     async fn confined<T, F: Future<Output = Result<T>>>(
         &self,
         runs: Runs,
-        run: impl FnOnce(Option<Confinement>) -> F,
+        run: impl FnOnce(Option<Confinement>, Vec<(String, OsString)>) -> F,
     ) -> Result<(T, bool)> {
         let Self { repo, checkout, caches, clock, observer, .. } = self;
         let begin =
             |boundary| ConfinedStep::begin(boundary, repo, checkout, caches, runs, clock, observer);
         let step = self.boundary.map(begin).transpose()?;
-        let outcome = run(step.as_ref().map(|step| step.confinement.clone())).await;
+        let mut confinement = step.as_ref().map(|step| step.confinement.clone());
+        let ports = Ports::take(&self.locks);
+        let of_ports = ports.iter().flat_map(Ports::vars);
+        let mut vars: Vec<_> = of_ports.map(|(name, value)| (name.into(), value.into())).collect();
+        // The user's own checkout keeps the build folder that the user gave it.
+        if let Some(folder) =
+            checkout.is_untrusted().then(|| build_folder::own(checkout, self.env)).flatten()
+        {
+            std::fs::create_dir_all(&folder).map_err(FileError::io(&folder))?;
+            vars.extend(build_folder::VARIABLES.map(|name| (name.into(), folder.clone().into())));
+            confinement.iter_mut().for_each(|confinement| confinement.own.push(folder.clone()));
+        }
+        let outcome = run(confinement, vars).await;
         let has_commits = step.map_or(Ok(true), ConfinedStep::end)?;
         Ok((outcome?, has_commits))
     }
 
-    async fn execute(&self, gate: &Gate, runs: Runs) -> Result<Finished> {
-        let run = |confinement| {
-            gate.execute(self.path(), self.env, confinement, self.cancel, self.observer)
+    async fn execute(&self, gate: &Gate, runs: Runs, others: &OtherCheckouts) -> Result<Finished> {
+        let run = async |mut confinement: Option<Confinement>, vars: Vec<_>| {
+            let vars = vars.into_iter().chain(others.vars.iter().cloned());
+            let mut env = vars.fold(self.env.clone(), |env, (name, value)| env.with(name, value));
+            let mut temp = None;
+            match confinement.as_mut().filter(|it| it.settings.level != Level::Off) {
+                Some(confinement) => confinement.stand_ins.clone_from(&others.stand_ins),
+                None => {
+                    let folder = self.env.temp_dir();
+                    let made = tempfile::Builder::new().prefix("px-").tempdir_in(folder);
+                    env = env
+                        .with("TMPDIR", temp.insert(made.map_err(FileError::io(folder))?).path());
+                }
+            }
+            gate.execute(self.path(), &env, confinement, self.cancel, self.observer).await
         };
-        Ok(self.confined(runs, run).await?.0)
+        Ok(self.confined(runs, |confinement, vars| run(confinement, vars)).await?.0)
+    }
+
+    /// A gate's command, and the scripts that it runs.
+    fn text_of(&self, gate: &Gate) -> Result<String> {
+        let repo = self.checkout.repo();
+        let tree = repo.tree_of(self.checkout.head()?)?;
+        let mut text = gate.command.clone();
+        for script in gate.scripts(repo, tree)? {
+            let content =
+                repo.entry(tree, &script)?.map(|it| repo.bounded_content(it)).transpose()?;
+            text.extend(["\n", &String::from_utf8_lossy(&content.unwrap_or_default())]);
+        }
+        Ok(text)
+    }
+
+    fn other_checkouts(&self, gate: &Gate) -> Result<OtherCheckouts> {
+        let Some(boundary) = self.boundary else { return Ok(OtherCheckouts::default()) };
+        let text = self.text_of(gate)?;
+        let others = OtherCheckouts::of(self.repo, self.path(), &boundary.users, &text, self.env)?;
+        let warn = |text| self.observer.emit(Event::Warning(text));
+        match others.open_way {
+            Some((code, way)) if boundary.sandbox.confinement(warn)?.mechanism.is_none() => {
+                Err(Error::TestsOtherCheckout { command: gate.command.clone(), code, way })
+            }
+            _ => Ok(others),
+        }
     }
 }
 
@@ -75,8 +139,14 @@ impl Workspace for LocalWorkspace<'_> {
     async fn run_agent(&self, step: AgentStep, record: Recorder<'_>) -> Result<Reply> {
         let launcher = self.launcher.ok_or(Error::NoLauncher)?;
         let mut task = step.in_folder(self.path());
-        let run = |confinement| async move {
+        // An agent's own runs of the tests should see its work too. Its programs stay the user's.
+        let others =
+            |it: &Boundary| OtherCheckouts::of(self.repo, self.path(), &it.users, "", self.env);
+        let others = self.boundary.map(others).transpose()?.unwrap_or_default();
+        task.vars.extend(others.vars.into_iter().filter(|(name, _)| name != "PATH"));
+        let run = |confinement, vars| async move {
             task.confinement = confinement;
+            task.vars.extend(vars);
             Ok(launcher.run_recording(&task, record).await?)
         };
         let (mut reply, has_commits) = self.confined(Runs::Agent, run).await?;
@@ -85,11 +155,36 @@ impl Workspace for LocalWorkspace<'_> {
     }
 
     async fn run_gate(&self, gate: &Gate) -> Result<GateRun> {
-        Ok(gate.report(&self.execute(gate, Runs::Gate).await?, self.observer))
+        let others = self.other_checkouts(gate)?;
+        if self.shares_its_build(gate)? {
+            build_folder::outdate_builds(&self.checkout)?;
+        }
+        match self.execute(gate, Runs::Gate, &others).await {
+            Err(Error::Agent(px_agents::Error::Denied { denial: Denial::Read(code), .. }))
+                if others.stand_ins.keys().any(|hidden| code.starts_with(hidden)) =>
+            {
+                let way = others.open_way.map_or("a path that leads there".into(), |(_, way)| way);
+                Err(Error::TestsOtherCheckout { command: gate.command.clone(), code, way })
+            }
+            finished => Ok(gate.report(&finished?, self.observer)),
+        }
     }
 
-    async fn run_set_up(&self, command: &Gate) -> Result<()> {
-        command.ensure_set_up(&self.execute(command, Runs::Other).await?)
+    fn ensure_tests_its_own(&self, gate: &Gate) -> Result<()> {
+        self.other_checkouts(gate).map(drop)
+    }
+
+    fn shares_its_build(&self, gate: &Gate) -> Result<bool> {
+        Ok(self.checkout.is_untrusted() && build_folder::is_named_in(&self.text_of(gate)?))
+    }
+
+    fn checkout(&self) -> &Checkout {
+        &self.checkout
+    }
+
+    async fn run_set_up(&self, command: &Gate) -> Result<Duration> {
+        let finished = self.execute(command, Runs::Other, &OtherCheckouts::default()).await?;
+        command.ensure_set_up(&finished).map(|()| finished.elapsed)
     }
 
     fn track_edits(&self, name: &str, base: CommitId, loaded: TreeId) -> Result<()> {
@@ -105,13 +200,15 @@ impl Workspace for LocalWorkspace<'_> {
         Ok(changes.into_iter().map(|change| change.path).collect())
     }
 
-    async fn commit_with_hooks(&self, message: &str) -> Result<CommitId> {
+    async fn commit_with_hooks(&self, message: &str) -> Result<CommitAttempt> {
         let git = self.env.find_program("git", self.path()).ok_or(px_git::Error::GitMissing)?;
-        let words = "commit --quiet --no-gpg-sign --cleanup=whitespace --file=-";
-        let mut process = Process::new(git, self.path(), self.env).args(words.split(' '));
+        let mut process =
+            Process::new(px_os::SHELL, self.path(), self.env).args(["-c", COMMIT]).args([git]);
         process.input = message.into();
-        let run = |confinement| async move {
+        let run = |confinement, vars: Vec<_>| async move {
             process.confinement = confinement;
+            process.env =
+                vars.into_iter().fold(process.env, |env, (name, value)| env.with(name, value));
             Ok(process.run(self.cancel, |_| {}).await.map_err(FileError::io(self.path()))?)
         };
         match self.confined(Runs::Other, run).await?.0 {
@@ -119,13 +216,13 @@ impl Workspace for LocalWorkspace<'_> {
             Finished { denial: Some(denial), .. } => {
                 Err(px_agents::Error::Denied { who: "a commit hook".into(), denial }.into())
             }
-            Finished { ending, stdout, stderr, .. } if !ending.is_success() => {
-                let said =
-                    [stderr, stdout, ending.to_string()].into_iter().find(|it| !it.is_empty());
-                let output = said.unwrap_or_default().trim().to_owned();
-                Err(px_git::Error::Git { command: words.into(), output }.into())
+            Finished { ending: MESSAGE_REFUSED, stdout, .. } => {
+                Ok(CommitAttempt::MessageRefused(stdout))
             }
-            _ => Ok(self.checkout.head()?),
+            Finished { ending, stdout, .. } if !ending.is_success() => {
+                Ok(CommitAttempt::FilesRefused(stdout))
+            }
+            _ => Ok(CommitAttempt::Made(self.checkout.head()?)),
         }
     }
 }

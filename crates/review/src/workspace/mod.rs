@@ -1,18 +1,30 @@
 //! Where agents and gates run.
 
 mod author_worktree;
+mod base_runs;
+mod build_folder;
 mod confined;
+pub(crate) mod copying;
+mod editable;
+mod gate_turn;
+mod inputs;
 mod interface;
 mod local;
+mod other_checkouts;
+mod ports;
 mod preparation;
+mod products;
 pub(crate) mod saved_work;
 mod scratch;
 mod watch;
 mod workspaces;
 
 pub use self::author_worktree::AuthorWorktree;
+pub(crate) use self::base_runs::BaseRun;
 pub(crate) use self::confined::Boundary;
-pub(crate) use self::interface::Workspace;
+pub(crate) use self::gate_turn::{Company, GateTurn};
+pub(crate) use self::interface::{CommitAttempt, Workspace};
 pub use self::preparation::Preparation;
+pub(crate) use self::preparation::Renewal;
 pub use self::scratch::{Lease, Purpose, Scratch};
 pub(crate) use self::workspaces::Workspaces;

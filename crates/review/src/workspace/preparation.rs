@@ -1,22 +1,56 @@
-//! Making a new checkout ready to build in.
+//! Making a checkout ready to build in, and keeping it so.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use px_agents::store::FileError;
-use px_agents::{CancellationToken, Environment, Observer};
+use px_agents::{CancellationToken, Environment, Observer, store};
 use px_git::{Checkout, RepoPath};
+use serde::{Deserialize, Serialize};
 
-use super::Workspace;
+use super::products::Products;
+use super::{Workspace, copying, inputs};
 use crate::{Event, Gate, Result};
+
+/// A quicker command is simply run again.
+const WORTH_KEEPING: Duration = Duration::from_secs(1);
 
 /// What a new checkout needs before it can be built in.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Preparation {
-    /// The user's checkout, and the ignored files to copy from it.
+    /// The user's checkout, and the ignored files and folders to copy from it.
     pub copy: Option<(PathBuf, Vec<RepoPath>)>,
     /// A command to run last, such as one that installs dependencies.
     pub command: Option<Gate>,
+    /// Whether a checkout may get a copy of what the command made in another, in place of a run.
+    pub reuses: bool,
+}
+
+/// When a checkout that was prepared is prepared again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Renewal {
+    /// If the user's settings have changed.
+    ForSettings,
+    /// Or if its own lock files have.
+    ForFiles,
+}
+
+/// Digests of what a checkout was prepared from.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    settings: u64,
+    /// Absent after the command has failed on them.
+    inputs: Option<u64>,
+}
+
+/// A checkout, and the means to prepare it.
+pub(super) struct Site<'a> {
+    pub(super) workspace: &'a dyn Workspace,
+    pub(super) checkout: &'a Checkout,
+    pub(super) products: Option<Products>,
+    /// Whether its commit is one of the user's own, so that others may have what is made from it.
+    pub(super) is_users: bool,
+    pub(super) observer: &'a Observer<Event>,
 }
 
 impl Preparation {
@@ -28,46 +62,132 @@ impl Preparation {
         cancel: &CancellationToken,
         observer: &Observer<Event>,
     ) -> Result<()> {
-        self.add_files(checkout)?;
+        self.add_files(checkout, observer)?;
         let Some(setup) = &self.command else { return Ok(()) };
         setup.ensure_set_up(&setup.execute(checkout.path(), env, None, cancel, observer).await?)
     }
 
-    /// Like [`Self::apply`], in `workspace`. It first runs the hook that git runs in a new worktree.
-    pub(super) async fn apply_in(
-        &self,
-        workspace: &dyn Workspace,
-        checkout: &Checkout,
-    ) -> Result<()> {
-        if checkout.has_hook(&["post-checkout"])? {
-            let head = checkout.head()?.to_string();
-            let command =
-                format!("git hook run post-checkout -- {} {head} 1", "0".repeat(head.len()));
-            workspace.run_set_up(&Gate::new("post-checkout", command)).await?;
-        }
-        self.add_files(checkout)?;
-        match &self.command {
-            Some(command) => workspace.run_set_up(command).await,
-            None => Ok(()),
-        }
+    /// It changes with the command, with the list of files, and when the user edits one of those.
+    pub fn digest(&self) -> u64 {
+        let files = self.files().iter().map(|path| {
+            let source = self.copy.as_ref().map(|(root, _)| root.join(path.as_path()));
+            let file = source.and_then(|source| source.metadata().ok());
+            (path, file.map(|file| (file.len(), file.modified().ok())))
+        });
+        inputs::digest((self.command.as_ref().map(|it| &it.command), files.collect::<Vec<_>>()))
     }
 
-    fn add_files(&self, checkout: &Checkout) -> Result<()> {
-        checkout.update_submodules()?;
-        if let Some((source, files)) = self.copy.as_ref().filter(|(_, files)| !files.is_empty()) {
-            // A file that is not ignored there would be committed along with the work.
-            for file in checkout.ignored(files)? {
-                copy(&source.join(file.as_path()), &checkout.path().join(file.as_path()))?;
+    pub(super) fn is_empty(&self) -> bool {
+        self.command.is_none() && self.files().is_empty()
+    }
+
+    fn files(&self) -> &[RepoPath] {
+        self.copy.as_ref().map_or(&[], |(_, files)| files)
+    }
+
+    /// Whether [`Self::apply_in`] has anything to do.
+    pub(super) fn is_due(&self, checkout: &Checkout, renewal: Renewal) -> Result<bool> {
+        Ok(match stamp_of(checkout).filter(|stamp| stamp.settings == self.digest()) {
+            Some(stamp) => renewal == Renewal::ForFiles && stamp != self.stamp(checkout)?,
+            None => true,
+        })
+    }
+
+    /// Like [`Self::apply`], in a workspace. A new one first gets the hook that git runs in one.
+    pub(super) async fn apply_in(&self, site: Site<'_>) -> Result<()> {
+        let Site { workspace, checkout, observer, .. } = site;
+        let before = stamp_of(checkout);
+        if before.is_none() && checkout.has_hook(&["post-checkout"])? {
+            let head = checkout.head()?.to_string();
+            let zero = "0".repeat(head.len());
+            let command = format!("git hook run --ignore-missing post-checkout -- {zero} {head} 1");
+            workspace.run_set_up(&Gate::new("post-checkout", command)).await?;
+        }
+        match before.filter(|stamp| stamp.settings == self.digest()) {
+            Some(stamp) => write_stamp(checkout, Stamp { inputs: None, ..stamp })?,
+            None => self.add_files(checkout, observer)?,
+        }
+        match (&self.command, site.products.as_ref().filter(|_| self.reuses && before.is_none())) {
+            (Some(command), Some(products)) => self.reuse_or_run(command, products, &site).await?,
+            (Some(command), None) => drop(workspace.run_set_up(command).await?),
+            (None, _) => {}
+        }
+        write_stamp(checkout, self.stamp(checkout)?)
+    }
+
+    async fn reuse_or_run(
+        &self,
+        command: &Gate,
+        products: &Products,
+        site: &Site<'_>,
+    ) -> Result<()> {
+        let Site { workspace, checkout, observer, .. } = site;
+        let repo = checkout.repo();
+        let tree = repo.tree_of(checkout.head()?)?;
+        let by_manifests = inputs::digest((self.digest(), inputs::manifests(repo, tree, command)?));
+        let by_tree = inputs::digest((self.digest(), tree));
+        if products.restore(by_manifests, checkout)? || products.restore(by_tree, checkout)? {
+            observer.emit(Event::SetUpReused { command: command.command.clone() });
+            return Ok(());
+        }
+        let took = workspace.run_set_up(command).await?;
+        if !site.is_users || took < WORTH_KEEPING || !checkout.status()?.is_clean() {
+            return Ok(());
+        }
+        let mut made = checkout.ignored_entries()?;
+        // The user's own files are copied from the user's checkout, unless the command adds to them.
+        made.retain(|it| !self.files().contains(it) || checkout.path().join(it.as_path()).is_dir());
+        let key = if inputs::are_dependencies(checkout, &made) { by_manifests } else { by_tree };
+        if !made.is_empty()
+            && let Err(error) = products.keep(key, checkout, &made)
+        {
+            tracing::warn!(%error, "the next checkout runs the set-up command too");
+        }
+        Ok(())
+    }
+
+    fn stamp(&self, checkout: &Checkout) -> Result<Stamp> {
+        let repo = checkout.repo();
+        let of_files = |command| -> Result<u64> {
+            let tree = repo.tree_of(checkout.head()?)?;
+            match inputs::has_installed_copy(checkout) {
+                true => Ok(inputs::digest(tree)),
+                false => inputs::manifests(repo, tree, command),
             }
+        };
+        Ok(Stamp {
+            settings: self.digest(),
+            inputs: Some(self.command.as_ref().map_or(Ok(0), of_files)?),
+        })
+    }
+
+    fn add_files(&self, checkout: &Checkout, observer: &Observer<Event>) -> Result<()> {
+        checkout.update_submodules()?;
+        let Some((source, files)) = &self.copy else { return Ok(()) };
+        for file in files {
+            let there = source.join(file.as_path());
+            // A pattern with a slash at its end matches only what git can tell is a folder.
+            let probe = if there.is_dir() { file.join("file") } else { file.clone() };
+            let problem = match () {
+                () if !there.exists() => "your checkout does not have it",
+                // It would be committed along with the work.
+                () if checkout.ignored(&[probe])?.is_empty() => "git does not ignore it",
+                () => {
+                    checkout.ensure_no_links(file)?;
+                    copying::copy(source, checkout.path(), std::slice::from_ref(file))?;
+                    continue;
+                }
+            };
+            observer.emit(Event::Warning(format!("{file} of copyFiles is not copied: {problem}")));
         }
         Ok(())
     }
 }
 
-fn copy(from: &Path, to: &Path) -> Result<(), FileError> {
-    if from.is_file() && to.symlink_metadata().is_err() {
-        std::fs::create_dir_all(to.parent().unwrap_or(to)).map_err(FileError::io(to))?;
-        std::fs::copy(from, to).map_err(FileError::io(from))?;
-    }
-    Ok(())
+fn stamp_of(checkout: &Checkout) -> Option<Stamp> {
+    store::read_json(&checkout.own_file("prepared")).ok().flatten()
+}
+
+fn write_stamp(checkout: &Checkout, stamp: Stamp) -> Result<()> {
+    Ok(store::write_json(&checkout.own_file("prepared"), &stamp)?)
 }

@@ -1,13 +1,14 @@
 //! Throwaway checkouts. One is made when first needed, reused, and removed at the end.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use px_agents::store::{FileError, Lock};
-use px_git::{Checkout, CommitId, Repo};
+use px_git::{Checkout, CommitId, Repo, RepoPath};
 
-use super::saved_work;
+use super::base_runs::BaseRuns;
+use super::products::Products;
+use super::{copying, inputs, saved_work};
 use crate::Result;
 
 /// What a checkout is for. The kinds are never mixed, so that nothing a reviewer writes, not even
@@ -40,8 +41,10 @@ pub struct Scratch(Arc<Pool>);
 #[derive(Debug)]
 struct Pool {
     repo: Repo,
+    home: PathBuf,
     root: PathBuf,
     idle: Mutex<Vec<Slot>>,
+    base_runs: BaseRuns,
 }
 
 #[derive(Debug)]
@@ -49,6 +52,8 @@ struct Slot {
     purpose: Purpose,
     checkout: Checkout,
     prepared: bool,
+    /// The ignored files that its preparation made.
+    products: Vec<RepoPath>,
     _lock: Lock,
 }
 
@@ -59,16 +64,22 @@ pub struct Lease {
     checkout: Checkout,
     purpose: Purpose,
     pool: Scratch,
+    is_spoiled: bool,
 }
 
 impl Scratch {
     /// Keeps checkouts under the operator's folder `home`. Inside the repository, build tools
     /// would find the user's own files by looking upwards.
     pub fn new(repo: &Repo, home: &Path) -> Self {
-        let mut hasher = DefaultHasher::new();
-        repo.common_dir().hash(&mut hasher);
-        let root = home.join("checkouts").join(format!("{:016x}", hasher.finish()));
-        Self(Arc::new(Pool { repo: repo.clone(), root, idle: Mutex::default() }))
+        let root =
+            home.join("checkouts").join(format!("{:016x}", inputs::digest(repo.common_dir())));
+        Self(Arc::new(Pool {
+            repo: repo.clone(),
+            home: home.to_owned(),
+            root,
+            idle: Mutex::default(),
+            base_runs: BaseRuns::default(),
+        }))
     }
 
     /// A checkout of exactly `commit`, on no branch.
@@ -82,18 +93,37 @@ impl Scratch {
             slot.checkout.is_intact()
                 && !slot.checkout.is_lent()
                 && slot.checkout.discard_and_detach(commit).is_ok()
-                && (purpose != Purpose::Reading || slot.checkout.discard_ignored().is_ok())
+                && (purpose != Purpose::Reading || slot.discard_ignored().is_ok())
         };
         let slot = match idle.filter(reusable) {
             Some(slot) => slot,
             None => self.0.new_slot(purpose, commit)?,
         };
-        Ok(Lease { checkout: slot.checkout.clone(), slot: Some(slot), purpose, pool: self.clone() })
+        Ok(Lease {
+            checkout: slot.checkout.clone(),
+            slot: Some(slot),
+            purpose,
+            pool: self.clone(),
+            is_spoiled: false,
+        })
     }
 
     /// A relative path that is this repository's own for `purpose`.
     pub(super) fn caches_for(&self, purpose: Purpose) -> PathBuf {
         Path::new(self.0.root.file_name().unwrap_or_default()).join(purpose.word())
+    }
+
+    pub(super) fn products(&self) -> Products {
+        Products(self.0.home.join("set-ups").join(self.0.root.file_name().unwrap_or_default()))
+    }
+
+    /// The folder for the locks that all of the user's repositories share.
+    pub(crate) fn locks(&self) -> PathBuf {
+        self.0.home.join("locks")
+    }
+
+    pub(crate) fn base_runs(&self) -> &BaseRuns {
+        &self.0.base_runs
     }
 
     /// Makes sure that the next lease for `purpose` gets a new checkout.
@@ -105,6 +135,20 @@ impl Scratch {
     /// Removes the checkouts that no living process holds, after saving the work in them.
     pub fn sweep(&self) {
         self.0.sweep();
+    }
+}
+
+impl Slot {
+    /// Deletes the ignored files that are not its products.
+    fn discard_ignored(&self) -> px_git::Result<()> {
+        if self.products.is_empty() {
+            return self.checkout.discard_ignored();
+        }
+        for path in self.checkout.ignored_entries()?.iter().filter(|it| !self.products.contains(it))
+        {
+            copying::remove(&self.checkout.path().join(path.as_path()));
+        }
+        Ok(())
     }
 }
 
@@ -127,7 +171,13 @@ impl Pool {
                     }
                     _ => self.repo.add_untrusted_worktree(&path, None, commit)?,
                 };
-                return Ok(Slot { purpose, checkout, prepared: false, _lock: lock });
+                return Ok(Slot {
+                    purpose,
+                    checkout,
+                    prepared: false,
+                    products: Vec::new(),
+                    _lock: lock,
+                });
             }
         }
     }
@@ -173,13 +223,29 @@ impl Lease {
         self.slot.as_ref().is_some_and(|slot| slot.prepared)
     }
 
-    pub(crate) fn mark_prepared(&mut self) {
-        self.slot.iter_mut().for_each(|slot| slot.prepared = true);
+    pub(super) fn mark_prepared(&mut self) -> Result<()> {
+        if let Some(slot) = &mut self.slot {
+            slot.prepared = true;
+            if slot.purpose == Purpose::Reading {
+                slot.products = slot.checkout.ignored_entries()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes sure that no later lease gets this checkout. It is removed when this is dropped.
+    pub(super) fn spoil(&mut self) {
+        self.is_spoiled = true;
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        if self.is_spoiled {
+            // The next sweep tries again.
+            let _ = self.pool.0.remove(self.checkout.path());
+            return;
+        }
         // One whose work cannot be saved now is not used again, and the next sweep tries once more.
         if saved_work::salvage(&self.checkout).is_ok() {
             let mut idle = self.pool.0.idle.lock().unwrap_or_else(PoisonError::into_inner);

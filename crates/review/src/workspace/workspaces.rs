@@ -4,8 +4,9 @@ use px_agents::{CancellationToken, Clock, Environment, Launcher, Observer};
 use px_git::{Checkout, CommitId, Repo};
 
 use super::local::LocalWorkspace;
-use super::{Boundary, Lease, Preparation, Purpose, Scratch, Workspace};
-use crate::{Error, Event, Result};
+use super::preparation::Site;
+use super::{Boundary, Lease, Preparation, Purpose, Renewal, Scratch, Workspace};
+use crate::{Candidate, Error, Event, Result};
 
 #[derive(Clone)]
 pub(crate) struct Workspaces {
@@ -37,6 +38,30 @@ impl Workspaces {
         Ok(self.leased(self.scratch.lease(Purpose::Reading, commit)?))
     }
 
+    /// Like [`Self::for_reading`], and ready to build in if it can be made so.
+    pub(crate) async fn for_reviewing(
+        &self,
+        candidate: &Candidate,
+    ) -> Result<Box<dyn Workspace + '_>> {
+        if self.preparation.is_empty() {
+            return self.for_reading(candidate.commit);
+        }
+        // As in the author's worktree, so that it can have a copy of what was made there.
+        let mut lease = self.scratch.lease(Purpose::Reading, candidate.base)?;
+        let mut prepared = self.renew(&mut lease, Renewal::ForSettings).await;
+        lease.checkout().discard_and_detach(candidate.commit)?;
+        if prepared.is_ok() {
+            prepared = self.renew(&mut lease, Renewal::ForFiles).await;
+        }
+        if let Err(error) = prepared {
+            self.ensure_not_cancelled()?;
+            lease.checkout().discard_and_detach(candidate.commit)?;
+            self.observer
+                .emit(Event::Warning(format!("the reviewer's checkout is not set up: {error}")));
+        }
+        Ok(self.leased(lease))
+    }
+
     /// A throwaway checkout of `commit` that is ready to build in.
     pub(crate) async fn for_building(&self, commit: CommitId) -> Result<Box<dyn Workspace + '_>> {
         Ok(self.leased(self.prepared_lease(Purpose::Building, commit).await?))
@@ -50,28 +75,62 @@ impl Workspaces {
         Ok(self.leased(self.prepared_lease(Purpose::Gating, commit).await?))
     }
 
+    /// Like [`Self::for_gates`], in a checkout that nothing will use afterwards.
+    pub(crate) async fn for_one_trial(&self, commit: CommitId) -> Result<Box<dyn Workspace + '_>> {
+        let mut lease = self.prepared_lease(Purpose::Gating, commit).await?;
+        lease.spoil();
+        Ok(self.leased(lease))
+    }
+
     /// A checkout that is someone's own, as it stands.
     pub(crate) fn existing(&self, checkout: &Checkout) -> Box<dyn Workspace + '_> {
         self.local(checkout.clone(), None, Purpose::Building)
     }
 
-    pub(crate) async fn prepare(&self, checkout: &Checkout) -> Result<()> {
-        self.preparation.apply_in(&*self.existing(checkout), checkout).await
+    /// Prepares `checkout` unless it is ready, and says whether it had to.
+    pub(crate) async fn prepare(
+        &self,
+        checkout: &Checkout,
+        purpose: Purpose,
+        renewal: Renewal,
+    ) -> Result<bool> {
+        if !self.preparation.is_due(checkout, renewal)? {
+            return Ok(false);
+        }
+        let is_users = |boundary: &Boundary| {
+            let heads = checkout.head().ok().zip(self.repo.checkout(&boundary.users).head().ok());
+            heads.is_some_and(|(own, users)| self.repo.is_ancestor(own, users).unwrap_or(false))
+        };
+        let must_be_new = purpose == Purpose::Gating && self.fresh_for_gates;
+        let site = Site {
+            workspace: &*self.local(checkout.clone(), None, purpose),
+            checkout,
+            products: (!must_be_new).then(|| self.scratch.products()),
+            is_users: self.preparation.command.is_some()
+                && self.boundary.as_ref().is_some_and(is_users),
+            observer: &self.observer,
+        };
+        self.preparation.apply_in(site).await.map(|()| true)
     }
 
     pub(crate) async fn prepared_lease(&self, purpose: Purpose, commit: CommitId) -> Result<Lease> {
         let mut lease = self.scratch.lease(purpose, commit)?;
         if lease.is_prepared() {
             lease.checkout().update_submodules()?;
-        } else {
-            let workspace = self.local(lease.checkout().clone(), None, purpose);
-            self.preparation.apply_in(&*workspace, lease.checkout()).await?;
+        }
+        self.renew(&mut lease, Renewal::ForFiles).await?;
+        Ok(lease)
+    }
+
+    async fn renew(&self, lease: &mut Lease, renewal: Renewal) -> Result<()> {
+        let commit = lease.checkout().head()?;
+        if self.prepare(lease.checkout(), lease.purpose(), renewal).await? {
             if self.preparation.command.is_some() {
                 lease.checkout().discard_and_detach(commit)?;
             }
-            lease.mark_prepared();
+            lease.mark_prepared()?;
         }
-        Ok(lease)
+        Ok(())
     }
 
     fn leased(&self, lease: Lease) -> Box<dyn Workspace + '_> {
@@ -95,6 +154,7 @@ impl Workspaces {
             repo: &self.repo,
             boundary: self.boundary.as_ref(),
             caches: self.scratch.caches_for(purpose),
+            locks: self.scratch.locks(),
             clock: &self.clock,
         })
     }

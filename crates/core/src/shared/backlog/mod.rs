@@ -2,17 +2,16 @@
 
 pub(crate) mod task;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use px_agents::store::{self, FileError};
+use px_agents::store::FileError;
 use px_git::RepoPath;
-use serde::Deserialize;
 
 use self::task::{Task, id_in_name};
 use crate::Result;
-use crate::shared::model::{Slug, State};
-use crate::shared::settings::UserSide;
-use crate::shared::settings::{Config, StateMap, StateNames};
+use crate::shared::keyed_lines::plain;
+use crate::shared::model::{NaturalKey, Slug, State};
+use crate::shared::settings::{Board, Config, StateMap, StateNames, UserSide};
 
 /// Where tasks are kept, and what their statuses mean.
 #[derive(Clone)]
@@ -24,26 +23,45 @@ pub(crate) struct Backlog {
     side: UserSide,
 }
 
-/// What px needs of Backlog.md's own `config.yml`.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Board {
-    statuses: Vec<String>,
-    task_prefix: Option<String>,
-}
-
 /// The tasks that could be read, and why the others could not.
 #[derive(Debug, Default)]
 pub(crate) struct Tasks {
     pub(crate) tasks: Vec<Task>,
     pub(crate) unreadable: Vec<(Option<Slug>, FileError)>,
+    /// Where each id is in `tasks`.
+    places: HashMap<NaturalKey, usize>,
 }
 
 impl Tasks {
     /// An open task wins over a completed one with the same id.
     pub(crate) fn get(&self, slug: &Slug) -> Option<&Task> {
-        let key = slug.natural_key();
-        self.tasks.iter().find(|task| task.slug.natural_key() == key)
+        self.places.get(&slug.natural_key()).map(|place| &self.tasks[*place])
+    }
+
+    /// Why the task `slug` could not be read, if that is so.
+    pub(crate) fn take_error(&mut self, slug: &Slug) -> Option<FileError> {
+        let key = Some(slug.natural_key());
+        let mut ids = self.unreadable.iter().map(|(id, _)| id.as_ref().map(Slug::natural_key));
+        let place = ids.position(|id| id == key)?;
+        Some(self.unreadable.swap_remove(place).1)
+    }
+
+    /// Takes the tasks of one folder. Where two open ones share an id, neither is believed.
+    fn add(&mut self, mut tasks: Vec<Task>, are_open: bool) {
+        tasks.sort_by_cached_key(|task| task.slug.natural_key());
+        for same in tasks.chunk_by(|one, next| one.slug.natural_key() == next.slug.natural_key()) {
+            match same {
+                [one, other, ..] if are_open => {
+                    let problem = format!("{} has the id {} too", other.path, one.slug);
+                    let error = FileError::invalid(one.path.as_path(), problem);
+                    self.unreadable.push((Some(one.slug.clone()), error));
+                }
+                _ => {
+                    self.places.entry(same[0].slug.natural_key()).or_insert(self.tasks.len());
+                    self.tasks.extend_from_slice(same);
+                }
+            }
+        }
     }
 }
 
@@ -55,36 +73,32 @@ impl Backlog {
             StateMap::Inline(names) => names.clone(),
             StateMap::File(path) => side.load(&[path])?.unwrap_or_default(),
         };
-        let board = side.read(&[open.as_path().with_file_name("config.yml")])?;
-        // Backlog.md reads this file by lines, so it need not be YAML; px only borrows from it.
-        let board =
-            board.and_then(|(_, bytes)| serde_saphyr::from_str(&store::decode(&bytes)).ok());
-        Ok(Self { open, completed, mapped, board: board.unwrap_or_default(), side: side.clone() })
+        let board = Board::load(side, open.as_path().parent().unwrap_or(open.as_path()))?;
+        Ok(Self { open, completed, mapped, board, side: side.clone() })
     }
 
     /// The open tasks in order of id, then the completed ones.
     pub(crate) fn tasks(&self) -> Result<Tasks> {
         let mut found = Tasks::default();
         for folder in [&self.open, &self.completed] {
-            let mut paths = self.side.list(folder)?;
-            paths.retain(|path| id_in_name(path).is_some());
-            paths.sort_by_cached_key(|path| id_in_name(path).map(|id| id.natural_key()));
-            for path in paths {
+            let mut tasks = Vec::new();
+            for path in self.side.list(folder)? {
+                let Some(id) = id_in_name(&path) else { continue };
                 let Some((label, bytes)) = self.side.read(&[path.as_path()])? else { continue };
-                let id = id_in_name(&path);
                 match Task::parse(path, &label, bytes) {
-                    Ok(task) => found.tasks.push(task),
-                    Err(error) => found.unreadable.push((id, error)),
+                    Ok(task) => tasks.push(task),
+                    Err(error) => found.unreadable.push((Some(id), error)),
                 }
             }
+            found.add(tasks, *folder == self.open);
         }
         Ok(found)
     }
 
-    /// Whether the task was put away in the archive, where it holds nothing back.
-    pub(crate) fn is_archived(&self, slug: &Slug) -> Result<bool> {
+    /// The tasks that were put away in the archive, where they hold nothing back.
+    pub(crate) fn archived(&self) -> Result<HashSet<NaturalKey>> {
         let paths = self.side.list(&self.archive())?;
-        Ok(paths.iter().filter_map(id_in_name).any(|id| id.natural_key() == slug.natural_key()))
+        Ok(paths.iter().filter_map(id_in_name).map(|id| id.natural_key()).collect())
     }
 
     fn archive(&self) -> RepoPath {
@@ -132,20 +146,29 @@ impl Backlog {
         match state {
             State::Draft => None,
             _ if statuses.is_empty() => Some(own.to_owned()),
-            State::Backlog => meaning(state).or(statuses.first()).cloned(),
-            State::Done => meaning(state).or(statuses.last()).cloned(),
+            State::Backlog => {
+                meaning(state).or(self.board.default_status.as_ref()).or(statuses.first()).cloned()
+            }
+            State::Done => {
+                let ends = statuses.iter().rfind(|status| !NOT_TO_DO.contains(&&*plain(status)));
+                meaning(state).or(ends).cloned()
+            }
             _ => meaning(state).cloned(),
         }
     }
 
+    /// A status that px does not know, such as `Blocked`, counts as `backlog`.
     pub(crate) fn state_of(&self, task: &Task) -> State {
+        self.meaning_of(task).unwrap_or_default()
+    }
+
+    /// The state that a task's status stands for, if there is one.
+    pub(crate) fn meaning_of(&self, task: &Task) -> Option<State> {
         if task.path.is_within(&self.completed) {
-            return State::Done;
+            return Some(State::Done);
         }
-        let is_named = |state: &State| {
-            self.status_for(*state)
-                .is_some_and(|name| name.to_lowercase() == task.status.to_lowercase())
-        };
+        let status = task.status.to_lowercase();
+        let is_it = |name: &String| name.to_lowercase() == status;
         let states = [
             State::Backlog,
             State::Refined,
@@ -154,17 +177,36 @@ impl Backlog {
             State::Approved,
             State::Done,
         ];
+        let is_new = status.is_empty() || self.board.default_status.as_ref().is_some_and(is_it);
+        let named = |state: &State| self.status_for(*state).as_ref().is_some_and(is_it);
+        let is_mapped = self.mapped.values().flatten().any(is_it);
+        if !is_mapped && NOT_TO_DO.contains(&&*plain(&status)) {
+            return None;
+        }
         states
             .into_iter()
-            .find(is_named)
-            .or_else(|| usual_meaning(&task.status))
-            .unwrap_or_default()
+            .find(named)
+            .or(usual_meaning(&status))
+            .or(is_new.then_some(State::Backlog))
     }
 }
 
+/// These mean neither "to do" nor "done", even as the first or the last column of a board.
+const NOT_TO_DO: [&str; 9] = [
+    "blocked",
+    "canceled",
+    "cancelled",
+    "draft",
+    "icebox",
+    "onhold",
+    "rejected",
+    "wontdo",
+    "wontfix",
+];
+
 fn usual_meaning(status: &str) -> Option<State> {
-    Some(match status.to_lowercase().replace([' ', '-', '_'], "").as_str() {
-        "backlog" | "todo" => State::Backlog,
+    Some(match plain(status).as_str() {
+        "backlog" | "todo" | "open" | "new" | "notstarted" => State::Backlog,
         "refined" | "ready" => State::Refined,
         "active" | "inprogress" | "doing" => State::Active,
         "review" | "inreview" => State::Review,

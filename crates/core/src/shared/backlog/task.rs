@@ -1,12 +1,11 @@
 //! One Backlog.md task file. px changes its status and assignee, and keeps every other byte.
 
-use std::ops::Range;
 use std::path::Path;
 
 use px_agents::store::{self, FileError};
 use px_git::RepoPath;
-use serde::Deserialize;
 
+use crate::shared::keyed_lines::{Field, KeyedLines};
 use crate::shared::model::Slug;
 
 #[derive(Clone, Debug)]
@@ -19,14 +18,9 @@ pub(crate) struct Task {
     pub(crate) bytes: Vec<u8>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Fields {
-    id: Option<String>,
-    title: Option<String>,
-    status: Option<String>,
-    dependencies: Option<Vec<String>>,
-}
+/// The names under which people list what a task waits for.
+const DEPENDENCIES: [&str; 6] =
+    ["dependencies", "dependency", "dependson", "depends", "deps", "blockedby"];
 
 /// The id with which a task's file name begins.
 pub(crate) fn id_in_name(path: &RepoPath) -> Option<Slug> {
@@ -39,24 +33,30 @@ impl Task {
     /// `label` names the file in an error.
     pub(crate) fn parse(path: RepoPath, label: &Path, bytes: Vec<u8>) -> Result<Self, FileError> {
         let problem = "a task must be UTF-8 text that starts with front matter between `---` lines";
-        let front = FrontMatter::of(&bytes).ok_or_else(|| FileError::invalid(label, problem))?;
-        // Backlog.md itself accepts values that YAML does not, such as `assignee: @name`. Lines
-        // that px has no use for are blanked, so that an error still names the right line.
-        let used = ["id", "title", "status", "dependencies"].map(|key| front.field(key));
-        let lines = front.lines.iter().enumerate().map(|(number, line)| {
-            let is_used = used.iter().flatten().any(|lines| lines.contains(&number));
-            if is_used { *line } else { b"\n" }
-        });
-        let yaml = lines.collect::<Vec<_>>().concat();
-        let fields: Option<Fields> = serde_saphyr::from_str(&store::decode(&yaml))
-            .map_err(|error| FileError::invalid(label, error))?;
-        let Fields { id, title, status, dependencies } = fields.unwrap_or_default();
+        let front = front_matter(&bytes).ok_or_else(|| FileError::invalid(label, problem))?;
+        let fields = front.fields();
+        let text = |name: &str| {
+            let mut named = fields.iter().filter(|field| field.name() == name);
+            match (named.next(), named.next()) {
+                (_, Some(_)) => Err(FileError::invalid(label, format!("`{name}` is given twice"))),
+                (Some(field), None) => front.value::<String>(field, label),
+                (None, None) => Ok(None),
+            }
+        };
+        let [id, title, status] = [text("id")?, text("title")?, text("status")?];
+        let mut dependencies = Vec::new();
+        for field in &fields {
+            ensure_no_near_miss(field, label)?;
+            if DEPENDENCIES.contains(&&*field.name()) {
+                dependencies.extend(ids(&front, field, label)?);
+            }
+        }
         let slug = id.and_then(|id| id.parse().ok()).or_else(|| id_in_name(&path));
         let slug = slug.ok_or_else(|| FileError::invalid(label, "the task has no id"))?;
         Ok(Self {
             title: title.unwrap_or_else(|| slug.to_string()).trim().to_owned(),
             status: status.unwrap_or_default().trim().to_owned(),
-            dependencies: dependencies.unwrap_or_default(),
+            dependencies,
             slug,
             path,
             bytes,
@@ -68,49 +68,57 @@ impl Task {
     }
 }
 
-/// The lines of a file, up to the one that closes its front matter.
-struct FrontMatter<'a> {
-    lines: Vec<&'a [u8]>,
+/// A task that px read with its status or a dependency missing would start too soon.
+fn ensure_no_near_miss(field: &Field, label: &Path) -> Result<(), FileError> {
+    let name = field.name();
+    let is_known = name == "status" || DEPENDENCIES.contains(&&*name);
+    let slips = [("status", 1), ("dependencies", 2), ("dependson", 1)];
+    match slips.iter().find(|(key, most)| !is_known && strsim::osa_distance(&name, key) <= *most) {
+        Some((key, _)) => {
+            let problem = format!("the key `{}` looks like `{key}`; correct it", field.key);
+            Err(FileError::invalid(label, problem))
+        }
+        None => Ok(()),
+    }
 }
 
-impl<'a> FrontMatter<'a> {
-    fn of(bytes: &'a [u8]) -> Option<Self> {
-        let mut lines: Vec<_> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
-        let text = |number: usize| store::decode(lines[number]).trim_end().to_owned();
-        let open = (0..lines.len()).find(|number| !text(*number).is_empty())?;
-        let close = (open + 1..lines.len()).find(|number| text(*number) == "---")?;
-        let is_opened = text(open) == "---";
-        lines.truncate(close);
-        is_opened.then_some(Self { lines })
-    }
+/// A list of ids, or one text with commas or spaces between them.
+fn ids(front: &KeyedLines<'_>, field: &Field, label: &Path) -> Result<Vec<String>, FileError> {
+    let as_text = |error| front.value(field, label).map(Vec::from_iter).map_err(|_| error);
+    let listed: Vec<String> =
+        front.value(field, label).map(Option::unwrap_or_default).or_else(as_text)?;
+    let words = listed.iter().flat_map(|text| text.split([',', ';', ' ']));
+    let ids = words.filter(|word| !word.is_empty() && !word.eq_ignore_ascii_case("none"));
+    Ok(ids.map(str::to_owned).collect())
+}
 
-    /// The numbers of the lines that hold `key` and its value.
-    fn field(&self, key: &str) -> Option<Range<usize>> {
-        let is_key = |line: &&[u8]| {
-            line.strip_prefix(key.as_bytes())
-                .is_some_and(|rest| rest.trim_ascii_start().starts_with(b":"))
-        };
-        let start = self.lines.iter().position(is_key)?;
-        let is_filler = |line: &[u8]| matches!(line.trim_ascii().first(), None | Some(b'#'));
-        let rest = self.lines[start + 1..].iter();
-        let inside = rest.take_while(|line| is_filler(line) || b" \t-]".contains(&line[0]));
-        let inside: Vec<_> = inside.collect();
-        let length = inside.iter().rposition(|line| !is_filler(line)).map_or(0, |last| last + 1);
-        Some(start..start + 1 + length)
-    }
+/// The lines of a file, up to the one that closes its front matter.
+fn front_matter(bytes: &[u8]) -> Option<KeyedLines<'_>> {
+    let KeyedLines(mut lines) = KeyedLines::of(bytes);
+    let text = |number: usize| store::decode(lines[number]).trim_end().to_owned();
+    let open = (0..lines.len()).find(|number| !text(*number).is_empty())?;
+    let close = (open + 1..lines.len()).find(|number| text(*number) == "---")?;
+    let is_opened = text(open) == "---";
+    lines.truncate(close);
+    is_opened.then_some(KeyedLines(lines))
 }
 
 /// `bytes` with the lines of `key` replaced by what `write` makes of them, or with them added.
-fn replace(bytes: &[u8], key: &str, write: impl FnOnce(&[String]) -> Vec<String>) -> Vec<u8> {
-    let Some(front) = FrontMatter::of(bytes) else { return bytes.to_vec() };
-    let lines = front.field(key).unwrap_or(front.lines.len()..front.lines.len());
-    let offset = |line: usize| front.lines[..line].iter().map(|line| line.len()).sum::<usize>();
-    let model = front.lines.get(lines.start).unwrap_or(&front.lines[0]);
+/// It is given the key as it is typed there, with its colon.
+fn replace(bytes: &[u8], key: &str, write: impl FnOnce(&str, &[String]) -> Vec<String>) -> Vec<u8> {
+    let Some(front) = front_matter(bytes) else { return bytes.to_vec() };
+    let all = &front.0;
+    let field = front.field(key).unwrap_or(Field { key: key.into(), lines: all.len()..all.len() });
+    let lines = field.lines;
+    let offset = |line: usize| all[..line].iter().map(|line| line.len()).sum::<usize>();
+    let model = all.get(lines.start).unwrap_or(&all[0]);
     let ending = if model.ends_with(b"\r\n") { "\r\n" } else { "\n" };
-    let old = front.lines[lines.clone()].iter();
+    let first = front.fields().first().map_or(&[][..], |first| all[first.lines.start]);
+    let indent = " ".repeat(first.len() - first.trim_ascii_start().len());
+    let old = all[lines.clone()].iter();
     let old: Vec<_> =
         old.map(|line| store::decode(line).trim_end_matches(['\r', '\n']).to_owned()).collect();
-    let new = write(&old).join(ending) + ending;
+    let new = write(&format!("{indent}{}:", field.key), &old).join(ending) + ending;
     [&bytes[..offset(lines.start)], new.as_bytes(), &bytes[offset(lines.end)..]].concat()
 }
 
@@ -135,18 +143,18 @@ fn value_and_rest(lines: &[String]) -> (&str, &str) {
 }
 
 pub(crate) fn with_status(bytes: &[u8], status: &str) -> Vec<u8> {
-    replace(bytes, "status", |old| {
+    replace(bytes, "status", |key, old| {
         let (value, rest) = value_and_rest(old);
-        vec![format!("status: {}{rest}", scalar(status, value))]
+        vec![format!("{key} {}{rest}", scalar(status, value))]
     })
 }
 
 pub(crate) fn with_assignee(bytes: &[u8], name: &str) -> Vec<u8> {
-    replace(bytes, "assignee", |old| {
+    replace(bytes, "assignee", |key, old| {
         let name = scalar(name, "");
         match (value_and_rest(old), old.get(1).and_then(|item| item.split_once('-'))) {
             (("", _), Some((indent, _))) => vec![old[0].clone(), format!("{indent}- {name}")],
-            ((_, rest), _) => vec![format!("assignee: [{name}]{rest}")],
+            ((_, rest), _) => vec![format!("{key} [{name}]{rest}")],
         }
     })
 }
@@ -185,6 +193,26 @@ mod tests {
         let task = parse(text.as_bytes()).unwrap();
         assert_eq!((task.slug.as_str(), task.title.as_str()), ("task-7", "Two lines"));
         assert_eq!(task.dependencies, ["task-1"]);
+    }
+
+    #[test]
+    fn dependencies_are_read_however_they_are_typed_and_a_near_miss_is_named() {
+        for typed in [
+            "Dependencies: [task-1, 2]",
+            "depends_on:\n  - task-1\n  - 2",
+            "dependsOn: task-1, 2",
+            "dependencies:task-1\nblocked-by: 2",
+            "\"DEPENDS ON\" : 'task-1 2'",
+        ] {
+            let task = parse(format!("---\nSTATUS: Blocked\n{typed}\n---\n").as_bytes()).unwrap();
+            assert_eq!(task.dependencies, ["task-1", "2"], "{typed}");
+            assert_eq!(task.status, "Blocked");
+        }
+        assert_eq!(parse(b"---\n  id: a-1\n  status: Blocked\n---\n").unwrap().status, "Blocked");
+        for (typed, named) in [("dependancies: []", "`dependancies`"), ("Status: a", "twice")] {
+            let error = parse(format!("---\nstatus: b\n{typed}\n---\n").as_bytes()).unwrap_err();
+            assert!(error.to_string().contains(named), "{error}");
+        }
     }
 
     #[test]

@@ -109,10 +109,20 @@ impl Context {
         self.emit(EventKind::Warning(text.into()));
     }
 
-    /// Whether a settings file with this content is read as `kind` for the first time.
-    pub(crate) fn is_first_read(&self, kind: &'static str, bytes: &[u8]) -> bool {
-        let mut seen = self.settings_read.lock().unwrap_or_else(PoisonError::into_inner);
-        seen.insert((kind, bytes.to_vec()))
+    /// Runs `check` on a settings file of one `kind`, unless this content has passed it before.
+    pub(crate) fn check_once<E>(
+        &self,
+        kind: &'static str,
+        bytes: &[u8],
+        check: impl FnOnce() -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut passed = self.settings_read.lock().unwrap_or_else(PoisonError::into_inner);
+        let file = (kind, bytes.to_vec());
+        if !passed.contains(&file) {
+            check()?;
+            passed.insert(file);
+        }
+        Ok(())
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {

@@ -48,9 +48,9 @@ pub enum MissionError {
     ApprovalByAgent,
     #[error("tasks depend on each other in a cycle: {}", names(.0, " -> "))]
     Cycle(Vec<Slug>),
-    #[error("{task} depends on `{dependency}`, which is no task")]
+    #[error("{task} is held back: it depends on `{dependency}`, which is no task")]
     UnknownDependency { task: Slug, dependency: String },
-    #[error("{slug} was not started: it waits for {}", names(.waits_for, ", "))]
+    #[error("{slug} is held back: it waits for {}", names(.waits_for, ", "))]
     HeldBack { slug: Slug, waits_for: Vec<Slug> },
     #[error("the forge is not set up: {0}")]
     ForgeSettings(String),
@@ -64,6 +64,10 @@ pub enum MissionError {
     RepairByAgent,
     #[error("there is no gate to try under the strict sandbox")]
     NoGateToProve,
+    #[error("the gate `{command}` fails on {base} already, so no agent is started")]
+    BaseFails { base: BranchName, command: String },
+    #[error("a hook refuses the message of the commit: {output}")]
+    MessageRefused { slug: Slug, output: String },
 }
 
 fn names(slugs: &[Slug], separator: &str) -> String {
@@ -126,6 +130,12 @@ impl MissionError {
                 )
             }
             Self::NoGateToProve => "name one with `px setup --command`".into(),
+            Self::BaseFails { base, .. } => {
+                format!("mend {base}, or leave out --require-green-base")
+            }
+            Self::MessageRefused { slug, .. } => {
+                format!("give one that it takes with `px integrate {slug} --message`")
+            }
             Self::ApprovalByAgent | Self::RepairByAgent | Self::Forge(_) => return None,
         })
     }
@@ -138,6 +148,9 @@ impl MissionError {
                 | Self::Conflicts { .. }
                 | Self::Unresolved { .. }
                 | Self::HeldBack { .. }
+                | Self::BaseFails { .. }
+                | Self::MessageRefused { .. }
+                | Self::UnknownDependency { .. }
                 | Self::AwaitsPerson { .. }
         )
     }

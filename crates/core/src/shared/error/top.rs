@@ -96,9 +96,11 @@ impl Error {
             Self::Agent(px_agents::Error::Cancelled) => Exit::Interrupted,
             Self::Agent(error) if error.is_failed_work() => Exit::DidNotPass,
             Self::Agent(px_agents::Error::Denied { .. })
-            | Self::Loop(px_review::Error::PersonObjects(_) | px_review::Error::Tampered(_)) => {
-                Exit::DidNotPass
-            }
+            | Self::Loop(
+                px_review::Error::PersonObjects(_)
+                | px_review::Error::Tampered(_)
+                | px_review::Error::NeedsIgnoredFiles { .. },
+            ) => Exit::DidNotPass,
             Self::Mission(error) if error.is_failed_work() => Exit::DidNotPass,
             Self::Tdd(error) if error.is_failed_work() => Exit::DidNotPass,
             Self::Ecosystem(EcosystemError::NotAccepted { .. }) => Exit::DidNotPass,

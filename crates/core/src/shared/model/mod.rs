@@ -9,6 +9,7 @@ mod state;
 
 pub use self::decision::{Candidate, Decided, Decision, Method, Reason, RunEvent, Summary};
 pub use self::exit::Exit;
+pub(crate) use self::slug::NaturalKey;
 pub use self::slug::{InvalidSlug, Slug};
 pub use self::stage::Stage;
 pub use self::state::State;

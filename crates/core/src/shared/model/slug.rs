@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 #[error("`{0}` is not the name of a mission")]
 pub struct InvalidSlug(pub(crate) String);
 
+/// The numbers and words of a slug.
+pub(crate) type NaturalKey = Vec<Result<u64, String>>;
+
 const MAX_WORDS_LENGTH: usize = 48;
 const MAX_LENGTH: usize = 120;
 
@@ -49,7 +52,7 @@ impl Slug {
     }
 
     /// Sorts `task-9` before `task-10`. Ids that differ only in zero padding have the same key.
-    pub(crate) fn natural_key(&self) -> Vec<Result<u64, String>> {
+    pub(crate) fn natural_key(&self) -> NaturalKey {
         self.0.split(['-', '.']).map(|part| part.parse().map_err(|_| part.to_owned())).collect()
     }
 

@@ -7,7 +7,11 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-const MAX_REPORTED: usize = 10;
+use crate::shared::keyed_lines::plain;
+
+pub(crate) const MAX_REPORTED: usize = 10;
+/// A file with more unknown keys than this is no one's settings.
+const MAX_FOUND: usize = 1000;
 
 /// A key that px ignores.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +21,29 @@ pub struct UnknownKey {
     pub key: String,
     /// The known key that is most like it.
     pub nearest: String,
+}
+
+impl UnknownKey {
+    /// The one of `guards` whose name this has, or nearly has, wherever it stands.
+    pub(crate) fn near_miss(&self, guards: &[&'static str]) -> Option<&'static str> {
+        let is_another = self.is_slip() && !guards.contains(&&*self.nearest);
+        let own = name_of(&self.key);
+        guards.iter().copied().find(|guard| is_misspelling(&own, &name_of(guard)) && !is_another)
+    }
+
+    /// Whether it is plainly meant for the nearest known key.
+    pub(crate) fn is_slip(&self) -> bool {
+        is_misspelling(&name_of(&self.key), &name_of(&self.nearest))
+    }
+}
+
+fn name_of(key: &str) -> String {
+    plain(key.rsplit('.').next().unwrap_or_default())
+}
+
+/// Whether `typed` is `word`, but for one slip in every five letters.
+fn is_misspelling(typed: &str, word: &str) -> bool {
+    typed.len() <= 2 * word.len() && strsim::osa_distance(typed, word) <= word.len().div_ceil(5)
 }
 
 impl fmt::Display for UnknownKey {
@@ -98,7 +125,7 @@ impl<'a> Walk<'a> {
         let known: Vec<_> = properties.iter().map(|(name, _)| *name).chain(listed).collect();
 
         for (key, inner) in value.as_object().into_iter().flatten() {
-            if key.starts_with(['$', '_', '/']) || self.found.len() == MAX_REPORTED {
+            if key.starts_with(['$', '_', '/']) || self.found.len() == MAX_FOUND {
                 continue;
             }
             let shown = format!("{place}{}", headline(key, 60));

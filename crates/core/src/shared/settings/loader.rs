@@ -1,4 +1,4 @@
-//! The one reader of settings files: it parses, checks the limits, and warns of unknown keys.
+//! The one reader of settings files: it parses, checks the limits, and looks for unknown keys.
 
 use std::path::Path;
 
@@ -7,11 +7,19 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::keys;
+use super::{UnknownKey, keys};
 use crate::Context;
 
 /// The content of a settings file.
 pub(crate) trait SettingsFile: DeserializeOwned + JsonSchema {
+    /// The keys that guard a landing, with dots. A near miss of one is an error.
+    const GUARDS: &[&str] = &[];
+
+    /// The guard that a key which is ignored was probably meant to be.
+    fn guard_meant_by(&self, unknown: &UnknownKey) -> Option<&'static str> {
+        unknown.near_miss(Self::GUARDS)
+    }
+
     /// What is wrong with a file that parses, if anything.
     fn problem(&self) -> Option<String> {
         None
@@ -40,8 +48,8 @@ pub(super) fn load_bytes<T: SettingsFile>(
     path: &Path,
     bytes: &[u8],
 ) -> Result<T, FileError> {
-    let settings = parse(path, bytes)?;
-    warn::<T>(context, path, bytes);
+    let settings: T = parse(path, bytes)?;
+    check::<T>(context, path, bytes, |unknown| settings.guard_meant_by(unknown))?;
     Ok(settings)
 }
 
@@ -51,19 +59,38 @@ fn parse<T: SettingsFile>(path: &Path, bytes: &[u8]) -> Result<T, FileError> {
     settings.problem().map_or(Ok(settings), |problem| Err(FileError::invalid(path, problem)))
 }
 
-/// For a file that has been read already.
-pub(crate) fn warn_of_unknown_keys<T: JsonSchema>(context: &Context, path: &Path) {
-    if let Ok(Some(bytes)) = store::read(path) {
-        warn::<T>(context, path, &bytes);
-    }
+/// For a file that has been read already. `guards` are as in [`SettingsFile::GUARDS`].
+pub(crate) fn check_keys<T: JsonSchema>(
+    context: &Context,
+    path: &Path,
+    guards: &[&'static str],
+) -> Result<(), FileError> {
+    let Ok(Some(bytes)) = store::read(path) else { return Ok(()) };
+    check::<T>(context, path, &bytes, |unknown| unknown.near_miss(guards))
 }
 
 /// Warns once, however often the file is read.
-fn warn<T: JsonSchema>(context: &Context, path: &Path, bytes: &[u8]) {
-    if context.is_first_read(std::any::type_name::<T>(), bytes) {
+fn check<T: JsonSchema>(
+    context: &Context,
+    path: &Path,
+    bytes: &[u8],
+    guard_meant_by: impl Fn(&UnknownKey) -> Option<&'static str>,
+) -> Result<(), FileError> {
+    context.check_once(std::any::type_name::<T>(), bytes, || {
         let file = store::parse_json(path, bytes).unwrap_or_default();
-        for unknown in keys::unknown(&keys::schema_of::<T>(), &file) {
+        let unknown = keys::unknown(&keys::schema_of::<T>(), &file);
+        if let Some((key, guard)) =
+            unknown.iter().find_map(|it| Some((&it.key, guard_meant_by(it)?)))
+        {
+            let problem = format!(
+                "the key `{key}` is unknown, and looks like `{guard}`, which guards what lands. \
+                 Correct it, or start it with `_` to have it ignored"
+            );
+            return Err(FileError::invalid(path, problem));
+        }
+        for unknown in unknown.iter().take(keys::MAX_REPORTED) {
             context.warn(format!("{}: {unknown}", path.display()));
         }
-    }
+        Ok(())
+    })
 }

@@ -1,5 +1,6 @@
 //! The files that say what a change must pass, and how they are read.
 
+mod board;
 mod detect;
 mod forge_section;
 mod keys;
@@ -11,11 +12,12 @@ mod sections;
 mod user_side;
 mod workflow;
 
-pub(crate) use self::detect::detect;
+pub(crate) use self::board::Board;
+pub(crate) use self::detect::{Recipe, detect};
 pub(crate) use self::forge_section::{PiSettings, keys as forge_keys};
 pub use self::keys::UnknownKey;
-pub(crate) use self::keys::{nearest, schema_of, unknown as unknown_keys};
-pub(crate) use self::loader::{SettingsFile, load, read, warn_of_unknown_keys};
+pub(crate) use self::keys::{MAX_REPORTED, nearest, schema_of, unknown as unknown_keys};
+pub(crate) use self::loader::{SettingsFile, check_keys, load, read};
 pub(crate) use self::protection::{POLICY_FILES, policy_check};
 pub use self::sections::Provider;
 pub(crate) use self::sections::{StateMap, StateNames};

@@ -122,8 +122,10 @@ pub(crate) struct Missions {
     pub(crate) primary_branch: Option<BranchName>,
     /// A shell command that makes a new worktree ready to build in.
     pub(crate) setup_command: Option<String>,
-    /// Ignored files to copy into a new worktree from the user's checkout.
+    /// Ignored files and folders to copy into a new worktree from the user's checkout.
     pub(crate) copy_files: Vec<String>,
+    /// Let a new worktree have a copy of what the set-up command made in another, in place of a run.
+    pub(crate) reuse_setup: bool,
 }
 
 impl Default for Missions {
@@ -135,6 +137,7 @@ impl Default for Missions {
             primary_branch: None,
             setup_command: None,
             copy_files: Vec::new(),
+            reuse_setup: true,
         }
     }
 }
@@ -143,7 +146,7 @@ impl Default for Missions {
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Verification {
     /// The gate: a shell command that every candidate must pass.
-    command: Option<String>,
+    pub(crate) command: Option<String>,
     /// What `{{area}}` in the command stands for, instead of each folder that changed.
     pub(crate) default_area: Option<String>,
     /// How long a gate or the set-up command may run.

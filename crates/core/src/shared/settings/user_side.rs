@@ -23,6 +23,8 @@ pub(crate) struct UserSide {
     pub(crate) context: Context,
     repo: Repo,
     places: Vec<Place>,
+    /// How many of them stand for the first that was given.
+    listed: usize,
 }
 
 impl UserSide {
@@ -31,11 +33,18 @@ impl UserSide {
         repo: &Repo,
         places: impl IntoIterator<Item = Option<Place>>,
     ) -> Self {
-        Self {
-            context: context.clone(),
-            repo: repo.clone(),
-            places: places.into_iter().flatten().collect(),
+        let mut all = Vec::new();
+        let mut listed = None;
+        for place in places.into_iter().flatten() {
+            let rest = match &place {
+                Place::Folder(dir) => outside_the_cone(repo, dir),
+                Place::Tree(..) => None,
+            };
+            all.extend([place].into_iter().chain(rest));
+            listed.get_or_insert(all.len());
         }
+        let listed = listed.unwrap_or_default();
+        Self { context: context.clone(), repo: repo.clone(), places: all, listed }
     }
 
     /// The first of `names` that exists: a name for it in messages, and its bytes.
@@ -63,9 +72,27 @@ impl UserSide {
         Ok(Some(loader::load_bytes(&self.context, &label, &bytes)?))
     }
 
+    /// Whether the first place has `folder`.
+    pub(crate) fn has_folder(&self, folder: &RepoPath) -> Result<bool> {
+        Ok(self.place_with(folder)?.is_some())
+    }
+
+    fn place_with(&self, folder: &RepoPath) -> Result<Option<&Place>> {
+        for place in &self.places[..self.listed] {
+            let has_it = match place {
+                Place::Folder(dir) => dir.join(folder.as_path()).is_dir(),
+                Place::Tree(tree, _) => self.repo.has_folder(*tree, folder)?,
+            };
+            if has_it {
+                return Ok(Some(place));
+            }
+        }
+        Ok(None)
+    }
+
     /// The files directly in `folder`, in the first place, in order of name.
     pub(crate) fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>> {
-        let mut files: Vec<RepoPath> = match self.places.first() {
+        let mut files: Vec<RepoPath> = match self.place_with(folder)? {
             Some(Place::Folder(dir)) => std::fs::read_dir(dir.join(folder.as_path()))
                 .into_iter()
                 .flatten()
@@ -82,4 +109,10 @@ impl UserSide {
         files.sort();
         Ok(files)
     }
+}
+
+/// Where the files are that a sparse checkout in `dir` leaves out.
+fn outside_the_cone(repo: &Repo, dir: &Path) -> Option<Place> {
+    let checkout = Some(repo.checkout(dir)).filter(px_git::Checkout::is_sparse)?;
+    Some(Place::Tree(repo.tree_of(checkout.head().ok()?).ok()?, "HEAD".into()))
 }

@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::loader::{self, SettingsFile};
-use super::sections::Adapters;
-use super::{UserSide, limits};
+use super::sections::{Adapters, Storage};
+use super::{Board, UnknownKey, UserSide, limits};
 use crate::{Error, Result};
 
 pub(crate) const FILE_NAME: &str = "workflow.config.json";
+const COMMAND_KEY: &str = "adapters.verification.command";
 const AREA: &str = "{{area}}";
 pub(crate) const EVERY_AREA: &str = "all";
 pub(crate) const NO_GATE: &str = "nothing was verified: no gate is set. Run `px setup`, or set \
@@ -66,9 +67,18 @@ pub struct Setting {
 
 impl Config {
     pub(crate) fn load(side: &UserSide) -> Result<Self> {
-        let Some((path, bytes)) = side.read(&[FILE_NAME])? else { return Ok(Self::default()) };
-        let mut config: Self = loader::load_bytes(&side.context, &path, &bytes)?;
-        config.source = Some((path.clone(), store::parse_json(&path, &bytes)?));
+        let mut config = Self::default();
+        if let Some((path, bytes)) = side.read(&[FILE_NAME])? {
+            config = loader::load_bytes(&side.context, &path, &bytes)?;
+            config.source = Some((path.clone(), store::parse_json(&path, &bytes)?));
+        }
+        let named =
+            config.source.as_ref().and_then(|(_, it)| it.pointer("/adapters/tasks/storage"));
+        if named.is_none()
+            && let Some(folder) = Board::find_folder(side)?
+        {
+            config.adapters.tasks.storage = Storage::Root(folder);
+        }
         Ok(config)
     }
 
@@ -152,10 +162,12 @@ impl Config {
     /// What a new checkout needs. `home` has the files to copy.
     pub(crate) fn preparation(&self, home: &Path) -> Preparation {
         let settings = &self.adapters;
-        let files = settings.missions.copy_files.iter().map(|file| file.as_str().into()).collect();
+        let files = settings.missions.copy_files.iter();
+        let files = files.map(|file| file.trim().replace('\\', "/").as_str().into()).collect();
         let command = settings.missions.setup_command.as_ref();
         let mut preparation = Preparation::default();
         preparation.copy = Some((home.to_owned(), files));
+        preparation.reuses = settings.missions.reuse_setup;
         preparation.command = command.map(|command| {
             Gate::new("set-up", command).within(settings.verification.timeout_seconds)
         });
@@ -164,6 +176,27 @@ impl Config {
 }
 
 impl SettingsFile for Config {
+    const GUARDS: &[&str] = &[
+        COMMAND_KEY,
+        "adapters",
+        "adapters.verification",
+        "adapters.verification.cleanCheckout",
+        "adapters.review",
+        "adapters.review.strictness",
+        "adapters.review.panel",
+        "adapters.sandbox",
+        "adapters.sandbox.level",
+    ];
+
+    fn guard_meant_by(&self, unknown: &UnknownKey) -> Option<&'static str> {
+        // Under whatever name, this is likely to be the gate that is missing.
+        let key = unknown.key.to_lowercase();
+        let is_gate = self.adapters.verification.command().is_none()
+            && !unknown.is_slip()
+            && ["verif", "gate", "test"].iter().any(|word| key.contains(word));
+        unknown.near_miss(Self::GUARDS).or(is_gate.then_some(COMMAND_KEY))
+    }
+
     fn problem(&self) -> Option<String> {
         let Adapters { tasks, missions, verification, review, .. } = &self.adapters;
         let bounded = [
@@ -187,7 +220,8 @@ impl SettingsFile for Config {
         let backlog = tasks.storage.folders().map(|folder| folder.to_string());
         let mut paths = backlog.iter().chain([&missions.base_dir]).chain(&missions.copy_files);
         let leaves = |path: &&String| {
-            path.starts_with('/') || path.split('/').any(|part| part == ".." || part == ".git")
+            path.starts_with('/')
+                || path.split(['/', '\\']).any(|part| part == ".." || part == ".git")
         };
         paths.find(leaves).map(|path| format!("`{path}` is not inside the repository"))
     }

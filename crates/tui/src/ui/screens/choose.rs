@@ -85,7 +85,7 @@ impl Choose {
         let Options { source_ref, target_ref, .. } = &self.branches.options;
         let slot = self.slot();
         let base = target_ref.as_deref().or(source_ref.as_deref()).unwrap_or("HEAD");
-        self.base = (base.to_owned(), engine.repo.resolve(base).ok());
+        self.base = (base.to_owned(), engine.repo.resolve_branch(base).ok());
         let is_taken =
             |name: &str| [source_ref, target_ref].iter().any(|had| had.as_deref() == Some(name));
 
@@ -111,7 +111,7 @@ impl Choose {
         if !is_known && self.entries.first().is_none_or(|first| first.name != typed) {
             self.entries.extend(match slot {
                 Slot::Work => typed.parse::<BranchName>().ok().map(|_| new(typed.into())),
-                _ => engine.repo.resolve(typed).ok().map(|tip| Entry {
+                _ => engine.repo.resolve_branch(typed).ok().map(|tip| Entry {
                     name: typed.into(),
                     tip: Some(tip),
                     note: "a tag or a revision".into(),

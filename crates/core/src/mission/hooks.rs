@@ -1,0 +1,111 @@
+//! Getting a verified change past the user's commit hooks.
+
+use px_agents::{Launcher, Step};
+use px_git::{Commit, NewCommit, TreeId};
+use px_review::{Assignment, Candidate, HookVerdict, Landing, Objection, render};
+use serde_json::json;
+
+use super::session::Session;
+use super::submission::{self, Stage};
+use super::{MissionError, State, active, implement, message, progress};
+use crate::Result;
+
+/// Verifies the mission for its landing, and makes the one commit. `given` is the user's message.
+/// Also gives the candidate, and no landing if that changes nothing.
+pub(super) async fn squash(
+    mission: &mut Session,
+    stage: Stage,
+    given: Option<&str>,
+) -> Result<(Candidate, Option<Landing>)> {
+    let launcher = mission.project.launcher()?;
+    let change_loop = mission.project.change_loop(None);
+    // They do not run again on their own result, which a hook that stamps the time would never take.
+    let mut accepted: Option<Commit> = None;
+    loop {
+        let verified = submission::submit(mission, stage, &launcher).await?;
+        let candidate = verified.candidate().clone();
+        if candidate.tree == candidate.base_tree {
+            return Ok((candidate, None));
+        }
+        let message = given.map_or_else(|| message::compose(mission), str::to_owned);
+        if accepted.is_none() && has_hooks(mission)? {
+            match change_loop.run_commit_hooks(&verified, &message).await? {
+                HookVerdict::Accepted { commit, tree } => {
+                    accepted = Some(commit);
+                    if tree != candidate.tree {
+                        take_files(mission, &candidate, tree)?;
+                        continue;
+                    }
+                }
+                HookVerdict::MessageRefused(refusal) => {
+                    if given.is_some() || !active::send_back(mission) {
+                        let slug = mission.record.slug.clone();
+                        return Err(
+                            MissionError::MessageRefused { slug, output: refusal.detail }.into()
+                        );
+                    }
+                    ask_for_message(mission, &launcher, &message, refusal).await?;
+                    continue;
+                }
+                HookVerdict::FilesRefused(refusal) => {
+                    mission.ledger.set_objections(Step::Active, &[refusal])?;
+                    progress::enter(mission, State::Active)?;
+                    return Err(mission.not_accepted());
+                }
+                _ => return Err(px_review::Error::NotWhatWasChecked.into()),
+            }
+        }
+        let landing = match &accepted {
+            Some(commit) => change_loop.prepare_squash_like(verified, commit)?,
+            None => change_loop.prepare_squash(verified, &message, false).await?,
+        };
+        return Ok((candidate, Some(landing)));
+    }
+}
+
+/// Hooks in a folder of the checkout may be ones that git ignores, or that the mission has removed.
+fn has_hooks(mission: &Session) -> Result<bool> {
+    Ok(mission.project.repo.hooks_folder()?.is_some() || mission.checkout().has_commit_hooks()?)
+}
+
+/// Puts what a hook has changed on the mission's branch, to be checked like any other change.
+fn take_files(mission: &Session, candidate: &Candidate, tree: TreeId) -> Result<()> {
+    let context = &mission.project.context;
+    context.note("a commit hook changed files, so the result is checked again");
+    let reason = "Take the changes of the pre-commit hook";
+    let new = NewCommit::new(tree, candidate.commit, reason);
+    let commit = mission.project.repo.write_commit(new, &context.now())?;
+    mission.ledger.hold("candidate", commit)?;
+    let checkout = mission.checkout_on_branch()?;
+    Ok(checkout.advance(
+        &mission.record.branch,
+        candidate.commit,
+        commit,
+        reason,
+        &context.now(),
+    )?)
+}
+
+async fn ask_for_message(
+    mission: &mut Session,
+    launcher: &Launcher,
+    refused: &str,
+    refusal: Objection,
+) -> Result<()> {
+    mission.project.context.note(refusal.to_string());
+    let values = json!({"message": refused, "dir": mission.dir()});
+    let prompt = render(include_str!("../../prompts/mission/message.md"), values)?;
+    let step = mission.step(Step::Active, prompt);
+    let step = Assignment::InWorktree(step, mission.checkout(), mission.base_tip()?);
+    let before = mission.tip()?;
+    // An agent that is resumed hears only this.
+    let detail = "A hook refused the message for this work's one commit. Change no file. End your \
+                  reply with another, as {\"status\": \"done\", \"message\": \"...\"}.";
+    let asked = Objection::new(refusal.source, format!("{detail}\n\n{}", refusal.detail));
+    mission.ledger.set_objections(Step::Active, &[asked])?;
+    let work = mission.project.change_loop(Some(launcher)).work(&mission.ledger, step).await;
+    mission.ledger.set_objections(Step::Active, &[])?;
+    let work = work?;
+    message::take(mission, &work, before)?;
+    implement::commit_leftovers(mission, &work)
+}

@@ -1,0 +1,62 @@
+//! Keeping Cargo from taking another checkout's build for this one's.
+//!
+//! Cargo names a workspace's own crates without their folder, and compares only the times of files.
+//! In a build folder that checkouts share, it runs whichever was built last.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use px_agents::{Environment, store};
+use px_git::Checkout;
+use regex::Regex;
+
+use crate::Result;
+
+/// The second still counts where the sandbox takes the first away.
+pub(super) const VARIABLES: [&str; 3] =
+    ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
+
+/// A setting, a variable or a flag that names a build folder outside the checkout.
+static ELSEWHERE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i)(target|build)[-_]dir\s*[= ]\s*["']?(/|~|\.\.|\$|\{)"#)
+        .expect("the pattern is valid")
+});
+
+/// A build folder for `checkout` alone, if the user's settings would have it share one.
+pub(super) fn own(checkout: &Checkout, env: &Environment) -> Option<PathBuf> {
+    let leads_out = |path: &Path| path.is_absolute() || path.starts_with("..");
+    let by_variable =
+        VARIABLES.iter().filter_map(|name| env.get(name)).any(|it| leads_out(it.as_ref()));
+    let home = env.get("CARGO_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(Path::new(env.get("HOME")?).join(".cargo")));
+    let folders = checkout.path().ancestors().map(|folder| folder.join(".cargo")).chain(home);
+    let mut files = folders.flat_map(|folder| ["config.toml", "config"].map(|it| folder.join(it)));
+    let sets_one = |file: PathBuf| {
+        let text = Some(&file).filter(|file| file.is_file()).and_then(|it| store::read(it).ok()?);
+        let text = String::from_utf8_lossy(&text.unwrap_or_default()).into_owned();
+        match file.starts_with(checkout.path()) {
+            true => ELSEWHERE.is_match(&text),
+            false => text.contains("target-dir") || text.contains("build-dir"),
+        }
+    };
+    (by_variable || files.any(sets_one)).then(|| checkout.own_file("cargo-target"))
+}
+
+/// Whether a gate's own `text` names a shared folder, which no variable of px's can override.
+pub(super) fn is_named_in(text: &str) -> bool {
+    text.to_lowercase().contains("cargo") && ELSEWHERE.is_match(text)
+}
+
+/// Makes every tracked file newer than any build. That holds only while no other gate builds.
+pub(super) fn outdate_builds(checkout: &Checkout) -> Result<()> {
+    let repo = checkout.repo();
+    for (path, entry) in repo.files(repo.tree_of(checkout.head()?)?, &"".into())? {
+        if entry.kind.is_file() && checkout.ensure_no_links(&path).is_ok() {
+            let file = checkout.path().join(path.as_path());
+            let touched = File::open(&file).and_then(|file| px_os::touch(&file));
+            touched.map_err(store::FileError::io(&file))?;
+        }
+    }
+    Ok(())
+}

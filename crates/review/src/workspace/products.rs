@@ -1,0 +1,88 @@
+//! The ignored files that a set-up command made, kept so that the next checkout can have a copy.
+
+use std::path::{Path, PathBuf};
+
+use px_agents::store::{self, FileError};
+use px_git::{Checkout, RepoPath};
+use serde::{Deserialize, Serialize};
+
+use super::copying::{self, Listing, Mentions};
+use crate::Result;
+
+/// How many sets one repository keeps.
+const KEPT: usize = 2;
+const RECORD: &str = "products.json";
+const FILES: &str = "files";
+
+/// The sets of one repository, in a folder that no step can write to.
+pub(super) struct Products(pub(super) PathBuf);
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    entries: Vec<String>,
+    /// The path that its files mention, and those that do.
+    root: PathBuf,
+    texts: Vec<String>,
+}
+
+impl Products {
+    /// Copies the set `key` into `checkout`, and says whether there was one.
+    pub(super) fn restore(&self, key: u64, checkout: &Checkout) -> Result<bool> {
+        let set = self.0.join(format!("{key:016x}"));
+        let Ok(Some(record)) = store::read_json::<Record>(&set.join(RECORD)) else {
+            return Ok(false);
+        };
+        let entries: Vec<RepoPath> = record.entries.iter().map(|it| it.as_str().into()).collect();
+        if entries.iter().any(|path| checkout.ensure_no_links(path).is_err()) {
+            return Ok(false);
+        }
+        let clear =
+            || entries.iter().for_each(|it| copying::remove(&checkout.path().join(it.as_path())));
+        clear();
+        let texts = record.texts.iter().map(|path| path.as_str().into()).collect();
+        let mentions = Mentions { root: record.root, texts, has_binaries: false };
+        let files = set.join(FILES);
+        let copied = Listing::of(&files, &entries).copy(&files, checkout.path(), &mentions);
+        // Another process may have been removing the set, which begins with its record.
+        let is_whole = copied.is_ok() && set.join(RECORD).exists();
+        if !is_whole {
+            clear();
+        }
+        Ok(is_whole)
+    }
+
+    /// Keeps `entries` of `checkout` as the set `key`, if they would work in another place.
+    pub(super) fn keep(&self, key: u64, checkout: &Checkout, entries: &[RepoPath]) -> Result<()> {
+        let root = checkout.path();
+        let listing = Listing::of(root, entries);
+        let mentions = listing.mentions(root);
+        if mentions.has_binaries {
+            return Ok(());
+        }
+        self.make_room();
+        std::fs::create_dir_all(&self.0).map_err(FileError::io(&self.0))?;
+        let draft = tempfile::tempdir_in(&self.0).map_err(FileError::io(&self.0))?;
+        // Nothing lies inside this path, so the set is stored as it is.
+        let unchanged = Mentions { root: "\0".into(), ..Mentions::default() };
+        listing.copy(root, &draft.path().join(FILES), &unchanged)?;
+        let record = Record {
+            entries: entries.iter().map(ToString::to_string).collect(),
+            root: root.to_owned(),
+            texts: mentions.texts.iter().map(ToString::to_string).collect(),
+        };
+        store::write_json(&draft.path().join(RECORD), &record)?;
+        // If another process was quicker, its set is as good.
+        let _ = std::fs::rename(draft.path(), self.0.join(format!("{key:016x}")));
+        Ok(())
+    }
+
+    fn make_room(&self) {
+        let mut sets: Vec<_> = super::editable::entries(&self.0).collect();
+        let age = |set: &Path| std::cmp::Reverse(set.metadata().and_then(|it| it.modified()).ok());
+        sets.sort_by_cached_key(|set| age(set));
+        for set in sets.iter().skip(KEPT - 1) {
+            copying::remove(&set.join(RECORD));
+            copying::remove(set);
+        }
+    }
+}
