@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use crate::{BranchName, CommitId, RepoPath};
 
 /// Parts of what git says of an object that is gone, or that it could not put in place.
-const SIGNS_OF_GC: [&str; 7] = [
+const SIGNS_OF_GC: [&str; 8] = [
     "object",
     "bad tree",
     "could not parse",
     "could not read",
     "invalid reference",
+    "not something we can merge",
     "unable to read",
     "unable to write",
 ];

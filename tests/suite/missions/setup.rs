@@ -50,7 +50,7 @@ fn the_first_gate_that_passes_and_can_fail_is_taken() {
     );
     let mut results = Vec::new();
     for (program, script, code) in
-        [("go", "true", 2), ("cargo", "false", 2), ("make", "sh lib.sh", 0)]
+        [("go", "true", 0), ("cargo", "false", 2), ("make", "sh lib.sh", 0)]
     {
         world.program(program, script);
         world.sh("rm -f workflow.config.json");

@@ -66,8 +66,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
         "config  {path}\ngate    {gate}\n{prepare}{trial}{missing}agents  {agents}\nsandbox {sandbox}"
     );
     // A gate that the user names is theirs to judge.
-    let is_unproven =
-        setup.is_detected && setup.trial.as_ref().is_some_and(|it| *it != Trial::Proven);
+    let is_unproven = setup.is_detected && matches!(setup.trial, Some(Trial::Failed { .. }));
     let exit = if has_failed || is_unproven { Exit::DidNotPass } else { Exit::Done };
     Ok(Report::new(&setup, text).with("gates", gates).exiting(exit))
 }

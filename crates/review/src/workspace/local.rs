@@ -86,7 +86,7 @@ impl LocalWorkspace<'_> {
             }
             gate.execute(self.path(), &env, confinement, self.cancel, self.observer).await
         };
-        Ok(self.confined(runs, |confinement, vars| run(confinement, vars)).await?.0)
+        Ok(self.confined(runs, run).await?.0)
     }
 
     /// A gate's command, and the scripts that it runs.
