@@ -45,11 +45,42 @@ impl Repo {
         })
     }
 
-    /// `new` without those of `changes` that concern a large file.
-    pub(crate) fn without_large(&self, new: TreeId, changes: &[Change]) -> Result<TreeId> {
+    /// `new` without those of `changes` that concern a large file, and a patch that names them.
+    pub(crate) fn without_large(
+        &self,
+        new: TreeId,
+        changes: &[Change],
+    ) -> Result<(TreeId, String)> {
         let is_large = |it: &&Change| it.old.into_iter().chain(it.new).any(|it| self.is_large(it));
-        let undone: Vec<(RepoPath, _)> =
-            changes.iter().filter(is_large).map(|it| (it.path.clone(), it.old)).collect();
-        self.edit_tree(new, &undone)
+        let large: Vec<_> = changes.iter().filter(is_large).collect();
+        let undone: Vec<_> = large.iter().map(|it| (it.path.clone(), it.old)).collect();
+        let null = new.0.kind().null().to_string();
+        Ok((self.edit_tree(new, &undone)?, large.iter().map(|it| by_ids(it, &null)).collect()))
+    }
+}
+
+/// What `git diff --full-index` prints for a binary file. Git would read both versions for that.
+fn by_ids(change: &Change, null: &str) -> String {
+    let [a, b] = ["a", "b"].map(|side| quoted(side, &change.path));
+    let [old, new] =
+        [change.old, change.new].map(|it| it.map_or(null.into(), |it| it.id.to_string()));
+    let (modes, from, to) = match [change.old, change.new].map(|it| it.map(|it| it.kind.mode())) {
+        [None, Some(mode)] => (format!("new file mode {mode}\n"), "/dev/null", &*b),
+        [Some(mode), None] => (format!("deleted file mode {mode}\n"), &*a, "/dev/null"),
+        [Some(old), Some(new)] if old != new => {
+            (format!("old mode {old}\nnew mode {new}\n"), &*a, &*b)
+        }
+        _ => (String::new(), &*a, &*b),
+    };
+    format!("diff --git {a} {b}\n{modes}index {old}..{new}\nBinary files {from} and {to} differ\n")
+}
+
+fn quoted(side: &str, path: &RepoPath) -> String {
+    let is_plain = |byte: &u8| (b' '..=b'~').contains(byte) && !b"\"\\".contains(byte);
+    let escape =
+        |byte: &u8| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:03o}") };
+    match path.as_bytes().iter().all(is_plain) {
+        true => format!("{side}/{path}"),
+        false => format!("\"{side}/{}\"", path.as_bytes().iter().map(escape).collect::<String>()),
     }
 }

@@ -96,16 +96,11 @@ impl Repo {
         new: TreeId,
         changes: &[Change],
     ) -> Result<Vec<u8>> {
+        let (small, large) = self.without_large(new, changes)?;
         // In the git folder there is no checkout whose `.gitattributes` git would read.
-        let diff = |words, old: TreeId, new: TreeId| {
-            let call = self.program().call(self.common_dir(), words);
-            call.args([old.to_string(), new.to_string()]).run()
-        };
-        let small = self.without_large(new, changes)?;
-        let mut patch = diff(words, old, small)?;
-        if small != new {
-            patch.extend(diff("diff-tree -r -p --full-index", small, new)?);
-        }
+        let call = self.program().call(self.common_dir(), words);
+        let mut patch = call.args([old.to_string(), small.to_string()]).run()?;
+        patch.extend(large.bytes());
         Ok(patch)
     }
 

@@ -37,23 +37,30 @@ pub(crate) async fn run(
     let checkout = workspace.checkout();
     // The hooks are the base's, whatever the candidate does to them. husky's, in `.husky/_`, run the
     // scripts of the folder above.
-    let folder =
-        repo.hooks_folder()?.map(|it| RepoPath::from(it.to_string().trim_end_matches("/_")));
+    let hooks = repo.hooks_folder()?;
+    let folder = hooks.as_ref().map(|it| RepoPath::from(it.to_string().trim_end_matches("/_")));
     let mut to_hooks = repo.changes(candidate.base_tree, candidate.tree)?;
     to_hooks.retain(|change| folder.as_ref().is_some_and(|folder| change.path.is_within(folder)));
     let (as_before, as_proposed): (Vec<_>, Vec<_>) =
         to_hooks.into_iter().map(|it| ((it.path.clone(), it.old), (it.path, it.new))).unzip();
     let mut tree = repo.edit_tree(candidate.tree, &as_before)?;
+    // What git ignores of them, as it does husky's, exists only where they were installed.
+    let installed = folder.zip(workspaces.boundary.as_ref()).map(|(folder, boundary)| {
+        let untracked =
+            hooks.filter(|it| !repo.has_folder(candidate.base_tree, it).unwrap_or(true));
+        let has_them = |hooks: &RepoPath| boundary.users.join(hooks.as_path()).is_dir();
+        let ignored = untracked.filter(has_them).map(|hooks| vec![hooks]).unwrap_or_else(|| {
+            let all = repo.checkout(&boundary.users).ignored_entries().unwrap_or_default();
+            all.into_iter().filter(|path| path.is_within(&folder)).collect()
+        });
+        (&boundary.users, ignored)
+    });
     let mut reformats = 0;
     loop {
         workspace.load(&Pick::Clean(tree))?;
-        // Hooks that git ignores, as husky's are, exist only where they were installed.
-        if let Some((folder, boundary)) = repo.hooks_folder()?.zip(workspaces.boundary.as_ref()) {
-            let has_them = boundary.users.join(folder.as_path()).is_dir();
-            if has_them && !repo.has_folder(candidate.base_tree, &folder)? {
-                checkout.ensure_no_links(&folder)?;
-                copying::copy(&boundary.users, checkout.path(), &[folder])?;
-            }
+        if let Some((users, ignored)) = &installed {
+            ignored.iter().try_for_each(|path| checkout.ensure_no_links(path))?;
+            copying::copy(users, checkout.path(), ignored)?;
         }
         let said = |output: &str| text::printable(text::ending(output.trim(), FEEDBACK_BYTES));
         let output = match workspace.commit_with_hooks(message).await? {

@@ -155,3 +155,19 @@ proptest! {
         agrees_with_git(&world);
     }
 }
+
+#[test]
+fn a_patch_names_large_files_by_their_ids_and_git_applies_it() {
+    let world = World::temporary();
+    let large = |word: &str| word.repeat(9_000_000);
+    let old = world.commit("Old", &[("gone", &large("a")), ("é \"x\"", &large("b"))]);
+    world.sh("rm gone");
+    let new = world.commit("New", &[("new", &large("c")), ("é \"x\"", "small"), ("f", "text")]);
+    let repo = world.open();
+    let [from, to] = [&old, &new].map(|id| repo.tree_of(id.parse().unwrap()).unwrap());
+    let patch = repo.patch(from, to).unwrap();
+    assert!(patch.len() < 1000);
+    world.root.write("patch", patch);
+    world.git(&format!("reset -q --hard {old}; git apply --index ../patch"));
+    assert_eq!(world.git("write-tree"), to.to_string());
+}

@@ -42,7 +42,7 @@ fn every_workflow_works_with_a_reftable() {
 
 #[tokio::test]
 async fn a_large_file_is_named_by_its_id_and_never_copied() {
-    let world = crewed(Script::implementing("yes large | head -c 9000000 > big; echo small > f"));
+    let world = crewed(Script::implementing("head -c 9000000 /dev/urandom > big; echo small > f"));
     world.git("branch release");
     world.gate("yes more | head -c 9000000 > left");
     run(&world, "Work").await.unwrap();

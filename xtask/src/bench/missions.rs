@@ -60,6 +60,24 @@ pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
         own / shell
     );
 
+    for tasks in [200, 2000] {
+        let world = world()?;
+        for number in 1..=tasks {
+            world.task(number, "Task", &Vec::from_iter((number > 1).then(|| number - 1)));
+        }
+        let [own, read] = race(&world, ":", ["px run --all --dry-run", "cat backlog/tasks/*"]);
+        report(&format!("a dry run of {tasks} chained tasks"), own, "reading their files", read);
+    }
+
+    let heavy = world()?;
+    // The agent's own git would be the largest process.
+    let add = "head -c 200000000 /dev/urandom > big; git -c core.bigFileThreshold=1m add big";
+    heavy.crew(Script::implementing(add), Script::default()).git("branch release");
+    let own = peak_memory(&heavy, "px run Work")?;
+    let xab = peak_memory(&heavy, "xab --source-ref=main --target-ref=release")?;
+    let git = peak_memory(&heavy, "cp big copy; echo >> copy; git add copy")?;
+    println!("a 200 MB file: px {own} MiB, xab {xab} MiB; git add: {git} MiB");
+
     let floods = [
         ("lines", "yes 'a line of output' | head -c 1073741824"),
         ("one line of invalid UTF-8", r"head -c 1073741824 /dev/zero | tr '\0' '\377'"),

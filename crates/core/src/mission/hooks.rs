@@ -1,6 +1,6 @@
 //! Getting a verified change past the user's commit hooks.
 
-use px_agents::{Launcher, Step};
+use px_agents::{Launcher, Step, text};
 use px_git::{Commit, NewCommit, TreeId};
 use px_review::{Assignment, Candidate, HookVerdict, Landing, Objection, render};
 use serde_json::json;
@@ -92,7 +92,8 @@ async fn ask_for_message(
     refused: &str,
     refusal: Objection,
 ) -> Result<()> {
-    mission.project.context.note(refusal.to_string());
+    let said = text::ending(&refusal.detail, 500);
+    mission.project.context.note(format!("a hook refuses the commit's message: {said}"));
     let values = json!({"message": refused, "dir": mission.dir()});
     let prompt = render(include_str!("../../prompts/mission/message.md"), values)?;
     let step = mission.step(Step::Active, prompt);

@@ -11,7 +11,7 @@ use jiff::ZonedDateTime;
 
 use super::record::Record;
 use crate::program::fields;
-use crate::{BranchName, Checkout, CommitId, Error, Result};
+use crate::{BranchName, Checkout, CommitId, Error, LARGE_FILE_BYTES, Result};
 
 /// How often the work is copied while `git gc` deletes it.
 const TRIES_DURING_GC: u32 = 5;
@@ -138,7 +138,11 @@ fn copy_objects(checkout: &Checkout, record: &Record, private: &Path, left: &Lef
         .git(words)
         .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&private.join("objects")));
     // With `--strict`, nothing is written that is malformed or names a missing object.
-    let unpack = checkout.git("unpack-objects -q --strict");
+    let unpack = match has_large_object(private) {
+        // Git maps the whole of a loose object into memory, and reads a packed one piece by piece.
+        true => checkout.git("index-pack --stdin --strict"),
+        false => checkout.git("unpack-objects -q --strict"),
+    };
     pack.input(format!("{input}^{}\n", record.head)).pipe_into(unpack)?;
 
     commits.iter().try_for_each(|commit| repo.commit(*commit).map(drop))?;
@@ -147,6 +151,12 @@ fn copy_objects(checkout: &Checkout, record: &Record, private: &Path, left: &Lef
         Some(id) => Err(Error::storage(format!("no object {id}"))),
         None => Ok(()),
     }
+}
+
+fn has_large_object(private: &Path) -> bool {
+    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
+    let mut files = entries(&private.join("objects")).flat_map(|folder| entries(&folder.path()));
+    files.any(|file| file.metadata().is_ok_and(|file| file.len() > LARGE_FILE_BYTES))
 }
 
 /// In that variable, a colon would end a path that has no quotes.
