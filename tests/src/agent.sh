@@ -21,10 +21,10 @@ checkpoint() {
     printf '## Goal Check\n\n| Criterion | Evidence |\n|---|---|\n| done | see the diff |\n\nNext action: review\n' \
         > "$PX_MISSION_DIR/CP-1.md"
 }
-commit() { git add --all; git commit --quiet --allow-empty --no-verify -m "Work by $PX_AGENT"; }
+commit() { git add --all; git commit --quiet --allow-empty --no-verify -m "WIP by $PX_AGENT"; }
 keep_both_sides() {
     git diff --name-only --diff-filter=U | while read -r file; do
-        grep -v '^[<=>]\{7\}' "$file" > "$PROMPT.merged"
+        sed '/^|||||||/,/^=======/d' "$file" | grep -v '^[<=>]\{7\}' > "$PROMPT.merged"
         mv "$PROMPT.merged" "$file"
     done
 }

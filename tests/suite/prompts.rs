@@ -62,6 +62,18 @@ fn after_a_hook_has_refused_the_message() {
 }
 
 #[test]
+fn after_a_question_and_a_rejection() {
+    let world = World::temporary();
+    let work = r#"if once 1; then echo '{"status": "question", "reason": "Which?"}'; else touch f; echo Mended; fi"#;
+    let review = "if once 2; then reject 'It is empty'; else approve; fi";
+    world.crew(Script::default().on("active", work), Script::default().on("review", review));
+    world.px(&["run", "--quick", "Work"]).code(2);
+    world.px(&["tell", "work", "The first"]).success();
+    world.px(&["run", "Work"]).success();
+    assert_prompts("answered", &world, &["author-active-work", "critic-review-work"]);
+}
+
+#[test]
 fn after_an_agent_has_stumbled() {
     let world = World::temporary();
     let first = "if once crash; then exit 1; fi; hit_limit";

@@ -10,7 +10,7 @@ use regex::Regex;
 use crate::adapter::{Adapter, Reader, Transcript};
 use crate::in_process::Embedded;
 use crate::process::{Ending, Process};
-use crate::{AgentName, CancellationToken, Diagnosis, Family, Host, limit, text};
+use crate::{AgentName, CancellationToken, Conversation, Diagnosis, Family, Host, limit, text};
 
 /// A built-in agent, or one that the operator defined.
 #[derive(Clone)]
@@ -66,6 +66,11 @@ impl Agent {
     /// Where that program is, if it is installed.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// The program and the arguments that open `conversation` for a person, where that can be done.
+    pub fn session(&self, conversation: &Conversation) -> Option<(&Path, Vec<String>)> {
+        self.path().zip(self.adapter.reopen(conversation.id.as_deref()?))
     }
 
     /// What a built-in agent's program says to `--version`. The operator's own commands are not

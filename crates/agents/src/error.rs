@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use crate::sandbox::Denial;
 use crate::store::FileError;
 use crate::text::bullets;
-use crate::{AgentName, Step};
+use crate::{AgentName, OverBudget, Step};
 
 /// The result of choosing or running an agent.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -48,6 +48,8 @@ pub enum Error {
     Denied { who: String, denial: Denial },
     #[error("the sandbox level is strict, and nothing here can enforce it: {why}")]
     NoSandbox { why: String },
+    #[error(transparent)]
+    OverBudget(#[from] OverBudget),
 }
 
 impl Error {
@@ -78,6 +80,7 @@ impl Error {
                 denial.key()
             ),
             Self::NoSandbox { .. } => "install bubblewrap, or use Linux 6.7 or newer".into(),
+            Self::OverBudget(_) => "the work is kept; run the command again to go on".into(),
             _ => return None,
         })
     }

@@ -129,6 +129,8 @@ pub enum EventKind {
     ReviewsOwnFamily,
     /// Its answer could not be read, so it is asked once more.
     AskedAgain { problem: String },
+    /// It crashed, or its provider failed, and px waits before trying it again.
+    Stumbled { how: String, wait: Duration },
 }
 
 impl Event {
@@ -166,6 +168,9 @@ impl fmt::Display for Event {
             }
             EventKind::Throttled { wait } => {
                 write!(f, "{agent} is throttled; trying again in {}", duration(*wait))
+            }
+            EventKind::Stumbled { how, wait } => {
+                write!(f, "{agent} stumbled ({how}); trying again in {}", duration(*wait))
             }
             EventKind::PassedOver { why } => write!(f, "passing over {agent}: {why}"),
             EventKind::Waiting { remaining } => {

@@ -8,7 +8,7 @@ use jiff::ZonedDateTime;
 use px_os::sandbox::Mechanism;
 
 use crate::in_process::Embedded;
-use crate::{AgentName, Environment, InProcessAgent};
+use crate::{AgentName, Environment, InProcessAgent, Meter};
 
 /// The time, in the operator's zone.
 #[derive(Clone)]
@@ -47,6 +47,8 @@ pub struct Host {
     pub clock: Clock,
     /// The folder with `agents.json`, the blocklist and the statistics.
     pub home: PathBuf,
+    /// Counts what agents cost, and holds them to a budget.
+    pub meter: Meter,
     pub(crate) agents: Vec<(AgentName, Embedded)>,
     learned: Arc<Mutex<Learned>>,
 }
@@ -71,7 +73,14 @@ impl Host {
             Some(home) => cwd.join(home),
             None => cwd.join(env.get("HOME")?).join(default),
         };
-        Some(Self { env, clock, home, agents: Vec::new(), learned: Arc::default() })
+        Some(Self {
+            env,
+            clock,
+            home,
+            meter: Meter::default(),
+            agents: Vec::new(),
+            learned: Arc::default(),
+        })
     }
 
     /// The folder for throwaway checkouts and build caches: [`Self::home`], unless its path has a

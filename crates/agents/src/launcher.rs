@@ -8,19 +8,22 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::adapter::Transcript;
-use crate::limit::THROTTLE;
+use crate::limit::{self, THROTTLE};
 use crate::process::Ending;
 use crate::run::Runner;
 use crate::selection::{Ranking, rank};
 use crate::store::FileError;
 use crate::{
-    Agent, AgentName, Block, Blocklist, CancellationToken, Conversation, Diagnosis, Error, Event,
-    EventKind, Family, Host, Models, Observer, Registry, Reply, Result, Step, Task, Unavailable,
-    UnreadableAnswer, text,
+    Access, Agent, AgentName, Block, Blocklist, CancellationToken, Conversation, Diagnosis, Error,
+    Event, EventKind, Family, Host, Models, Observer, Registry, Reply, Result, Step, Task,
+    Unavailable, UnreadableAnswer, text,
 };
 
 /// How many throttles one agent may wait out in one task.
 const THROTTLE_WAITS: u32 = 3;
+
+const CUT_OFF: &str = "\nAn earlier try at this was cut off. What it did is still in the checkout: \
+                       keep what is right, and finish.\n";
 
 /// Writes down that an agent is about to start.
 pub type Recorder<'a> = &'a (dyn Fn(&Agent) -> Result<(), FileError> + Sync);
@@ -141,7 +144,7 @@ impl Launcher {
         Ok((answer, reply))
     }
 
-    /// Runs `task`. When an agent hits a limit or goes silent, the next gets the checkout as it
+    /// Runs `task`. When an agent hits a limit, goes silent or keeps stumbling, the next gets the checkout as it
     /// stands, with a note of what was done.
     pub async fn run(&self, task: &Task) -> Result<Reply> {
         self.run_recording(task, &|_| Ok(())).await
@@ -180,14 +183,14 @@ impl Launcher {
         let troubled = self.troubled.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let ranking = rank(&self.runner.registry, &self.runner.host.env, task, &troubled)?;
         let mut out: Vec<Unavailable> = Vec::new();
-        let mut logged_out = None;
+        let mut own_error = None;
         let mut families = Vec::new();
         let mut note = String::new();
         loop {
             let agent = match self.choose(&ranking, &out, task, families.is_empty())? {
                 Ok(agent) => agent,
                 Err(agents) => {
-                    match logged_out.take().filter(|_| agents.len() == 1) {
+                    match own_error.take().filter(|_| agents.len() == 1) {
                         Some(error) => return Err(error),
                         None => self.wait_for_one(agents, task).await?,
                     }
@@ -201,6 +204,7 @@ impl Launcher {
             if !families.contains(&agent.family) {
                 families.push(agent.family.clone());
             }
+            self.runner.host.meter.ensure_some_is_left()?;
             record(agent)?;
             tracing::info!(agent = %agent.name, step = %task.step, "agent chosen");
             let transcript = match self.turn(agent, task, &note).await? {
@@ -223,7 +227,7 @@ impl Launcher {
                     let mut troubled = self.troubled.lock().unwrap_or_else(PoisonError::into_inner);
                     troubled.push(agent.name.clone());
                     out.push(unavailable);
-                    logged_out = error.or(logged_out);
+                    own_error = error.or(own_error);
                     transcript
                 }
             };
@@ -264,13 +268,19 @@ impl Launcher {
             conversation.agent == agent.name && conversation.id.is_some()
         });
         let mut throttles = 0;
+        let mut delays = self.runner.registry.retry_delays();
+        let mut after = "";
         loop {
-            let prompt = format!("{note}{}", resume.map_or(task.prompt.as_str(), |(_, text)| text));
+            let prompt = resume.map_or(task.prompt.as_str(), |(_, text)| text);
+            let prompt = format!("{note}{prompt}{after}");
             let conversation = resume.map(|(conversation, _)| conversation);
             let (ending, transcript) =
                 self.runner.run_once(agent, task, &prompt, conversation).await?;
             if ending == Ending::Cancelled {
                 return Err(Error::Cancelled);
+            }
+            if matches!(ending, Ending::TimedOut(_)) {
+                self.runner.host.meter.ensure_some_is_left()?;
             }
             let now = self.runner.host.clock.now();
             let out = |back_at, why| Unavailable { agent: agent.name.clone(), back_at, why };
@@ -310,16 +320,28 @@ impl Launcher {
                 Diagnosis::Failure { .. } if matches!(ending, Ending::Silent(_)) => {
                     return Ok(Turn::Out(transcript, out(None, ending.to_string()), None));
                 }
+                // A model that is not on this machine fails like anything else.
+                Diagnosis::Failure { said } if agent.local_model.is_some() && resume.is_none() => {
+                    return Ok(Turn::Out(transcript, out(None, format!("{ending}: {said}")), None));
+                }
+                Diagnosis::Failure { said } if limit::has_stumbled(ending, &transcript) => {
+                    let how = text::headline(&failure(ending, &text::one_line(&said)), 300);
+                    let Some(wait) = delays.next() else {
+                        let unavailable = out(None, how.clone());
+                        let error =
+                            Error::Failed { agent: agent.name.clone(), step: task.step, how };
+                        return Ok(Turn::Out(transcript, unavailable, Some(error)));
+                    };
+                    self.runner.emit(agent, task, EventKind::Stumbled { how, wait });
+                    self.sleep(wait).await?;
+                    after = if task.access == Access::ReadOnly { "" } else { CUT_OFF };
+                }
                 Diagnosis::Failure { .. } if resume.is_some() => {
                     self.runner.emit(agent, task, EventKind::StartingAfresh);
                     resume = None;
                 }
-                // A model that is not on this machine fails like anything else.
-                Diagnosis::Failure { said } if agent.local_model.is_some() => {
-                    return Ok(Turn::Out(transcript, out(None, format!("{ending}: {said}")), None));
-                }
                 Diagnosis::Failure { said } => {
-                    let how = format!("{ending}{}{said}", if said.is_empty() { "" } else { ": " });
+                    let how = failure(ending, &said);
                     return Err(Error::Failed { agent: agent.name.clone(), step: task.step, how });
                 }
             }
@@ -354,12 +376,15 @@ impl Launcher {
     }
 
     async fn sleep(&self, duration: Duration) -> Result<()> {
-        self.runner
-            .cancel
-            .run_until_cancelled(tokio::time::sleep(duration))
-            .await
-            .ok_or(Error::Cancelled)
+        let Runner { host, cancel, .. } = &self.runner;
+        let duration = host.meter.within_time_left(Some(duration)).unwrap_or(duration);
+        cancel.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(Error::Cancelled)?;
+        Ok(host.meter.ensure_some_is_left()?)
     }
+}
+
+fn failure(ending: Ending, said: &str) -> String {
+    format!("{ending}{}{said}", if said.is_empty() { "" } else { ": " })
 }
 
 fn unreadable(task: &Task, reply: &Reply, problem: &UnreadableAnswer) -> Error {

@@ -29,6 +29,10 @@ pub struct AgentsFile {
     silence_limit_seconds: u64,
     /// How long one run of an agent may take; 0 for no limit.
     time_limit_seconds: u64,
+    /// The waits before an agent that crashed, or whose provider failed, is tried again.
+    retry_delays_seconds: Vec<u64>,
+    /// A shell command that runs when a mission needs a person, lands or fails.
+    notify: Option<String>,
     /// How agents and gates are confined.
     #[serde(rename = "sandbox")]
     _sandbox: sandbox::Settings,
@@ -42,6 +46,8 @@ impl Default for AgentsFile {
             limit_patterns: Vec::new(),
             silence_limit_seconds: 15 * 60,
             time_limit_seconds: 4 * 3600,
+            retry_delays_seconds: vec![2, 6, 18],
+            notify: None,
             _sandbox: sandbox::Settings::default(),
         }
     }
@@ -58,7 +64,7 @@ struct AgentEntry {
     full_access: bool,
     /// Whether its command uses the local model in `PX_MODEL`, and no hosted one.
     local: bool,
-    /// Whether it can commit its own work. Where it cannot, px commits for it.
+    /// Whether it can commit its own work. px commits whatever an agent leaves.
     commits: Option<bool>,
     /// Regular expressions that mean a usage limit in the output of its failed run.
     limit_patterns: Vec<String>,
@@ -251,6 +257,15 @@ impl Registry {
         let reserves = self.agents.iter().filter(|agent| !is_member(agent)).collect();
         let selection = if is_ordered { Selection::Ordered } else { selection };
         Pool { members, reserves, selection }
+    }
+
+    /// The operator's command for notifications.
+    pub fn notify_command(&self) -> Option<&str> {
+        self.file.notify.as_deref().filter(|command| !command.trim().is_empty())
+    }
+
+    pub(crate) fn retry_delays(&self) -> impl Iterator<Item = Duration> {
+        self.file.retry_delays_seconds.iter().copied().map(Duration::from_secs)
     }
 
     pub(crate) fn silence_limit(&self) -> Option<Duration> {

@@ -53,6 +53,7 @@ impl Runner {
         if self.cancel.is_cancelled() {
             return Err(Error::Cancelled);
         }
+        self.host.meter.ensure_some_is_left()?;
         if let Some(code) = &agent.embedded {
             return Ok(self.run_in_process(agent, code, task, prompt).await);
         }
@@ -117,6 +118,7 @@ impl Runner {
         transcript.denial = finished.denial;
         let earlier = resume.map(|conversation| conversation.reported).unwrap_or_default();
         let usage = agent.adapter.usage_since(earlier, transcript.usage);
+        self.host.meter.count(usage);
         emit(EventKind::Finished { model: choice.model, usage, elapsed: finished.elapsed });
         Ok((finished.ending, transcript))
     }
@@ -132,7 +134,7 @@ impl Runner {
         let emit = |kind| self.emit(agent, task, kind);
         let start = Instant::now();
         emit(EventKind::Started { resumed: false });
-        let limit = self.registry.time_limit().unwrap_or(Duration::MAX);
+        let limit = self.time_limit().unwrap_or(Duration::MAX);
         let work = tokio::time::timeout(limit, code.work(task, prompt));
         let outcome = self.cancel.run_until_cancelled(work).await;
         let mut reader = Reader::new(agent.adapter);
@@ -147,6 +149,7 @@ impl Runner {
             None => (Ending::Cancelled, Vec::new()),
         };
         events.into_iter().for_each(emit);
+        self.host.meter.count(Usage::default());
         emit(EventKind::Finished {
             model: None,
             usage: Usage::default(),
@@ -157,6 +160,10 @@ impl Runner {
 
     pub(crate) fn emit(&self, agent: &Agent, task: &Task, kind: EventKind) {
         self.observer.emit(Event { agent: agent.name.clone(), step: task.step, kind });
+    }
+
+    fn time_limit(&self) -> Option<Duration> {
+        self.host.meter.within_time_left(self.registry.time_limit())
     }
 
     /// How many agents that px started stand above this process.
@@ -182,7 +189,7 @@ impl Runner {
             env = env.with(name, value);
         }
         let mut process = Process::new(program, &task.dir, &env).args(&agent.args);
-        process.time_limit = self.registry.time_limit();
+        process.time_limit = self.time_limit();
         process.silence_limit = self.registry.silence_limit();
         process.watchdog = watchdog::timings(&self.host.env, task.step);
         process

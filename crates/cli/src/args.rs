@@ -75,6 +75,9 @@ pub(crate) struct Landing {
     /// The message of the commit that lands
     #[arg(long, short, value_name = "TEXT")]
     message: Option<String>,
+    /// Add a Signed-off-by line in your name
+    #[arg(long)]
+    signoff: bool,
 }
 
 impl Landing {
@@ -82,6 +85,7 @@ impl Landing {
         let mut options = IntegrateOptions::default();
         options.no_integration_gates = self.no_integration_gates;
         options.message.clone_from(&self.message);
+        options.signoff = self.signoff;
         options
     }
 }

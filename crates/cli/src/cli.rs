@@ -6,6 +6,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use serde_json::json;
 
+use crate::budget::Budget;
 use crate::commands::Command;
 use crate::report::Report;
 use crate::session::Session;
@@ -34,6 +35,8 @@ pub(crate) struct Cli {
     /// Show what px does on stderr; twice, each git command too
     #[arg(long, short, global = true, action = clap::ArgAction::Count, display_order = 100)]
     pub(crate) verbose: u8,
+    #[command(flatten)]
+    budget: Budget,
 }
 
 /// The commands that do work, and the two that present those to other programs.
@@ -57,9 +60,10 @@ pub fn command() -> clap::Command {
 
 impl Cli {
     pub(crate) async fn run(self, session: Session) -> Report {
-        let session = session.within(&self.directory.unwrap_or_default());
+        let mut session = session.within(&self.directory.unwrap_or_default());
+        session.context.host.meter = self.budget.meter();
         let report = match self.command {
-            AnyCommand::Work(command) => command.run(&session).await,
+            AnyCommand::Work(command) => Ok(command.run_and_count(&session).await),
             AnyCommand::Mcp => {
                 mcp::serve(session.context).await.map(|()| Report::new(json!({}), ""))
             }

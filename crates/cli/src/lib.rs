@@ -1,6 +1,7 @@
 //! The `px` program. It only parses and renders; the work is in [`px_core`].
 
 mod args;
+mod budget;
 mod cli;
 mod commands;
 mod examples;

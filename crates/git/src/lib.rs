@@ -34,6 +34,7 @@ mod layout;
 mod lines;
 mod loan;
 mod locks;
+mod notes;
 mod packs;
 mod parse;
 mod patch;

@@ -74,6 +74,12 @@ pub fn may_change(path: &Path) -> bool {
     path.ancestors().any(|above| rustix::fs::access(above, rustix::fs::Access::WRITE_OK).is_ok())
 }
 
+/// Does what a terminal does on Ctrl-Z: it stops this process and the others of its job. It returns
+/// when they are continued.
+pub fn suspend() -> std::io::Result<()> {
+    Ok(rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?)
+}
+
 /// Whether this process runs as the superuser.
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()

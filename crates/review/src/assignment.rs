@@ -57,6 +57,11 @@ pub struct Work {
 }
 
 impl Work {
+    /// The agent's last words.
+    pub fn reply(&self) -> &str {
+        &self.reply
+    }
+
     /// The answer of a step that was [expecting](px_agents::Task::expecting) one.
     pub fn answer<T: DeserializeOwned>(&self) -> Result<T> {
         px_agents::parse_answer(&self.reply).map_err(|problem| {

@@ -4,7 +4,7 @@ use px_agents::store::FileError;
 use px_agents::text::bullets;
 use px_git::RepoPath;
 
-use crate::Objection;
+use crate::{Attention, Objection};
 
 /// The result of judging or landing a change.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -47,6 +47,10 @@ pub enum Error {
         RepoPath::list(.files)
     )]
     NeedsIgnoredFiles { command: String, files: Vec<RepoPath> },
+    #[error("{0}")]
+    NeedsPerson(Attention),
+    #[error("a person has sent a message that the agent has not read")]
+    UnreadMessages,
 }
 
 impl Error {
@@ -80,6 +84,8 @@ impl Error {
             Self::Pattern { .. }
             | Self::Template(_)
             | Self::NoLauncher
+            | Self::NeedsPerson(_)
+            | Self::UnreadMessages
             | Self::PersonObjects(_) => None,
         }
     }

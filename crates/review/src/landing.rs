@@ -63,12 +63,18 @@ impl Landing {
             return Err(Error::PersonObjects(objections));
         }
         match checked_out {
+            CheckedOut::Refuse if verified.ledger.has_unread()? => {
+                return Err(Error::UnreadMessages);
+            }
             CheckedOut::Refuse => {
                 repo.ensure_not_checked_out(branch)?;
                 repo.move_branch(branch, Some(base), commit, &reason, &now)?;
             }
             CheckedOut::Update => {
                 let _lock = Self::exclude(&repo)?;
+                if verified.ledger.has_unread()? {
+                    return Err(Error::UnreadMessages);
+                }
                 // A `git stash` that began before the move can put the branch back afterwards.
                 let kept = verified.ledger.landed_name().map(landed_ref);
                 kept.iter().try_for_each(|name| repo.hold(name, commit))?;

@@ -12,7 +12,9 @@
 
 mod agent_step;
 mod assignment;
+mod attention;
 mod base_gate;
+mod briefing;
 mod candidate;
 mod change_loop;
 mod check;
@@ -48,6 +50,7 @@ mod workspace;
 
 pub use agent_step::AgentStep;
 pub use assignment::{Assignment, StartingPoint, Work};
+pub use attention::{Attention, AttentionKind};
 pub use candidate::Candidate;
 pub use change_loop::ChangeLoop;
 pub use check::{Check, ConflictMarkers, PathSet, ProtectedPaths};
@@ -62,7 +65,7 @@ pub use gate_run::{BaseGate, GateRun};
 pub use gate_trial::GateTrial;
 pub use hand_edit::HandEdit;
 pub use landing::{CheckedOut, Landing};
-pub use ledger::{Approval, Budget, History, Ledger, Waiver};
+pub use ledger::{Approval, Budget, EarlierReview, History, Ledger, Waiver};
 pub use objection::{Objection, Source};
 pub use panel::{FindingId, Location, PanelFinding, PanelReport, Reviewer};
 pub use policy::Policy;

@@ -29,6 +29,12 @@ pub(crate) struct ReviewerCall<'a> {
 pub(crate) async fn review(workspaces: &Workspaces, subject: UnderReview<'_>) -> Result<Review> {
     let UnderReview { candidate, request, .. } = subject;
     let patch = workspaces.repo.readable_patch(candidate.base_tree, candidate.tree)?;
+    let mut files: Vec<_> = files_of(&patch).collect();
+    // The work comes before px's records of it.
+    let records: Vec<_> =
+        request.path_vars.iter().map(|(_, it)| format!("diff --git a/{it}/")).collect();
+    files.sort_by_key(|file| records.iter().any(|header| file.starts_with(header)));
+    let patch = files.concat();
     let (diff, omitted) = fit(&patch);
     if !omitted.is_empty() {
         workspaces.observer.emit(Event::DiffNotPasted { files: omitted.len() });

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use px_agents::store;
 use px_git::CommitId;
-use serde_json::json;
 
 use crate::gating::{self, Extent, Place};
 use crate::reviewer::{self, UnderReview};
 use crate::workspace::Workspaces;
 use crate::{
-    Assignment, BaseGate, Candidate, Check, Error, Event, Gate, GateRun, Ledger, Objection, Policy,
-    Proposal, Proposer, Result, Review, ReviewRequest, Round, base_gate, panel, render, step,
+    Assignment, BaseGate, Candidate, Check, EarlierReview, Error, Event, Gate, GateRun, Ledger,
+    Objection, Policy, Proposal, Proposer, Result, Review, ReviewRequest, Round, base_gate,
+    briefing, panel, step,
 };
+
+const KEPT_REVIEWS: usize = 10;
 
 /// What every round of one loop is run with.
 #[derive(Clone)]
@@ -187,13 +189,8 @@ impl Rounds {
         gates: &[GateRun],
         mut request: ReviewRequest,
     ) -> Result<Review> {
-        let by_people = ledger.history().person_objections;
-        if !by_people.is_empty() {
-            let objections: Vec<_> = by_people.iter().map(|objection| &objection.detail).collect();
-            let asked =
-                render(include_str!("../prompts/person.md"), json!({"objections": objections}))?;
-            request.brief = format!("{}\n\n{asked}", request.brief.trim_end());
-        }
+        request.brief =
+            format!("{}\n{}", request.brief.trim_end(), briefing::for_a_reviewer(ledger)?);
         // The ledger knows of authors that a proposer may not: those that were cut off.
         let mut candidate = candidate.clone();
         candidate.authors.extend(ledger.history().authors);
@@ -222,6 +219,16 @@ impl Rounds {
             let patch = self.workspaces.repo.patch(candidate.base_tree, candidate.tree)?;
             store::write(&proposer.rejected_patch(round).unwrap_or_else(usual), &patch)?;
         }
+        ledger.update(|history| {
+            history.is_waiting = false;
+            history.reviews.extend(round.review.as_ref().map(|review| EarlierReview {
+                reviewer: review.reviewer.clone(),
+                approved: review.approved,
+                findings: review.verdict.findings.iter().map(ToString::to_string).collect(),
+                reply: None,
+            }));
+            history.reviews.drain(..history.reviews.len().saturating_sub(KEPT_REVIEWS));
+        })?;
         if round.review.is_some() {
             ledger.set_approval(round.candidate.as_ref().filter(|_| !is_rejected))?;
         }

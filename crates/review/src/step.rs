@@ -10,12 +10,15 @@ use crate::check::has_open_conflict;
 use crate::ledger::{Progress, Thread};
 use crate::workspace::{Workspace, Workspaces, saved_work};
 use crate::{
-    AgentStep, Assignment, Error, Event, Ledger, Objection, Result, StartingPoint, Work,
-    make_fix_round,
+    AgentStep, Assignment, Attention, Error, Event, Ledger, Objection, Result, StartingPoint, Work,
+    briefing, make_fix_round,
 };
 
 /// How often an agent is started again because `git gc` pruned what it was committing.
 const RESTARTS_AFTER_GC: u32 = 3;
+
+/// How much of an author's reply the next reviewer gets.
+const REPLY_BYTES: usize = 2 << 10;
 
 /// Runs a read-only step, and reads its answer.
 pub(crate) async fn ask<T: DeserializeOwned + JsonSchema>(
@@ -33,18 +36,24 @@ pub(crate) async fn ask<T: DeserializeOwned + JsonSchema>(
     Ok((answer, reply))
 }
 
-/// Runs a step that writes, unless it has finished and nothing has been objected to since.
+/// Runs a step that writes, unless it has finished and nothing has been objected to or said since.
+/// A message that comes meanwhile gets another turn at once, before any gate or review is paid for.
 pub(crate) async fn write(
     workspaces: &Workspaces,
     ledger: &Ledger,
     assignment: Assignment,
 ) -> Result<Work> {
-    match assignment {
-        Assignment::InWorktree(step, checkout, base) => {
-            in_worktree(workspaces, ledger, step, &checkout, base).await
-        }
-        Assignment::InThrowaway(step, start) => {
-            in_throwaway(workspaces, ledger, step, &start).await
+    loop {
+        let work = match assignment.clone() {
+            Assignment::InWorktree(step, checkout, base) => {
+                in_worktree(workspaces, ledger, step, &checkout, base).await?
+            }
+            Assignment::InThrowaway(step, start) => {
+                in_throwaway(workspaces, ledger, step, &start).await?
+            }
+        };
+        if ledger.thread(work.step).heard >= ledger.messages()?.len() {
+            return Ok(work);
         }
     }
 }
@@ -58,7 +67,7 @@ async fn in_worktree(
 ) -> Result<Work> {
     let kind = step.task.step;
     let workspace = workspaces.existing(checkout);
-    if let Some(work) = finished(kind, &ledger.thread(kind), None) {
+    if let Some(work) = finished(ledger, kind, &ledger.thread(kind), None)? {
         return Ok(work);
     }
     let mut restarts = 0;
@@ -74,10 +83,10 @@ async fn in_worktree(
                 restarts += 1;
             }
             outcome => {
-                let mut reply = outcome?;
+                let (mut reply, heard) = outcome?;
                 // Its commits are gone, and its files are not.
                 reply.commits &= !was_broken;
-                return finish(ledger, kind, reply, None);
+                return finish(ledger, kind, (reply, heard), None);
             }
         }
     }
@@ -104,7 +113,7 @@ async fn in_throwaway(
             thread = Thread::default();
         }
     }
-    if let Some(work) = finished(kind, &thread, saved) {
+    if let Some(work) = finished(ledger, kind, &thread, saved)? {
         return Ok(work);
     }
     if thread.progress == Progress::Started {
@@ -169,15 +178,22 @@ pub(crate) fn load(
     })
 }
 
+/// Also gives how many messages from people the agent was given.
 async fn run(
     workspace: &dyn Workspace,
     ledger: &Ledger,
     mut step: AgentStep,
     thread: &Thread,
-) -> Result<Reply> {
+) -> Result<(Reply, usize)> {
     let task = &mut step.task;
     if !thread.objections.is_empty() {
         make_fix_round(task, &thread.objections, thread.conversation.clone())?;
+    }
+    let messages = ledger.messages()?;
+    task.prompt += &briefing::messages(&ledger.history(), &messages, 0)?;
+    let unread = briefing::messages(&ledger.history(), &messages, thread.heard)?;
+    if let Some(conversation) = thread.conversation.clone().filter(|_| !unread.is_empty()) {
+        task.follow_up.get_or_insert((conversation, String::new())).1 += &unread;
     }
     if thread.progress == Progress::Started {
         let note = include_str!("../prompts/resume.md");
@@ -190,25 +206,52 @@ async fn run(
         ledger.add_authors(std::slice::from_ref(agent.family()))?;
         ledger.update(|history| drop(history.steps.insert(kind, started.clone())))
     };
-    workspace.run_agent(step, &record).await
+    Ok((workspace.run_agent(step, &record).await?, messages.len()))
 }
 
-fn finish(ledger: &Ledger, step: Step, reply: Reply, tree: Option<TreeId>) -> Result<Work> {
+fn finish(
+    ledger: &Ledger,
+    step: Step,
+    (reply, heard): (Reply, usize),
+    tree: Option<TreeId>,
+) -> Result<Work> {
     let Reply { conversation, commits, text, .. } = reply;
+    let attention = Attention::in_reply(step, &text);
     let work = Work { tree, agent: conversation.agent.clone(), commits, step, reply: text.clone() };
     ledger.update(|history| {
+        history.is_waiting = attention.is_some();
         let thread = history.steps.entry(step).or_default();
-        history.fix_rounds += u32::from(!thread.objections.is_empty());
-        thread.objections.clear();
         thread.conversation = Some(conversation);
+        thread.heard = heard;
+        if let Some(attention) = attention.clone() {
+            // The step stays begun, with all that it has to mend.
+            return history.asked.push((heard, attention));
+        }
+        history.fix_rounds += u32::from(!thread.objections.is_empty());
+        if let Some(review) = history.reviews.last_mut().filter(|review| !review.approved) {
+            let reply = px_agents::text::ending(text.trim(), REPLY_BYTES);
+            review.reply = Some(reply.to_owned()).filter(|reply| !reply.is_empty());
+        }
+        thread.objections.clear();
         thread.progress = Progress::Finished { commits, reply: text };
     })?;
-    Ok(work)
+    // A message that came meanwhile may be the answer.
+    let is_unanswered = ledger.messages()?.len() == heard;
+    attention.filter(|_| is_unanswered).map_or(Ok(work), |it| Err(Error::NeedsPerson(it)))
 }
 
 /// The work of a step that needs no further run.
-fn finished(step: Step, thread: &Thread, tree: Option<TreeId>) -> Option<Work> {
-    let Progress::Finished { commits, reply } = thread.progress.clone() else { return None };
-    let agent = thread.conversation.as_ref()?.agent.clone();
-    thread.objections.is_empty().then_some(Work { tree, agent, commits, step, reply })
+fn finished(
+    ledger: &Ledger,
+    step: Step,
+    thread: &Thread,
+    tree: Option<TreeId>,
+) -> Result<Option<Work>> {
+    let (Progress::Finished { commits, reply }, Some(conversation)) =
+        (thread.progress.clone(), &thread.conversation)
+    else {
+        return Ok(None);
+    };
+    let is_done = thread.objections.is_empty() && thread.heard >= ledger.messages()?.len();
+    Ok(is_done.then(|| Work { tree, agent: conversation.agent.clone(), commits, step, reply }))
 }

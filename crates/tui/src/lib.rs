@@ -10,6 +10,7 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use px_core::agents::{Allowance, Meter};
 use px_core::backmerge::{Options, Plan};
 use px_core::{Context, Exit, Result, frontend};
 
@@ -34,9 +35,19 @@ pub fn main() -> ExitCode {
             let _ = std::io::stdout().write_all(&script);
             Exit::Done.into()
         }
-        Ok(args) => {
-            frontend::run(&mut anstream::stderr(), async |context| run(args, context).await)
-        }
+        Ok(args) => frontend::run(&mut anstream::stderr(), async |mut context| {
+            let mut allowance = Allowance::default();
+            allowance.cost_usd = args.max_cost;
+            allowance.tokens = args.max_tokens;
+            allowance.time = args.max_time;
+            let meter = Meter::new(allowance, Allowance::default());
+            context.host.meter = meter.clone();
+            let exit = run(args, context).await;
+            if meter.spent().calls > 0 {
+                let _ = writeln!(std::io::stderr(), "spent: {}", meter.spent());
+            }
+            exit
+        }),
         Err(error) => {
             let _ = error.print();
             // clap would exit with 2, which here means that some work did not pass.

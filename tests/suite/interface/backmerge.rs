@@ -75,7 +75,10 @@ fn the_plan_is_searched_filtered_and_changed() {
 #[test]
 fn a_fix_by_hand_is_checked_and_reviewed() {
     let world = diverged(Script::default().on("apply", "exit 3"), Script::default());
-    world.program("mend", r#"sed '/^[<=>]\{7\}/d' "$2" > "$2.new"; mv "$2.new" "$2""#);
+    world.program(
+        "mend",
+        r#"sed '/^|||||||/,/^=======/d; /^[<>]\{7\}/d' "$2" > "$2.new"; mv "$2.new" "$2""#,
+    );
     let args = [
         &REFS[..],
         &["--max-attempts", "1", "--verify", "! grep -x release f || ! grep -x main f"],

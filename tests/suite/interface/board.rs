@@ -59,3 +59,18 @@ fn a_mission_is_made_stopped_started_and_abandoned() {
     assert_eq!(world.git("branch --list 'mission/*'"), "");
     assert_has(world.xab(&["--missions"]).success().out(), "task-1   backlog");
 }
+
+#[test]
+fn the_board_answers_a_question_and_steers_a_mission() {
+    let world = World::temporary();
+    let work = r#"grep 'Use blue' "$PROMPT" > colour || echo '{"status": "question", "reason": "Which colour?"}'"#;
+    world.crew(Script::default().on("active", work), Script::default());
+    world.px(&["run", "Work"]).code(2);
+    let mut screen = xab(&world, &["--missions"]);
+    screen.sees("for you").sees("t answer").press("t").sees("Answer work").press("Use blue\r");
+    screen.sees("work is approved").sees("t tell").press("t").sees("Tell work").press("Darker\r");
+    screen.sees("work has your message");
+    assert_eq!(screen.press("q").exit_code(), 0);
+    world.px(&["run", "Work"]).success();
+    assert_has(world.prompt("author-active-work"), "Darker");
+}

@@ -2,7 +2,7 @@ use px_tests::{Script, Terminal, World};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{REFS, SMALL, diverged, xab};
-use crate::support::{assert_has, eventually, has_ended};
+use crate::support::{XAB, assert_has, eventually, has_ended};
 
 fn busy() -> World {
     diverged(
@@ -86,4 +86,15 @@ fn a_dumb_terminal_gets_plain_progress() {
     assert_eq!(screen.exit_code(), 2);
     assert!(!screen.written().contains('\x1b'));
     assert_has(screen.written(), "1 applied");
+}
+
+#[test]
+fn ctrl_z_gives_the_terminal_to_the_shell_until_fg() {
+    let world = World::temporary();
+    let mut screen = Terminal::start(&world, &["/bin/bash", "--norc", "-i"], SMALL);
+    screen.press(&format!("'{XAB}' --missions\r")).sees("There is no mission");
+    screen.press("\x1a").sees("Stopped");
+    assert!(!screen.screen().alternate_screen());
+    screen.press("fg\r").sees("There is no mission").press("q").loses("There is no mission");
+    assert_eq!(screen.press("exit\r").exit_code(), 0);
 }

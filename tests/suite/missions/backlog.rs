@@ -32,7 +32,7 @@ async fn a_task_is_active_only_after_a_clean_exit_and_names_the_agent_that_ran()
         "first",
         Script::default().on("active", "if once crash; then exit 1; fi; hit_limit"),
     );
-    world.agent("second", Script::default().on("active", "touch x"));
+    world.agent("second", Script::default().on("active", ":"));
     world.task(1, "One", &[]);
     let worktree = world.root.at("app-task-1");
     run(&world, "task-1").await.unwrap_err();

@@ -98,7 +98,8 @@ async fn the_agent_hides_from_git_what_makes_the_gate_pass() {
         "echo bad > f; checkpoint; commit; git update-index --assume-unchanged f; echo good > f";
     let world = crewed(Script::default().on("active", hide));
     world.gate("grep good f");
-    assert_has(refused(&world).await, "commit or remove these files: f");
+    run(&world, "Work").await.unwrap();
+    assert_eq!(world.git("show main:f"), "good");
 }
 
 #[tokio::test]
@@ -154,9 +155,7 @@ async fn prose_under_restricted_areas_forbids_nothing() {
 #[tokio::test]
 async fn the_handoff_has_a_hard_blocker() {
     let cases = [
-        ("echo x > x; commit", "CP-1.md"),
-        (r#"echo x > x; echo 'Next action: go' > "$PX_MISSION_DIR/CP-1.md"; commit"#, "Goal Check"),
-        ("checkpoint; echo x > x", "commit or remove these files: x"),
+        (":", "nothing outside the mission's own files"),
         ("checkpoint; commit", "nothing outside the mission's own files"),
         ("git checkout -q --detach; echo x > x; checkpoint; commit", "is not on its branch"),
     ];

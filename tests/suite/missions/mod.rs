@@ -6,6 +6,9 @@ use crate::support::{Drive, Said, crewed};
 
 mod backlog;
 mod branches;
+mod budgets;
+mod commits;
+mod conversation;
 mod damage;
 mod forge;
 mod gates;

@@ -55,20 +55,16 @@ async fn objections_are_mended_in_a_fix_round_and_counted() {
 }
 
 #[tokio::test]
-async fn px_commits_a_forgotten_checkpoint_and_the_work_of_an_agent_that_cannot() {
-    for (active, commits) in
-        [("echo x > x; commit; checkpoint", true), ("echo x > x; checkpoint", false)]
-    {
-        let world = crewed(Script::default().on("active", active));
-        world.edit_agents(|file| file["agents"]["author"]["commits"] = json!(commits));
-        approve(&world, "Work").await;
-        let repair = "workflow(work): auto-commit mission artifacts before handoff";
-        assert_has(
-            world.git("log --format=%B mission/work"),
-            if commits { repair } else { "Committed by px for author" },
-        );
-        assert_eq!(world.calls().len(), 3);
-    }
+async fn px_commits_what_an_agent_leaves_and_a_person_s_handoff_must_be_whole() {
+    let world = crewed(Script::default().on("active", "echo x > x"));
+    approve(&world, "Work").await;
+    assert_has(world.git("show mission/work:missions/work/CP-1.md"), "| x is changed | +1 -0");
+    assert_eq!(world.calls().len(), 3);
+
+    world.root.at("app-work").sh("echo 'Next action: go' > missions/work/CP-2.md; touch y");
+    let refusal = mission(&world, "work").handoff().await.unwrap_err();
+    assert_has(&refusal, "commit or remove these files: y");
+    assert_has(&refusal, "Goal Check");
 }
 
 #[tokio::test]

@@ -16,6 +16,8 @@ macro_rules! assert_transcript {
             (r"\b[0-9a-f]{10}\b", "[short id]"),
             (r"\d{8}T\d{6}Z(-\d+)?", "[run]"),
             (r"\b(in|after) \d+s", "$1 [time]"),
+            (r"(agent calls?,) \d+s", "$1 [time]"),
+            (r#""seconds":\d+"#, r#""seconds":[time]"#),
         ];
         insta::with_settings!({filters => filters}, { insta::assert_snapshot!(text) });
     };

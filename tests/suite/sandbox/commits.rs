@@ -18,7 +18,7 @@ fn an_agent_s_commits_reach_its_branch(mechanism: &str) {
             git add .; git commit -qm First; touch a.log; git add -f a.log; git commit -qm Second";
         implement(&world, work);
         world.px(&["run", "Work", "--no-integrate"]).success();
-        assert_has(world.git("log --format=%s mission/work"), "Work by author\nSecond\nFirst");
+        assert_has(world.git("log --format=%s mission/work"), "WIP by author\nSecond\nFirst");
         assert_eq!(
             world.sh("cd ../app-work; git status --short; cat version base a.log"),
             "v1\nIgnore"
@@ -52,7 +52,7 @@ fn the_commits_and_the_stash_of_a_step_outlast_a_kill() {
     px.kill().unwrap();
     px.wait().unwrap();
     assert_has(world.px(&["run", "Work", "--no-integrate"]).success().err(), "refs/px/set-aside/");
-    assert_eq!(world.git("log --format=%s mission/work -- a"), "Work by author");
+    assert_eq!(world.git("log --format=%s mission/work -- a"), "WIP by author");
     assert_eq!(
         world.git("show $(git for-each-ref --format='%(refname)' refs/px/set-aside):a"),
         "more"

@@ -83,6 +83,10 @@ impl Adapter for Claude {
         Some(&sandbox::CLAUDE)
     }
 
+    fn reopen(&self, id: &str) -> Option<Vec<String>> {
+        Some(vec![format!("--resume={id}")])
+    }
+
     fn login(&self) -> &'static str {
         "run `claude auth login`"
     }

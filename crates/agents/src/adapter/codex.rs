@@ -88,6 +88,10 @@ impl Adapter for Codex {
         Some(&sandbox::CODEX)
     }
 
+    fn reopen(&self, id: &str) -> Option<Vec<String>> {
+        Some(vec!["resume".into(), id.into()])
+    }
+
     fn login(&self) -> &'static str {
         "run `codex login`"
     }

@@ -80,6 +80,10 @@ impl Adapter for Gemini {
         Some(&sandbox::GEMINI)
     }
 
+    fn reopen(&self, id: &str) -> Option<Vec<String>> {
+        Some(vec![format!("--resume={id}")])
+    }
+
     fn login(&self) -> &'static str {
         "run `gemini` and sign in, or set GEMINI_API_KEY"
     }

@@ -54,6 +54,11 @@ pub(crate) trait Adapter: Sync {
         None
     }
 
+    /// The arguments that open conversation `id` for a person, if the program can do that.
+    fn reopen(&self, _id: &str) -> Option<Vec<String>> {
+        None
+    }
+
     /// How the operator logs in.
     fn login(&self) -> &'static str;
 }

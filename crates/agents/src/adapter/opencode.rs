@@ -89,6 +89,10 @@ impl Adapter for Opencode {
         Some(&sandbox::OPENCODE)
     }
 
+    fn reopen(&self, id: &str) -> Option<Vec<String>> {
+        Some(vec![format!("--session={id}")])
+    }
+
     fn login(&self) -> &'static str {
         "run `opencode auth login`"
     }

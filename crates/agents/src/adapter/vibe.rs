@@ -76,6 +76,10 @@ impl Adapter for Vibe {
         Some(&sandbox::VIBE)
     }
 
+    fn reopen(&self, id: &str) -> Option<Vec<String>> {
+        Some(vec![format!("--resume={id}")])
+    }
+
     fn login(&self) -> &'static str {
         "run `vibe --setup`"
     }

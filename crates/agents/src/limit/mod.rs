@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex::Regex;
 
-use self::patterns::{LIMIT, LOGGED_OUT, NOTICE, OTHER_LIMIT};
+use self::patterns::{CRASH, LIMIT, LOGGED_OUT, NOTICE, OTHER_LIMIT, PASSING};
 use crate::adapter::{Adapter, Transcript};
 use crate::process::Ending;
 use crate::{Hour, text};
@@ -88,6 +88,27 @@ pub(crate) fn diagnose(
     }
     let said = [&structured, &stderr].into_iter().find(|said| !said.trim().is_empty());
     Diagnosis::Failure { said: text::ending(said.map_or("", |said| said.trim()), 600).to_owned() }
+}
+
+/// Whether a run that failed met passing trouble or crashed, so that another try may do better.
+pub(crate) fn has_stumbled(ending: Ending, transcript: &Transcript) -> bool {
+    let stderr = text::printable(&transcript.stderr.text());
+    let error = transcript.error.as_deref().or(transcript.logged_error.as_deref());
+    let parting = parting_words(&text::printable(&transcript.plain.text()));
+    let is_passing = |text: &str| text.lines().any(|line| PASSING.is_match(line));
+    match ending {
+        // A shell reports the signal that ended its command as 128 and the signal's number.
+        Ending::Signalled(_) | Ending::Exited(129..=159) => true,
+        Ending::Exited(_) => error.map_or_else(
+            || {
+                is_passing(text::ending(&stderr, 2000))
+                    || is_passing(&parting)
+                    || CRASH.is_match(&stderr)
+            },
+            is_passing,
+        ),
+        _ => false,
+    }
 }
 
 /// Those of the last lines of stdout that read as a notice, or that open with the limit itself.

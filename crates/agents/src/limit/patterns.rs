@@ -40,6 +40,28 @@ pub(super) static LOGGED_OUT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Trouble at the provider or on the way there, which a later try may not meet.
+pub(super) static PASSING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?ix)
+          \b(status(\ code)?|code|error|http(/[\d.]+)?|repeated)[\ \x22:=(]{1,4}5\d\d\b | ^\W*5(0[0234]|29)\b
+        | overloaded | experiencing\ high\ (demand|load) | is\ at\ capacity
+        | internal\ server\ error | bad\ gateway | service\ unavailable | gateway\ time-?out
+        | stream\ (disconnected|closed|idle\ timeout) | error\ sending\ request | fetch\ failed
+        | connection\ (error|reset|refused|closed|was\ closed|timed\ out) | request\ timed\ out
+        | server\ disconnected | socket\ hang\ up | unable\ to\ connect | premature\ close
+        | \b(ECONNRESET|ECONNREFUSED|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EPIPE)\b",
+    )
+});
+
+/// How Rust, Python, Node and Bun say that a program has crashed.
+pub(super) static CRASH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?mx) ^thread\ .*\ panicked\ at | ^Traceback\ \(most\ recent | ^FATAL\ ERROR: | ^Node\.js\ v\d
+        | Bun\ has\ crashed | An\ unexpected\ critical\ error",
+    )
+});
+
 /// A line that a program prints about itself, as opposed to a sentence about the work.
 pub(super) static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -9,7 +9,9 @@ use crate::session::Session;
 pub(super) type Args = Which;
 
 pub(super) async fn run(which: Args, session: &Session) -> Result<Report> {
-    let (entries, transcripts) = session.project()?.log(which.slug())?;
+    let project = session.project()?;
+    let (entries, transcripts) = project.log(which.slug())?;
+    let note = project.note(which.slug())?;
     let now = session.context.host.clock.now();
     let line = |entry: &LogEntry| {
         format!(
@@ -19,7 +21,8 @@ pub(super) async fn run(which: Args, session: &Session) -> Result<Report> {
         )
     };
     let lines: String = entries.iter().map(line).collect();
-    let text = format!("{lines}\nWhat the agents printed is in {}", transcripts.display());
-    Ok(Report::new(json!({"entries": entries}), text)
+    let shown = note.as_ref().map(|note| format!("\n{note}\n")).unwrap_or_default();
+    let text = format!("{lines}{shown}\nWhat the agents printed is in {}", transcripts.display());
+    Ok(Report::new(json!({"entries": entries, "note": note}), text)
         .with("transcripts", transcripts.to_string_lossy()))
 }

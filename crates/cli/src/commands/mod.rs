@@ -34,13 +34,15 @@ mod shell_init;
 mod specmap;
 mod stats;
 mod status;
+mod takeover;
 mod tdd;
+mod tell;
 mod trust;
 mod uninstall;
 mod verify;
 
 use clap::Subcommand;
-use px_core::Result;
+use px_core::{EventKind, Result};
 
 use crate::report::Report;
 use crate::session::Session;
@@ -53,13 +55,26 @@ macro_rules! commands {
         }
 
         impl Command {
-            pub(crate) async fn run(self, session: &Session) -> Result<Report> {
+            async fn run(self, session: &Session) -> Result<Report> {
                 match self {
                     $(Self::$variant(args) => Box::pin($module::run(args, session)).await,)*
                 }
             }
         }
     };
+}
+
+impl Command {
+    /// Runs it, and says what its agents have spent.
+    pub(crate) async fn run_and_count(self, session: &Session) -> Report {
+        let report = self.run(session).await.unwrap_or_else(Report::from);
+        let spent = session.context.host.meter.spent();
+        if spent.calls == 0 {
+            return report;
+        }
+        session.context.observer.emit(EventKind::Note(format!("spent: {spent}")).into());
+        report.with("spent", spent)
+    }
 }
 
 commands! {
@@ -73,6 +88,10 @@ commands! {
     Integrate => integrate,
     /// Show where the tasks and missions stand
     Status => status,
+    /// Send a mission's agent a message or an answer, at any time
+    Tell => tell,
+    /// Work in a mission's worktree yourself, in its agent's own session
+    Takeover => takeover,
     /// Show a mission's change
     Diff => diff,
     /// Show what has happened to a mission

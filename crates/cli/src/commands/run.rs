@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// Print the waves, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Skip the plan, for a small change
+    #[arg(long)]
+    quick: bool,
     /// Stop each mission when it is approved
     #[arg(long)]
     no_integrate: bool,
@@ -61,6 +64,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let project = project.with_context(context);
     let mut how = RunOptions::default();
     how.mission = args.implementation.options();
+    how.mission.quick = args.quick;
     how.integrate = args.landing.options();
     how.jobs = args.jobs.map(usize::from);
     how.no_integrate = args.no_integrate;

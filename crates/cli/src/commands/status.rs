@@ -33,6 +33,7 @@ fn condition(mission: &Summary) -> String {
     let parts = [
         flag(mission.running == Some(true), "running"),
         flag(!mission.objections.is_empty() && mission.notice.is_none(), "needs fixes"),
+        flag(mission.attention.is_some(), "waits for you"),
         flag(mission.base_gate == Some(BaseGate::Failed), "the gate fails on the base"),
         flag(!mission.flaky_gates.is_empty(), "flaky gate"),
         count(mission.ahead, "ahead"),

@@ -21,8 +21,10 @@ pub(super) struct Invocation {
 
 impl Invocation {
     pub(super) async fn run(self, session: Session) -> Report {
-        let session = session.within(&self.directory.unwrap_or_default());
-        self.command.run(&session).await.unwrap_or_else(Report::from)
+        let mut session = session.within(&self.directory.unwrap_or_default());
+        // Each call has a count of its own, within the server's budget.
+        session.context.host.meter = session.context.host.meter.for_a_change();
+        self.command.run_and_count(&session).await
     }
 }
 

@@ -12,7 +12,7 @@ use super::invocation::Invocation;
 
 /// Each command, and whether it changes nothing but px's own records. `review` and `abandon` are a
 /// person's decisions, and are not here.
-const COMMANDS: [(&str, bool); 16] = [
+const COMMANDS: [(&str, bool); 17] = [
     ("scout", true),
     ("dispatch", false),
     ("handoff", false),
@@ -21,6 +21,7 @@ const COMMANDS: [(&str, bool); 16] = [
     ("status", true),
     ("diff", true),
     ("log", true),
+    ("tell", false),
     ("run", false),
     ("draft", false),
     ("active", false),

@@ -40,6 +40,10 @@ impl Carry<'_> {
                 self.fail(Reason::AgentFailed, error.to_string());
                 Ok(Carried::Nothing)
             }
+            Err(error @ Error::Loop(px_review::Error::NeedsPerson(_))) => {
+                self.fail(Reason::AgentFailed, error.to_string());
+                Ok(Carried::Nothing)
+            }
             outcome => outcome,
         }
     }

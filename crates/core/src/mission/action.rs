@@ -1,12 +1,16 @@
 //! Each thing that can be done to a mission, begun again when it loses a race with someone's git.
 
-use px_review::Retries;
+use px_review::{Attention, Retries};
 
+use super::record::MESSAGES;
 use super::session::Session;
 use super::submission::{self, Stage};
-use super::{IntegrateOptions, active, bookkeeping, draft, gates, integrate, rebase, worktree};
+use super::{
+    IntegrateOptions, MissionError, active, bookkeeping, draft, gates, implement, integrate, notes,
+    rebase, worktree,
+};
 use crate::shared::change_loop::may_retry;
-use crate::{Error, Result};
+use crate::{Error, Question, Result};
 
 #[derive(Clone, Copy)]
 pub(super) enum Action<'a> {
@@ -15,6 +19,7 @@ pub(super) enum Action<'a> {
     Active,
     Handoff,
     Review,
+    HandBack,
     Approve,
     Rebase,
     ResolveConflict,
@@ -26,30 +31,67 @@ pub(super) async fn perform(mission: &mut Session, action: Action<'_>) -> Result
         gates::ensure_base_passes(mission).await?;
     }
     let mut retries = Retries::default();
-    let mut outcome = once(mission, action).await;
-    while let Err(error) = &outcome
-        && may_retry(&mut retries, &mission.project.context, &mission.project.repo, error)
-    {
-        if matches!(error, Error::Git(error) if error.may_come_from_gc()) {
-            repair_after_gc(mission);
+    let outcome = loop {
+        let Err(error) = once(mission, action).await else { break Ok(()) };
+        let slug = mission.record.slug.clone();
+        match error {
+            Error::Loop(px_review::Error::NeedsPerson(attention)) => {
+                if !ask(mission, &attention).await? {
+                    break Err(MissionError::NeedsPerson { slug, attention }.into());
+                }
+            }
+            Error::Loop(px_review::Error::UnreadMessages) => {
+                break Err(MissionError::Unread(slug).into());
+            }
+            _ if !may_retry(
+                &mut retries,
+                &mission.project.context,
+                &mission.project.repo,
+                &error,
+            ) =>
+            {
+                break Err(error);
+            }
+            Error::Git(error) if error.may_come_from_gc() => repair_after_gc(mission),
+            _ => {}
         }
-        outcome = once(mission, action).await;
-    }
+    };
     mission.turn = None;
     if outcome.is_err() && mission.claims_done {
         // The branch must not say that the task is done. The first error is the one to report.
+        let _ = notes::put_back(mission);
         let _ = bookkeeping::commit_bookkeeping(mission, mission.state());
     }
     outcome
 }
 
+/// Puts the agent's question to the person at the terminal, and says whether they answered.
+async fn ask(mission: &Session, attention: &Attention) -> Result<bool> {
+    let question = Question::Open(format!("{attention}\nYour answer, or nothing to stop here:"));
+    let answer = mission.project.context.ask(&question).await?.filter(|text| !text.is_empty());
+    answer.iter().try_for_each(|text| mission.records.append(MESSAGES, text))?;
+    Ok(answer.is_some())
+}
+
 async fn once(mission: &mut Session, action: Action<'_>) -> Result<()> {
+    // The agent would only ask again.
+    if matches!(
+        action,
+        Action::Draft | Action::Active | Action::ResolveConflict | Action::Integrate(_)
+    ) && let Some(attention) = mission.ledger.attention()?
+    {
+        return Err(px_review::Error::NeedsPerson(attention).into());
+    }
     match action {
         Action::Create => draft::create(mission).await,
         Action::Draft => draft::draft(mission).await,
         Action::Active => active::active(mission).await,
         Action::Handoff => active::handoff(mission).await,
         Action::Review => active::review(mission).await,
+        Action::HandBack => {
+            implement::take_persons_work(mission)?;
+            active::review(mission).await
+        }
         Action::Approve => active::approve(mission).await,
         Action::Rebase => {
             worktree::open(mission).await?;

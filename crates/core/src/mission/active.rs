@@ -21,11 +21,12 @@ pub(super) async fn active(mission: &mut Session) -> Result<()> {
     while !is_settled(mission)? {
         submission::submit(mission, Stage::Implement, &launcher).await?;
         // People may comment on the forge while the agents work.
-        if !forge::take_remarks(mission, Remarks::All).await? {
+        if forge::take_remarks(mission, Remarks::All).await? {
+            if !send_back(mission) {
+                return Err(mission.not_accepted());
+            }
+        } else if !mission.ledger.has_unread()? {
             break;
-        }
-        if !send_back(mission) {
-            return Err(mission.not_accepted());
         }
     }
     mission.ensure_no_person_objects()
@@ -55,6 +56,7 @@ fn is_settled(mission: &Session) -> Result<bool> {
     let awaits_person =
         mission.state() == State::Review && mission.ensure_no_person_objects().is_err();
     Ok((mission.state() == State::Approved || awaits_person)
+        && !mission.ledger.has_unread()?
         && bookkeeping::is_approved(mission, &mission.candidate()?))
 }
 

@@ -8,11 +8,12 @@ use px_review::GateRun;
 use super::action::{Action, perform};
 use super::repository::Repository;
 use super::session::Session;
+use super::tell::Told;
 use super::{
     Card, Cleaned, IntegrateOptions, LogEntry, NewCheckpoint, Options, Preview, Ran, ReviewSetup,
     Revision, RunOptions, Schedule, Setting, Setup, Slug, Summary, active, board, checkpoint,
-    clean, cleanup, draft, inspect, integrate, log, queue, repair, schedule, setup, status,
-    subject,
+    clean, cleanup, draft, inspect, integrate, log, notes, notify, queue, repair, schedule, setup,
+    status, subject, takeover, tell,
 };
 use crate::shared::Finding;
 use crate::{Context, Result};
@@ -73,6 +74,25 @@ impl Project {
     /// this while px runs it. Gives the file.
     pub fn checkpoint(&self, slug: Option<&str>, new: &NewCheckpoint) -> Result<PathBuf> {
         checkpoint::write_unlocked(&self.0, slug, new)
+    }
+
+    /// Sends a person's message to a mission, even one that a process is working on. One that has
+    /// landed gets a new mission that follows it up. Gives the mission that has the message.
+    pub async fn tell(&self, slug: &str, text: &str) -> Result<Slug> {
+        match tell::tell(&self.0, slug, text)? {
+            Told::Open(slug) => Ok(slug),
+            Told::FollowUp(session) => {
+                let mut mission = Mission(*session);
+                mission.perform(Action::Create).await?;
+                Ok(mission.summary().slug)
+            }
+        }
+    }
+
+    /// The git note with the plan and the reviews of a mission that has landed, if it has one.
+    pub fn note(&self, slug: Option<&str>) -> Result<Option<String>> {
+        let landing = subject::named(&self.0, slug)?.progress.landing;
+        Ok(landing.and_then(|landing| self.0.repo.note(notes::REF, landing.commit)))
     }
 
     /// Removes what landed missions and killed processes have left. Nothing unsaved is removed.
@@ -196,6 +216,17 @@ impl Mission {
         self.perform(Action::Review).await
     }
 
+    /// The program for a person to work in its worktree with: the agent's own, on its last
+    /// conversation, or else their shell. It is not confined. Call [`Self::hand_back`] afterwards.
+    pub async fn take_over(&mut self) -> Result<std::process::Command> {
+        takeover::command(&mut self.0).await
+    }
+
+    /// Commits what a person has left in the worktree, and has it checked and reviewed.
+    pub async fn hand_back(&mut self) -> Result<()> {
+        self.perform(Action::HandBack).await
+    }
+
     /// Hands off, and takes the user's word in place of a review. The checks and gates still count.
     /// It closes people's objections.
     pub async fn approve(&mut self) -> Result<()> {
@@ -239,6 +270,9 @@ impl Mission {
 
     async fn perform(&mut self, action: Action<'_>) -> Result<()> {
         self.0.ledger.renew_budget();
-        perform(&mut self.0, action).await
+        let before = self.summary();
+        let outcome = perform(&mut self.0, action).await;
+        notify::after(&self.0, &before, &outcome).await;
+        outcome
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use px_agents::AgentName;
 use px_git::DiffStat;
 
-use super::record::{LEDGER, STATE};
+use super::record::{LEDGER, MESSAGES, STATE};
 use super::repository::{self, Repository};
 use super::{LogEntry, State, Summary, log, status};
 use crate::Result;
@@ -77,7 +77,7 @@ pub(super) fn revision(project: &Repository) -> Result<Revision> {
     let stamp = |path: &Path| path.metadata().map(|file| (file.len(), file.modified().ok())).ok();
     project.repo.branches()?.hash(&mut hasher);
     for mission in repository::all_records(&project.repo).entries() {
-        let files = [STATE, LEDGER, log::ACCOUNT].map(|name| stamp(&mission.file(name)));
+        let files = [STATE, LEDGER, MESSAGES, log::ACCOUNT].map(|name| stamp(&mission.file(name)));
         (files, mission.is_claimed()).hash(&mut hasher);
     }
     for task in entries(&project.home().join(project.backlog()?.open.as_path())) {

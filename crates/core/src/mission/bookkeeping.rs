@@ -10,6 +10,7 @@ use super::record::Disposition;
 use super::session::Session;
 use crate::Result;
 use crate::shared::backlog::task::{self, id_in_name};
+use crate::shared::settings::RecordsPlace;
 
 const REVIEW_STATE: &str = "review-state.json";
 
@@ -69,7 +70,14 @@ pub(super) fn with_bookkeeping_of(
 pub(super) fn is_approved(mission: &Session, candidate: &Candidate) -> bool {
     let Some(approval) = mission.ledger.history().approval() else { return false };
     let compare = || -> Result<bool> {
-        let bare = |tree| with_bookkeeping_of(mission, tree, None);
+        let bare = |tree| -> Result<TreeId> {
+            let mut records = mission.project.repo.files(tree, &mission.dir())?;
+            records.retain(|_| {
+                mission.project.config.adapters.missions.records == RecordsPlace::Notes
+            });
+            let edits: Vec<_> = records.into_iter().map(|(path, _)| (path, None)).collect();
+            with_bookkeeping_of(mission, mission.project.repo.edit_tree(tree, &edits)?, None)
+        };
         let old_base = bare(approval.base_tree)?;
         let new_base = bare(candidate.base_tree)?;
         let carried = mission.project.repo.merge_trees(old_base, new_base, bare(approval.tree)?)?;

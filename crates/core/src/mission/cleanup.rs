@@ -7,7 +7,7 @@ use px_review::Landing;
 use super::record::{Record, ledger_name};
 use super::repository::Repository;
 use super::session::Session;
-use super::{MissionError, State, forge, landed, stats};
+use super::{MissionError, State, forge, landed, notes, stats};
 use crate::Result;
 use crate::shared::records::Records;
 
@@ -16,9 +16,10 @@ pub(super) fn has_leftovers(mission: &Session) -> Result<bool> {
         || mission.checkout().is_intact())
 }
 
-/// Finishes after a landing. It has landed whatever fails here, so a failure is a warning.
+/// Finishes after a landing. It has landed whatever fails here, so a failure to tidy is a warning.
 pub(super) async fn close(mission: &mut Session) -> Result<()> {
     if !mission.record.progress.closed {
+        notes::write(mission)?;
         let told =
             stats::record_landing(&mission.project, &mission.record, &mission.ledger.history());
         let tidied = remove_uncommitted_task(mission);

@@ -100,6 +100,9 @@ pub(super) async fn draft(mission: &mut Session) -> Result<()> {
     if mission.state() != State::Draft {
         return Ok(());
     }
+    if mission.options.quick {
+        write_plan(mission, &plan::without_placeholders(&mission.read_plan()?))?;
+    }
     if !plan::is_filled_in(&mission.read_plan()?) {
         let launcher = mission.launcher_for(&[Step::Draft])?;
         let values = json!({"request": mission.record.request, "dir": mission.dir()});

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::session::Session;
 use super::submission::{self, Stage};
-use super::{MissionError, State, active, implement, message, progress};
+use super::{MissionError, State, active, implement, message, notes, progress};
 use crate::Result;
 
 /// Verifies the mission for its landing, and makes the one commit. `given` is the user's message.
@@ -16,6 +16,7 @@ pub(super) async fn squash(
     mission: &mut Session,
     stage: Stage,
     given: Option<&str>,
+    signs_off: bool,
 ) -> Result<(Candidate, Option<Landing>)> {
     let launcher = mission.project.launcher()?;
     let change_loop = mission.project.change_loop(None);
@@ -27,7 +28,7 @@ pub(super) async fn squash(
         if candidate.tree == candidate.base_tree {
             return Ok((candidate, None));
         }
-        let message = given.map_or_else(|| message::compose(mission), str::to_owned);
+        let message = message::compose(mission, given, signs_off)?;
         if accepted.is_none() && has_hooks(mission)? {
             match change_loop.run_commit_hooks(&verified, &message).await? {
                 HookVerdict::Accepted { commit, tree } => {
@@ -72,7 +73,7 @@ fn has_hooks(mission: &Session) -> Result<bool> {
 fn take_files(mission: &Session, candidate: &Candidate, tree: TreeId) -> Result<()> {
     let context = &mission.project.context;
     context.note("a commit hook changed files, so the result is checked again");
-    let reason = "Take the changes of the pre-commit hook";
+    let reason = &*format!("workflow({}): take the changes of a hook", mission.record.slug);
     let new = NewCommit::new(tree, candidate.commit, reason);
     let commit = mission.project.repo.write_commit(new, &context.now())?;
     mission.ledger.hold("candidate", commit)?;
@@ -93,12 +94,13 @@ async fn ask_for_message(
     refusal: Objection,
 ) -> Result<()> {
     let said = text::ending(&refusal.detail, 500);
+    notes::put_back(mission)?;
     mission.project.context.note(format!("a hook refuses the commit's message: {said}"));
     let values = json!({"message": refused, "dir": mission.dir()});
     let prompt = render(include_str!("../../prompts/mission/message.md"), values)?;
     let step = mission.step(Step::Active, prompt);
     let step = Assignment::InWorktree(step, mission.checkout(), mission.base_tip()?);
-    let before = mission.tip()?;
+    let before = mission.project.repo.commit(mission.tip()?)?;
     // An agent that is resumed hears only this.
     let detail = "A hook refused the message for this work's one commit. Change no file. End your \
                   reply with another, as {\"status\": \"done\", \"message\": \"...\"}.";
@@ -107,6 +109,6 @@ async fn ask_for_message(
     let work = mission.project.change_loop(Some(launcher)).work(&mission.ledger, step).await;
     mission.ledger.set_objections(Step::Active, &[])?;
     let work = work?;
-    message::take(mission, &work, before)?;
-    implement::commit_leftovers(mission, &work)
+    message::take_another(mission, &work, &before)?;
+    implement::record_work(mission, work.agent.as_str())
 }

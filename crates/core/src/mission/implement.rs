@@ -1,16 +1,20 @@
 //! What the implementer is asked, and what px does when it has finished.
 
 use px_agents::Step;
+use px_git::FileStat;
 use px_review::{Assignment, Work, render};
 use serde_json::json;
 
 use super::forge::{self, Remarks};
 use super::repository::Repository;
 use super::session::Session;
-use super::{NewCheckpoint, State, checkpoint, progress, worktree};
+use super::{NewCheckpoint, State, bookkeeping, checkpoint, message, progress, worktree};
 use crate::Result;
 use crate::shared::UserRepo;
 use crate::shared::method::{self, Delivery, Method};
+
+/// How many files a checkpoint of px's own lists.
+const MAX_ROWS: usize = 50;
 
 /// The implementer's step, if there is anything for it to do.
 pub(super) async fn assignment(mission: &mut Session) -> Result<Option<Assignment>> {
@@ -19,20 +23,20 @@ pub(super) async fn assignment(mission: &mut Session) -> Result<Option<Assignmen
         forge::take_remarks(mission, Remarks::All).await?;
     }
     let is_implemented = mission.state() >= State::Active;
-    if is_implemented && !is_fix {
+    if is_implemented && !is_fix && !mission.ledger.has_unread()? {
         return Ok(None);
     }
     if let Some(method) = mission.options.method.clone().filter(|_| !is_implemented) {
         return by_method(mission, &*method).await.map(|()| None);
     }
     let gates = mission.project.config.verification(None, &Default::default())?;
-    let latest = checkpoint::latest(&mission.dir_on_disk());
     let values = json!({
         "request": mission.record.request,
         "dir": mission.dir(),
         "branch": mission.record.branch,
         "gate": gates.first().map(|gate| &gate.command),
-        "checkpoint": latest.map_or(1, |(last, _)| last.saturating_add(1)),
+        "subjects": message::recent_subjects(mission)?.join("\n"),
+        "is_quick": mission.options.quick,
     });
     let prompt = render(include_str!("../../prompts/mission/active.md"), values)?;
     let step = mission.step(Step::Active, prompt);
@@ -40,14 +44,46 @@ pub(super) async fn assignment(mission: &mut Session) -> Result<Option<Assignmen
 }
 
 pub(super) fn take_work(mission: &mut Session, work: &Work) -> Result<()> {
-    commit_leftovers(mission, work)?;
+    message::take(mission, work)?;
+    record_work(mission, work.agent.as_str())?;
     progress::enter(mission, State::Active)
 }
 
-pub(super) fn commit_leftovers(mission: &Session, work: &Work) -> Result<()> {
-    if let Some(checkout) = mission.checkout_on_branch().ok().filter(|_| !work.commits) {
-        let message = format!("{}\n\nCommitted by px for {}.", mission.record.title, work.agent);
-        checkout.commit_all(&message, &mission.project.context.now())?;
+/// For what a person has left in the worktree.
+pub(super) fn take_persons_work(mission: &mut Session) -> Result<()> {
+    mission.checkout_on_branch()?;
+    message::read_commits(mission)?;
+    record_work(mission, "a person")?;
+    progress::enter(mission, mission.state().max(State::Active))
+}
+
+/// Commits whatever is left uncommitted, with a checkpoint of what px sees if there is no other.
+/// Where the worktree is off its branch, the handoff says so.
+pub(super) fn record_work(mission: &Session, author: &str) -> Result<()> {
+    let Ok(checkout) = mission.checkout_on_branch() else { return Ok(()) };
+    let Repository { repo, context, .. } = &mission.project;
+    checkout.reveal_hidden_changes()?;
+    let message = format!("workflow({}): commit what {author} left", mission.record.slug);
+    checkout.commit_all(&message, &context.now())?;
+    if checkpoint::objection(&mission.dir_on_disk())?.is_none() {
+        return Ok(());
+    }
+    let candidate = mission.candidate()?;
+    let mut files = repo.diff_stat(candidate.base_tree, candidate.tree)?.files;
+    files.retain(|file| !bookkeeping::owns(mission, &file.path));
+    let row = |file: &FileStat| {
+        (
+            format!("{} is changed", file.path),
+            format!("+{} -{}, as px saw it", file.added, file.removed),
+        )
+    };
+    let evidence: Vec<_> = files.iter().take(MAX_ROWS).map(row).collect();
+    if !evidence.is_empty() {
+        let name = format!("The work of {author}");
+        checkpoint::write(
+            mission,
+            &NewCheckpoint { name, next_action: "review".into(), evidence },
+        )?;
     }
     Ok(())
 }

@@ -23,8 +23,10 @@ use crate::Result;
 pub struct IntegrateOptions {
     /// Leave out the gates of `config/integration-pipelines.json`. The verification command runs.
     pub no_integration_gates: bool,
-    /// The message of the commit, in place of px's own.
+    /// The message of the commit, in place of the agent's.
     pub message: Option<String>,
+    /// Add a `Signed-off-by` line in the user's name.
+    pub signoff: bool,
 }
 
 /// What a landing would do.
@@ -146,6 +148,9 @@ async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
     if !merged_on_forge {
         ensure_was_approved(mission)?;
     }
+    if mission.ledger.has_unread()? {
+        return Err(px_review::Error::UnreadMessages.into());
+    }
     worktree::open(mission).await?;
     if !merged_on_forge && forge::take_remarks(mission, Remarks::Blocking).await? {
         return Err(mission.not_accepted());
@@ -160,7 +165,8 @@ async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
     }
 
     let stage = Stage::Landing { integration_gates: !how.no_integration_gates, merged_on_forge };
-    let (candidate, landing) = hooks::squash(mission, stage, how.message.as_deref()).await?;
+    let (candidate, landing) =
+        hooks::squash(mission, stage, how.message.as_deref(), how.signoff).await?;
     let Some(landing) = landing else {
         return announce_landing(mission, candidate.base, candidate.commit);
     };

@@ -65,7 +65,7 @@ pub(super) fn log(project: &Repository, slug: Option<&str>) -> Result<(Vec<LogEn
 pub(super) fn live_log(project: &Repository, slug: &Slug) -> Result<Vec<LogEntry>> {
     let mut entries: Vec<LogEntry> = Vec::new();
     for name in [ACCOUNT, EARLIER_OUTPUT, OUTPUT] {
-        entries.extend(project.records_of(slug).replay(name)?);
+        entries.extend(project.records_of(slug).replay::<LogEntry>(name)?);
     }
     entries.sort_by_key(|entry| entry.time);
     Ok(entries)

@@ -22,6 +22,8 @@ mod integrate;
 mod landed;
 mod log;
 mod message;
+mod notes;
+mod notify;
 mod options;
 mod plan;
 mod progress;
@@ -39,6 +41,8 @@ mod status;
 mod subject;
 mod submission;
 mod summary;
+mod takeover;
+mod tell;
 mod turns;
 mod worktree;
 

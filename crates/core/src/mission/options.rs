@@ -24,6 +24,8 @@ pub struct Options {
     pub allow: Vec<String>,
     /// Start no agent unless the gate passes on the base.
     pub require_green_base: bool,
+    /// Have no agent write a plan. The request stands for it.
+    pub quick: bool,
 }
 
 impl Options {

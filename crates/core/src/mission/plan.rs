@@ -39,6 +39,13 @@ pub(super) fn is_filled_in(plan: &str) -> bool {
     !plan.trim().is_empty() && !plan.lines().any(is_open)
 }
 
+/// `plan` without the sections that are still to be filled in.
+pub(super) fn without_placeholders(plan: &str) -> String {
+    let mut sections = plan.split("\n## ");
+    let head = sections.next().into_iter();
+    head.chain(sections.filter(|section| is_filled_in(section))).collect::<Vec<_>>().join("\n## ")
+}
+
 pub(super) fn base(plan: &str) -> Option<BranchName> {
     plan.lines().find_map(|line| line.strip_prefix(BASE_KEY)?.trim().parse().ok())
 }

@@ -5,7 +5,7 @@ use px_review::Objection;
 
 use super::record::Disposition;
 use super::session::Session;
-use super::{State, bookkeeping};
+use super::{State, bookkeeping, notes};
 use crate::{EventKind, Result};
 
 /// Stands for the user where a reviewer is named.
@@ -19,7 +19,11 @@ pub(super) fn enter(mission: &mut Session, state: State) -> Result<()> {
         mission.project.context.emit(EventKind::Mission(state));
     }
     mission.claims_done = false;
-    if state == State::Done { Ok(()) } else { bookkeeping::commit_bookkeeping(mission, state) }
+    if state == State::Done {
+        return Ok(());
+    }
+    notes::put_back(mission)?;
+    bookkeeping::commit_bookkeeping(mission, state)
 }
 
 pub(super) fn end_review_round(mission: &mut Session, reviewer: AgentName, is_approved: bool) {

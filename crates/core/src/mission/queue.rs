@@ -12,7 +12,7 @@ use super::schedule::Entry;
 use super::session::Session;
 use super::{
     IntegrateOptions, MissionError, Options, Schedule, State, Summary, active, draft, gates,
-    integrate, landed,
+    integrate, landed, notify,
 };
 use crate::{Error, EventKind, Result};
 
@@ -111,8 +111,10 @@ async fn run_one(project: &Repository, record: Record, how: &RunOptions) -> Ran 
     }
     match Session::claim(project, record, &how.mission) {
         Ok(mut mission) => {
-            let error = run_to_the_end(&mut mission, how).await.err();
-            Ran { summary: mission.summary(), error }
+            let before = mission.summary();
+            let outcome = run_to_the_end(&mut mission, how).await;
+            notify::after(&mission, &before, &outcome).await;
+            Ran { summary: mission.summary(), error: outcome.err() }
         }
         Err(error) => Ran { summary, error: Some(error) },
     }
@@ -140,6 +142,7 @@ async fn run_to_the_end(mission: &mut Session, how: &RunOptions) -> Result<()> {
                     .context
                     .note("it did not pass at the landing, and goes back to its agent");
             }
+            Err(Error::Mission(MissionError::Unread(_))) => {}
             outcome => return outcome,
         }
     }

@@ -107,8 +107,10 @@ fn replayed(mission: &Session, own: &Candidate, mut onto: CommitId) -> Result<Op
 }
 
 fn collapsed(mission: &Session, tree: TreeId, onto: CommitId) -> Result<CommitId> {
-    let message =
-        format!("{}\n\nRebased on {} as one commit.", mission.record.title, mission.record.base);
+    let message = format!(
+        "workflow({}): rebase on {} as one commit",
+        mission.record.slug, mission.record.base
+    );
     Ok(mission
         .project
         .repo
@@ -149,10 +151,21 @@ impl Proposer for Resolution<'_> {
     async fn assignment(&mut self) -> Result<Option<Assignment>> {
         let mission = self.mission;
         let arrived = mission.project.repo.range(&[self.own.base], self.onto)?;
-        let arrived: Vec<_> = arrived.iter().map(px_git::Commit::subject).collect();
+        let paths = self.conflict.paths();
+        let describe = |commit: &px_git::Commit| {
+            let changes = mission.project.repo.changes_of(commit).unwrap_or_default();
+            match changes.iter().any(|change| paths.contains(&change.path)) {
+                true => format!("{} {}\n", commit.id, commit.text().trim()),
+                false => format!("{} {}", commit.id, commit.subject()),
+            }
+        };
+        let arrived: Vec<_> = arrived.iter().map(describe).collect();
+        let gates = mission.project.config.verification(None, &Default::default())?;
         let values = json!({
             "request": mission.record.request, "dir": mission.dir(), "base": mission.record.base,
             "conflicts": self.conflict.messages.join("\n"), "arrived": arrived.join("\n"),
+            "own": self.own.commit, "fork": self.own.base, "onto": self.onto,
+            "gate": gates.first().map(|gate| &gate.command),
         });
         let prompt = render(include_str!("../../prompts/mission/conflict.md"), values)?;
         let mut start = StartingPoint::new(self.onto, mission.records.path().to_owned());

@@ -17,6 +17,7 @@ use crate::{Error, Result};
 
 pub(super) const STATE: &str = "state.json";
 pub(super) const LEDGER: &str = "ledger.json";
+pub(super) const MESSAGES: &str = "messages.jsonl";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +40,9 @@ pub(super) struct Record {
     /// The ledger, as it was when the record was read.
     #[serde(skip)]
     pub(super) history: History,
+    /// How many messages people had sent it by then.
+    #[serde(skip)]
+    pub(super) messages: usize,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,9 +53,15 @@ pub(super) struct Progress {
     /// The digest of the settings under which it last failed a check or a gate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) failed_under: Option<u64>,
-    /// The agent's message for the commit that lands.
+    /// The message for the commit that lands, as the agent gave it in an answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) message: Option<String>,
+    /// The same, as its own commits have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) committed_message: Option<String>,
+    /// While its branch is without the plan and the checkpoints, the commit that has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) records_at: Option<CommitId>,
     /// Whether a draft agent has finished.
     pub(super) drafted: bool,
     /// `MISSION.md` as it was before any implementer could edit it.
@@ -113,7 +123,8 @@ impl Record {
         let Some(record) = records.load::<Self>(STATE).map_err(damage_to(slug))? else {
             return Ok(None);
         };
-        Ok(Some(Self { history: load_history(records, slug)?, ..record }))
+        let messages = records.replay::<String>(MESSAGES)?.len();
+        Ok(Some(Self { history: load_history(records, slug)?, messages, ..record }))
     }
 
     pub(super) fn save(&self, records: &Records) -> Result<()> {

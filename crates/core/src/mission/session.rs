@@ -9,7 +9,7 @@ use px_review::{
     AgentStep, AuthorWorktree, Budget, Candidate, History, Landing, Ledger, Objection,
 };
 
-use super::record::{LEDGER, Progress, Record, ledger_name};
+use super::record::{LEDGER, MESSAGES, Progress, Record, ledger_name};
 use super::repository::Repository;
 use super::turns::Turn;
 use super::{MissionError, Options, State, Summary, fork, log, plan, stats};
@@ -83,6 +83,7 @@ impl Session {
         allowed.sort();
         allowed.dedup();
         let context = &mut mission.project.context;
+        context.host.meter = context.host.meter.for_a_change();
         context.observer = log::recording(context, &records);
         context.observer = stats::recording(context, &project.name(), &mission.record.slug);
         Ok(mission)
@@ -94,6 +95,8 @@ impl Session {
         project.context = project.context.for_mission(&record.slug);
         let budget = Budget::Shared(project.config.adapters.review.max_fix_rounds);
         let ledger = Ledger::new(&project.repo, ledger_name(&record.slug), budget);
+        let records = project.records_of(&record.slug);
+        let ledger = ledger.with_inbox(Step::Active, move || records.replay(MESSAGES));
         Ok(Self {
             backlog: project.backlog()?,
             records: project.records_of(&record.slug),
@@ -111,7 +114,8 @@ impl Session {
     }
 
     pub(super) fn summary(&self) -> Summary {
-        Summary::of(&Record { history: self.ledger.history(), ..self.record.clone() })
+        let messages = self.ledger.messages().unwrap_or_default().len();
+        Summary::of(&Record { history: self.ledger.history(), messages, ..self.record.clone() })
     }
 
     pub(super) fn state(&self) -> State {
@@ -129,6 +133,17 @@ impl Session {
 
     pub(super) fn implementer(&self) -> Option<AgentName> {
         self.ledger.history().agent(Step::Active).cloned()
+    }
+
+    /// Its name, and who wrote and reviewed it, as trailers.
+    pub(super) fn credits(&self) -> Vec<String> {
+        let implementer = self.implementer().map(|agent| format!("Implementer: {agent}"));
+        let reviewer = self.record.progress.reviewer().map(|agent| format!("Reviewer: {agent}"));
+        [format!("Mission: {}", self.record.slug)]
+            .into_iter()
+            .chain(implementer)
+            .chain(reviewer)
+            .collect()
     }
 
     /// What the implementer's next run has to mend.

@@ -15,7 +15,7 @@ use super::repository::Repository;
 use super::{MissionError, inspect};
 use crate::Result;
 use crate::shared::change_loop;
-use crate::shared::settings::{FILE_NAME, Provider, Recipe, detect};
+use crate::shared::settings::{FILE_NAME, Provider, Recipe, RecordsPlace, detect};
 
 /// What [`Project::setup`] found.
 #[derive(Clone, Debug, Serialize)]
@@ -150,6 +150,9 @@ fn write_setup(project: &Repository, given: Option<&str>, commands: Commands) ->
     let set_up = commands.set_up.or(config.adapters.missions.setup_command.clone());
     let mut values = vec![("verification", "command", json!(commands.gate))];
     values.extend(set_up.as_ref().map(|command| ("missions", "setupCommand", json!(command))));
+    if config.source.is_none() && !project.side.has_folder(&project.missions_dir())? {
+        values.push(("missions", "records", json!(RecordsPlace::Notes)));
+    }
     Ok(Setup {
         sandbox: change_loop::sandbox(context, repo, config).settings(drop)?.level,
         path: write_config(project, values)?,

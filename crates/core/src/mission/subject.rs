@@ -212,9 +212,13 @@ fn record_for_task(project: &Repository, task: &Task) -> Result<Record> {
     Ok(Record { task_file: Some(task.file_name()), ..record })
 }
 
+pub(super) fn title_of(text: &str) -> String {
+    printable(&headline(text, TITLE_LENGTH))
+}
+
 fn new_record(project: &Repository, slug: Slug, title: &str, request: &str) -> Result<Record> {
     Ok(Record {
-        title: printable(&headline(title, TITLE_LENGTH)),
+        title: title_of(title),
         request: request.to_owned(),
         task_file: None,
         branch: project.branch_of(&slug)?,
@@ -222,6 +226,7 @@ fn new_record(project: &Repository, slug: Slug, title: &str, request: &str) -> R
         base: project.base.clone(),
         progress: Progress::default(),
         history: History::default(),
+        messages: 0,
         slug,
     })
 }

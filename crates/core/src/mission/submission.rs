@@ -8,16 +8,16 @@ use px_agents::{Launcher, Step};
 use px_git::RepoPath;
 use px_review::{
     Assignment, Candidate, ConflictMarkers, Examination, Objection, Policy, Proposal, Proposer,
-    ReviewRequest, Round, Verified, Work, render,
+    ReviewRequest, Round, Source, Verified, Work, render,
 };
 use serde_json::json;
 
 use super::session::Session;
 use super::{
-    MissionError, State, bookkeeping, checkpoint, forge, gates, implement, progress, rebase,
-    restrictions, worktree,
+    MissionError, State, bookkeeping, checkpoint, forge, gates, implement, message, notes,
+    progress, rebase, restrictions, worktree,
 };
-use crate::shared::settings::{NO_GATE, panel};
+use crate::shared::settings::{NO_GATE, RecordsPlace, panel};
 use crate::{Error, Result};
 
 /// Why a mission goes through the loop.
@@ -164,7 +164,11 @@ fn blockers(mission: &Session) -> Result<Vec<Objection>> {
 }
 
 fn for_handoff(mission: &mut Session, stage: Stage) -> Result<Proposal> {
-    let blockers = blockers(mission)?;
+    let mut blockers = blockers(mission)?;
+    if stage == Stage::Implement {
+        // px has written a checkpoint if there was any work to describe.
+        blockers.retain(|blocker| blocker.source != Source::Check("checkpoint".into()));
+    }
     if !blockers.is_empty() {
         return Ok(Proposal::Incomplete(blockers));
     }
@@ -206,7 +210,9 @@ fn for_landing(
 ) -> Result<Proposal> {
     let areas = changed_areas(mission)?;
     mission.claims_done = true;
+    notes::put_back(mission)?;
     bookkeeping::commit_bookkeeping(mission, State::Done)?;
+    notes::take_out(mission)?;
     let candidate = mission.candidate()?;
     let mut policy = policy(mission, &candidate, &areas)?;
     if integration_gates {
@@ -241,8 +247,7 @@ fn review_request(mission: &Session) -> Result<ReviewRequest> {
     let plan = mission.record.progress.plan.as_deref().unwrap_or_default();
     // The request stands in the brief once already.
     let plan: Vec<_> = plan.lines().filter(|line| !line.starts_with('>')).collect();
-    let values =
-        json!({"request": mission.record.request, "plan": plan.join("\n"), "dir": mission.dir()});
+    let values = json!({"request": mission.record.request, "plan": plan.join("\n"), "dir": mission.dir(), "message": message::text(mission), "lands": mission.project.config.adapters.missions.records == RecordsPlace::Commit});
     let mut request = ReviewRequest::default();
     request.brief = render(include_str!("../../prompts/mission/review.md"), values)?;
     let settings = &mission.project.config.adapters.review;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use px_agents::{AgentName, Step};
 use px_git::{BranchName, CommitId};
-use px_review::{BaseGate, Objection};
+use px_review::{Attention, BaseGate, Objection};
 use serde::Serialize;
 
 use super::record::Record;
@@ -60,6 +60,9 @@ pub struct Summary {
     /// The gates that failed beside others, and passed alone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flaky_gates: Vec<String>,
+    /// What its agent waits for a person to answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attention: Option<Attention>,
 }
 
 impl Summary {
@@ -83,6 +86,7 @@ impl Summary {
             notice: None,
             base_gate: None,
             flaky_gates: Vec::new(),
+            attention: None,
         }
     }
 
@@ -93,6 +97,9 @@ impl Summary {
         let by_people = history.person_objections().iter().filter(|it| !objections.contains(it));
         objections.extend(by_people.cloned().collect::<Vec<_>>());
         let is_open = !matches!(progress.state, State::Backlog | State::Done);
+        let attention = history.attention(record.messages).filter(|_| is_open).cloned();
+        let asks =
+            attention.as_ref().map(|it| format!("{it}\nAnswer with `px tell {slug} \"...\"`"));
         Self {
             branch: is_open.then(|| record.branch.clone()),
             worktree: is_open.then(|| record.worktree.clone()),
@@ -105,9 +112,10 @@ impl Summary {
             objections,
             base_gate: history.base_gate(),
             flaky_gates: history.flaky_gates().iter().cloned().collect(),
-            notice: awaits_person.then(|| {
+            notice: asks.or(awaits_person.then(|| {
                 format!("a person asked for changes, so it waits for `px review {slug} --approve`")
-            }),
+            })),
+            attention,
             ..Self::bare(slug.clone(), progress.state, title.clone(), base.clone())
         }
     }

@@ -7,7 +7,7 @@ use px_git::RepoPath;
 
 use super::record::Record;
 use super::session::Session;
-use super::{MissionError, State, bookkeeping};
+use super::{MissionError, State, bookkeeping, notes};
 use crate::Result;
 
 /// Makes the worktree ready for work: made again if it was deleted, set up, and rid of what an
@@ -30,6 +30,7 @@ pub(super) async fn open(mission: &mut Session) -> Result<()> {
     }
     let change_loop = mission.project.change_loop(None);
     change_loop.restore(&mission.author_worktree())?;
+    notes::put_back(mission)?;
     change_loop.prepare(&mission.checkout()).await?;
     mission.save()?;
     for folder in [&mission.dir(), &mission.backlog.open, &mission.backlog.completed] {

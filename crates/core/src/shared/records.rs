@@ -121,11 +121,11 @@ impl Records {
         let mut line =
             serde_json::to_vec(record).map_err(|error| FileError::invalid(&path, error))?;
         line.push(b'\n');
-        Ok(store::append(&path, &line)?)
+        Ok(store::append_line(&path, &line)?)
     }
 
     /// The records of a JSON Lines file. A line that a kill cut short is no record.
-    pub(crate) fn replay<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
+    pub(crate) fn replay<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>, FileError> {
         let path = self.file(name);
         let bytes = match std::fs::read(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),

@@ -5,7 +5,7 @@ use gix::bstr::ByteSlice;
 use super::{Conflict, ConflictedFile, Pick, attributes};
 use crate::{Entry, Error, FileKind, Repo, RepoPath, Result, TreeId};
 
-const MERGE: &str = "merge-tree --write-tree -z";
+const MERGE: &str = "-c merge.conflictStyle=diff3 merge-tree --write-tree -z";
 /// `GIT_ATTR_SOURCE` came with 2.41, and crashes `merge-tree` there and in 2.42.0.
 const READS_ATTRIBUTES_FROM_A_TREE: [u32; 2] = [2, 43];
 

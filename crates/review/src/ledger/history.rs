@@ -6,7 +6,7 @@ use px_agents::{AgentName, Conversation, Family, Step};
 use px_git::TreeId;
 use serde::{Deserialize, Serialize};
 
-use crate::{BaseGate, Objection};
+use crate::{Attention, BaseGate, Objection};
 
 /// The stored part of a [`Ledger`](crate::Ledger).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,28 @@ pub struct History {
     pub(crate) base_gate: Option<BaseGate>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) flaky_gates: BTreeSet<String>,
+    /// What an agent has asked, each with how many messages from people came before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) asked: Vec<(usize, Attention)>,
+    /// Whether the last of those has had no other outcome since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_waiting: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) reviews: Vec<EarlierReview>,
+}
+
+/// A review that a change has had.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EarlierReview {
+    /// Who gave it.
+    pub reviewer: AgentName,
+    /// Whether it let the change land.
+    pub approved: bool,
+    /// What it found, in words.
+    pub findings: Vec<String>,
+    /// The end of what the author said after the fix round that followed.
+    pub reply: Option<String>,
 }
 
 /// The change that a reviewer or a person saw.
@@ -58,6 +80,8 @@ pub(crate) struct Thread {
     pub(crate) objections: Vec<Objection>,
     /// The [source](crate::StartingPoint::source) that its saved work is for.
     pub(crate) source: Option<TreeId>,
+    /// How many messages from people it had been given when it last ended.
+    pub(crate) heard: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -115,6 +139,17 @@ impl History {
         &self.waivers
     }
 
+    /// What an agent waits for, given how many messages people have sent.
+    pub fn attention(&self, messages: usize) -> Option<&Attention> {
+        let (before, attention) = self.asked.last()?;
+        (self.is_waiting && *before == messages).then_some(attention)
+    }
+
+    /// Its latest reviews, the oldest first.
+    pub fn reviews(&self) -> &[EarlierReview] {
+        &self.reviews
+    }
+
     /// How the gate that it last failed did on its base.
     pub fn base_gate(&self) -> Option<BaseGate> {
         self.base_gate
@@ -128,6 +163,11 @@ impl History {
     /// What the next run of `step` has to mend.
     pub fn objections(&self, step: Step) -> &[Objection] {
         self.steps.get(&step).map_or(&[], |thread| &thread.objections)
+    }
+
+    /// The conversation in which an agent last did `step`.
+    pub fn conversation(&self, step: Step) -> Option<&Conversation> {
+        self.steps.get(&step)?.conversation.as_ref()
     }
 
     /// The last agent to finish `step`.

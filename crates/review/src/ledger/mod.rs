@@ -9,9 +9,9 @@ use px_agents::store::FileError;
 use px_agents::{AgentName, Family, Step};
 use px_git::{CommitId, Repo, TreeId};
 
-pub use self::history::{Approval, History, Waiver};
+pub use self::history::{Approval, EarlierReview, History, Waiver};
 pub(crate) use self::history::{Progress, Thread};
-use crate::{Candidate, Objection, Result, Source};
+use crate::{Attention, Candidate, Objection, Result, Source};
 
 /// How often a change may go back to its authors in one command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,9 @@ pub enum Budget {
 /// Keeps a history for the next process. It is given `None` when there is no more to keep.
 type Store = Arc<dyn Fn(Option<&History>) -> Result<(), FileError> + Send + Sync>;
 
+/// Reads what people have said, the oldest first.
+type Inbox = Arc<dyn Fn() -> Result<Vec<String>, FileError> + Send + Sync>;
+
 /// The account of one change. Clones share it. Each entry is stored before it is acted on.
 #[derive(Clone)]
 pub struct Ledger {
@@ -34,6 +37,7 @@ pub struct Ledger {
     budget: Budget,
     store: Option<Store>,
     whole: Option<Box<Ledger>>,
+    inbox: Option<(Step, Inbox)>,
     state: Arc<Mutex<State>>,
 }
 
@@ -53,7 +57,15 @@ impl Ledger {
     /// is under way may have it.
     pub fn new(repo: &Repo, name: impl Into<String>, budget: Budget) -> Self {
         let name = name.into();
-        Self { repo: repo.clone(), name, budget, store: None, whole: None, state: Arc::default() }
+        Self {
+            repo: repo.clone(),
+            name,
+            budget,
+            store: None,
+            whole: None,
+            inbox: None,
+            state: Arc::default(),
+        }
     }
 
     /// Goes on from `history`, and gives each later one to `store`: `None` once the change is over.
@@ -66,6 +78,39 @@ impl Ledger {
         self.state().history = history;
         self.store = Some(Arc::new(store));
         self
+    }
+
+    /// Has every step that writes, and every reviewer, told what `inbox` gives. Nothing lands before
+    /// `reader` has had all of it. A sender adds to it under [`Landing::exclude`](crate::Landing::exclude).
+    #[must_use]
+    pub fn with_inbox(
+        mut self,
+        reader: Step,
+        inbox: impl Fn() -> Result<Vec<String>, FileError> + Send + Sync + 'static,
+    ) -> Self {
+        self.inbox = Some((reader, Arc::new(inbox)));
+        self
+    }
+
+    /// What people have said, the oldest first.
+    pub fn messages(&self) -> Result<Vec<String>> {
+        match (&self.inbox, &self.whole) {
+            (Some((_, inbox)), _) => Ok(inbox()?),
+            (None, Some(whole)) => whole.messages(),
+            (None, None) => Ok(Vec::new()),
+        }
+    }
+
+    /// Whether a message has come since its reader last ran.
+    pub fn has_unread(&self) -> Result<bool> {
+        let Some((reader, inbox)) = &self.inbox else { return Ok(false) };
+        Ok(inbox()?.len() > self.thread(*reader).heard)
+    }
+
+    /// What an agent waits for, unless a person has said something since.
+    pub fn attention(&self) -> Result<Option<Attention>> {
+        let messages = self.messages()?.len();
+        Ok(self.state().history.attention(messages).cloned())
     }
 
     /// Makes this the account of a part of a larger change, whose authors its authors are too.
@@ -128,6 +173,7 @@ impl Ledger {
     pub fn person_objects(&self, step: Step, objections: &[Objection]) -> Result<()> {
         Ok(self.update(|history| {
             history.approval = None;
+            history.is_waiting = false;
             history.person_objections.extend_from_slice(objections);
             history.steps.entry(step).or_default().objections.extend_from_slice(objections);
         })?)

@@ -50,8 +50,17 @@ pub(super) enum Order {
     Start(Slug),
     Approve(Slug),
     RequestChanges(Slug, String),
+    /// A message, and the question that it answers if there is one.
+    Tell {
+        slug: Slug,
+        asked: Option<String>,
+        text: String,
+    },
     Integrate(Slug),
-    Abandon { slug: Slug, is_dirty: bool },
+    Abandon {
+        slug: Slug,
+        is_dirty: bool,
+    },
     Stop(Slug),
 }
 
@@ -63,6 +72,7 @@ impl Order {
             Self::Start(slug)
             | Self::Approve(slug)
             | Self::RequestChanges(slug, _)
+            | Self::Tell { slug, .. }
             | Self::Integrate(slug)
             | Self::Abandon { slug, .. }
             | Self::Stop(slug) => Some(slug),

@@ -82,6 +82,9 @@ fn show(
                 if keys::name(&event).as_deref() == Some("ctrl-l") {
                     terminal.clear()?;
                 }
+                if keys::name(&event).as_deref() == Some("ctrl-z") {
+                    terminal.suspend()?;
+                }
                 if let Some(mut program) = app.handle(&event)
                     && let Err(error) = terminal.lend(&mut program)?
                 {

@@ -89,6 +89,14 @@ impl Terminal {
         self.screen.resize(size.into())
     }
 
+    /// Stops px as Ctrl-Z stops any program, until the shell has it go on.
+    pub(super) fn suspend(&mut self) -> io::Result<()> {
+        give_back();
+        px_os::suspend()?;
+        take()?;
+        self.clear()
+    }
+
     /// Runs a shell or an editor in the interface's place. The inner error is the program's.
     pub(super) fn lend(&mut self, program: &mut Command) -> io::Result<io::Result<ExitStatus>> {
         give_back();

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use px_agents::store::FileError;
 use px_agents::text::bullets;
 use px_git::{BranchName, RepoPath};
-use px_review::Objection;
+use px_review::{Attention, Objection};
 
 use crate::shared::model::{Slug, State};
 
@@ -68,6 +68,12 @@ pub enum MissionError {
     BaseFails { base: BranchName, command: String },
     #[error("a hook refuses the message of the commit: {output}")]
     MessageRefused { slug: Slug, output: String },
+    #[error("{slug} waits for you: {attention}")]
+    NeedsPerson { slug: Slug, attention: Attention },
+    #[error("{0} has a message that its agent has not read")]
+    Unread(Slug),
+    #[error("an agent cannot send a message, or take a mission over, in a person's name")]
+    MessageByAgent,
 }
 
 fn names(slugs: &[Slug], separator: &str) -> String {
@@ -136,7 +142,13 @@ impl MissionError {
             Self::MessageRefused { slug, .. } => {
                 format!("give one that it takes with `px integrate {slug} --message`")
             }
-            Self::ApprovalByAgent | Self::RepairByAgent | Self::Forge(_) => return None,
+            Self::NeedsPerson { slug, .. } => {
+                format!("answer with `px tell {slug} \"...\"`, then run the command again")
+            }
+            Self::Unread(slug) => format!("`px run {slug}` gives it to the agent, and then lands"),
+            Self::MessageByAgent | Self::ApprovalByAgent | Self::RepairByAgent | Self::Forge(_) => {
+                return None;
+            }
         })
     }
 
@@ -149,6 +161,8 @@ impl MissionError {
                 | Self::Unresolved { .. }
                 | Self::HeldBack { .. }
                 | Self::BaseFails { .. }
+                | Self::NeedsPerson { .. }
+                | Self::Unread(_)
                 | Self::MessageRefused { .. }
                 | Self::UnknownDependency { .. }
                 | Self::AwaitsPerson { .. }

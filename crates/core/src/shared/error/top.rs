@@ -95,9 +95,11 @@ impl Error {
         match self {
             Self::Agent(px_agents::Error::Cancelled) => Exit::Interrupted,
             Self::Agent(error) if error.is_failed_work() => Exit::DidNotPass,
-            Self::Agent(px_agents::Error::Denied { .. })
+            Self::Agent(px_agents::Error::Denied { .. } | px_agents::Error::OverBudget(_))
             | Self::Loop(
                 px_review::Error::PersonObjects(_)
+                | px_review::Error::NeedsPerson(_)
+                | px_review::Error::UnreadMessages
                 | px_review::Error::Tampered(_)
                 | px_review::Error::NeedsIgnoredFiles { .. },
             ) => Exit::DidNotPass,

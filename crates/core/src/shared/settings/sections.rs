@@ -126,6 +126,17 @@ pub(crate) struct Missions {
     pub(crate) copy_files: Vec<String>,
     /// Let a new worktree have a copy of what the set-up command made in another, in place of a run.
     pub(crate) reuse_setup: bool,
+    /// Where a mission's plan and reviews go when it lands.
+    pub(crate) records: RecordsPlace,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum RecordsPlace {
+    /// Into the commit, as files.
+    Commit,
+    /// Into a git note on the commit.
+    Notes,
 }
 
 impl Default for Missions {
@@ -138,6 +149,7 @@ impl Default for Missions {
             setup_command: None,
             copy_files: Vec::new(),
             reuse_setup: true,
+            records: RecordsPlace::Commit,
         }
     }
 }

@@ -116,6 +116,7 @@ fn detail(engine: &Engine, project: &Project, summary: &Summary, view: View) -> 
                     false => page.add(format!("{time} {}", entry.text), look::PLAIN),
                 }
             }
+            summary.attention.iter().for_each(|asked| page.add(asked.to_string(), look::NOTICE));
         }
         View::Diff => page.add_patch(&project.diff(Some(summary.slug.as_str()))?.0),
         View::Findings => {
@@ -250,9 +251,19 @@ impl Screen for Board {
     fn bindings(&self) -> Vec<Binding> {
         let order = |keys, label, order| bind(keys, label, Action::Mission(order));
         let mut bindings = vec![order("n", "new", Order::Create(String::new()))];
-        let Some(Summary { slug, state, running, dirty, .. }) = self.selected().cloned() else {
+        let Some(Summary { slug, state, running, dirty, attention, .. }) = self.selected().cloned()
+        else {
             return bindings;
         };
+        if !matches!(state, State::Backlog | State::Damaged) {
+            let label = if attention.is_some() { "answer" } else { "tell" };
+            let asked = attention.map(|attention| attention.text);
+            bindings.push(order(
+                "t",
+                label,
+                Order::Tell { slug: slug.clone(), asked, text: String::new() },
+            ));
+        }
         if self.order_on(&slug).is_some() {
             bindings.push(order("x", "stop", Order::Stop(slug)));
         } else if running != Some(true) && state < State::Done {

@@ -26,6 +26,18 @@ pub(super) fn question(order: Order) -> Dialog {
             "What should change? Its agent is told when you start it again.",
             move |text| confirmed(Order::RequestChanges(slug.clone(), text)),
         ),
+        Order::Tell { slug, asked, .. } => Dialog::prompt(
+            format!("{} {slug}", if asked.is_some() { "Answer" } else { "Tell" }),
+            asked
+                .as_deref()
+                .unwrap_or("Its agent gets this at its next turn, and so does its reviewer."),
+            {
+                let asked = asked.clone();
+                move |text| {
+                    confirmed(Order::Tell { slug: slug.clone(), asked: asked.clone(), text })
+                }
+            },
+        ),
         Order::Start(slug) => {
             ask("Start", slug, "Agents work on it until it is approved. You land it.")
         }
@@ -65,6 +77,13 @@ pub(super) async fn carry_out(
     let request = match order {
         Order::Create(text) => text,
         Order::Start(slug) => slug.to_string(),
+        Order::Tell { slug, asked, text } => {
+            let told = project.tell(slug.as_str(), &text).await?;
+            if asked.is_none() {
+                return Ok(format!("{told} has your message"));
+            }
+            told.to_string()
+        }
         Order::Approve(slug) => {
             return take(&slug)?.approve().await.map(|()| format!("{slug} is approved"));
         }
