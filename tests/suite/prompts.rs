@@ -134,7 +134,11 @@ fn of_test_first_work() {
 fn of_a_code_review() {
     let world = World::temporary();
     let finding = json!({"verdict": "approve", "findings": [{"severity": "critical", "title": "It leaks", "file": "a", "line": 1}]});
-    let critic = format!(r#"cp "$PROMPT" "$RECORDS/prompt-$PX_ROLE"; echo '{finding}'"#);
+    let approval = json!({"verdict": "approve", "findings": []});
+    let critic = format!(
+        r#"cp "$PROMPT" "$RECORDS/prompt-$PX_ROLE"
+        if grep -q mended a; then echo '{approval}'; else echo '{finding}'; fi"#
+    );
     world.crew(
         Script::default().on("apply", "echo mended > a"),
         Script::default().on("review", &critic),
@@ -143,7 +147,11 @@ fn of_a_code_review() {
     world.git("checkout -q -b topic");
     world.commit("Code", &[("a", "code\n"), ("Cargo.lock", "locked\n")]);
     world.px(&["review-code", "--fix", "critical"]).success();
-    assert_prompts("review-code", &world, &["security", "qa", "arch", "author-apply"]);
+    assert_prompts(
+        "review-code",
+        &world,
+        &["security", "qa", "arch", "author-apply", "critic-review"],
+    );
 }
 
 #[test]

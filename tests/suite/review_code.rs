@@ -202,7 +202,8 @@ fn each_chosen_fix_is_a_commit_that_passed_the_gate_and_the_rest_can_be_filed() 
     let before = reviews();
     let id = result["findings"][3]["id"].as_str().unwrap().to_lowercase();
     world.px(&["review-code", "--fix", &id]).success();
-    assert_eq!((world.git("log -1 --format=%s"), reviews()), ("fix: later".into(), before));
+    // The fix is reviewed; the branch is not.
+    assert_eq!((world.git("log -1 --format=%s"), reviews()), ("fix: later".into(), before + 1));
     assert_has(
         world.px(&["review-code", "--fix", "F00000"]).code(1).err(),
         "there is no finding F00000",

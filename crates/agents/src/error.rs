@@ -24,7 +24,9 @@ pub enum Error {
     NotInstalled { agent: AgentName, program: String },
     #[error("no agent is installed for the {step} step; looked for: {}", .programs.join(", "))]
     NoneInstalled { step: Step, programs: Vec<String>, file: PathBuf },
-    #[error("local model number {position} is not of the form ollama/*, lmstudio/* or local/*")]
+    #[error(
+        "local model number {position} is a cloud model, or not of the form ollama/*, lmstudio/* or local/*"
+    )]
     NotLocal { position: usize },
     #[error("there is no local model, or no installed agent that can be held to one")]
     NoLocalAgent,

@@ -15,7 +15,7 @@ use crate::selection::{Ranking, rank};
 use crate::store::FileError;
 use crate::{
     Access, Agent, AgentName, Block, Blocklist, CancellationToken, Conversation, Diagnosis, Error,
-    Event, EventKind, Family, Host, Models, Observer, Registry, Reply, Result, Step, Task,
+    Event, EventKind, Family, Host, Models, Observer, Pools, Registry, Reply, Result, Step, Task,
     Unavailable, UnreadableAnswer, text,
 };
 
@@ -74,6 +74,13 @@ impl Launcher {
     #[must_use]
     pub fn with_models(mut self, models: Models) -> Self {
         self.runner.models = Arc::new(models);
+        self
+    }
+
+    /// Chooses by `pools`, among the agents that the operator allows for each step.
+    #[must_use]
+    pub fn with_pools(mut self, pools: Pools) -> Self {
+        Arc::make_mut(&mut self.runner.registry).narrower = pools;
         self
     }
 

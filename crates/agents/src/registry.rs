@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::built_in::{BUILT_IN, BuiltIn, command_agent};
+use crate::pool::{Pool, PoolEntry, Pools, Selection};
 use crate::store::{self, FileError};
 use crate::{Agent, AgentName, Error, Family, Host, Result, Step, sandbox};
 
@@ -21,8 +22,7 @@ pub struct AgentsFile {
     /// The operator's own agents, and settings for built-in ones.
     agents: BTreeMap<AgentName, AgentEntry>,
     /// Who may do each step. `default` covers the steps that are not named.
-    #[schemars(extend("propertyNames" = {"enum": pool_names()}))]
-    steps: BTreeMap<String, PoolEntry>,
+    steps: Pools,
     /// Regular expressions that mean a usage limit in the output of any agent's failed run.
     limit_patterns: Vec<String>,
     /// How long an agent may print nothing before another takes over; 0 for no limit.
@@ -42,7 +42,7 @@ impl Default for AgentsFile {
     fn default() -> Self {
         Self {
             agents: BTreeMap::new(),
-            steps: BTreeMap::new(),
+            steps: Pools::default(),
             limit_patterns: Vec::new(),
             silence_limit_seconds: 15 * 60,
             time_limit_seconds: 4 * 3600,
@@ -70,38 +70,13 @@ struct AgentEntry {
     limit_patterns: Vec<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-struct PoolEntry {
-    /// The agents that may do the step.
-    eligible: Vec<AgentName>,
-    /// How one of them is chosen.
-    #[serde(default)]
-    selection: Selection,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Selection {
-    /// Any of those available.
-    #[default]
-    Random,
-    /// The first that is available.
-    Ordered,
-}
-
-/// The agents for one step.
-pub(crate) struct Pool<'a> {
-    pub(crate) members: Vec<&'a Agent>,
-    /// Who steps in when no member can. The operator's own pools have no one.
-    pub(crate) reserves: Vec<&'a Agent>,
-    pub(crate) selection: Selection,
-}
-
 /// Every agent that px knows of, installed or not.
 #[derive(Clone, Debug)]
 pub struct Registry {
     agents: Vec<Agent>,
     file: AgentsFile,
+    /// Those of a repository, which choose among the operator's.
+    pub(crate) narrower: Pools,
     path: PathBuf,
 }
 
@@ -142,14 +117,20 @@ impl Registry {
         for agent in &mut agents {
             agent.limit_patterns.extend(shared_patterns.iter().cloned());
         }
-        Ok(Self { agents, file, path })
+        Ok(Self { agents, file, narrower: Pools::default(), path })
     }
 
     /// A registry with an agent for each of `models` on each program that can be held to one, or on
     /// `only` that. Every step takes them in the order of the models.
     pub(crate) fn local(&self, models: &[String], only: Option<&AgentName>) -> Result<Self> {
         let is_local = |model: &&String| {
-            model.split_once('/').is_some_and(|(provider, _)| LOCAL_PROVIDERS.contains(&provider))
+            // Ollama sends a model with such a tag to its own servers.
+            let is_hosted =
+                [":cloud", "-cloud"].iter().any(|tag| model.trim().to_lowercase().ends_with(tag));
+            !is_hosted
+                && model
+                    .split_once('/')
+                    .is_some_and(|(provider, _)| LOCAL_PROVIDERS.contains(&provider))
         };
         if let Some(position) = models.iter().position(|model| !is_local(&model)) {
             return Err(Error::NotLocal { position: position + 1 });
@@ -175,9 +156,11 @@ impl Registry {
         let pool = PoolEntry {
             eligible: agents.iter().map(|agent| agent.name.clone()).collect(),
             selection: Selection::Ordered,
+            weights: BTreeMap::new(),
         };
-        let file = AgentsFile { steps: [("default".into(), pool)].into(), ..self.file.clone() };
-        Ok(Self { agents, file, path: self.path.clone() })
+        let file =
+            AgentsFile { steps: Pools([("default".into(), pool)].into()), ..self.file.clone() };
+        Ok(Self { agents, file, narrower: Pools::default(), path: self.path.clone() })
     }
 
     /// Where `agents.json` is, or would be.
@@ -225,16 +208,34 @@ impl Registry {
 
     /// Names in the file's pools that are no agent's.
     pub fn unknown_names(&self) -> Vec<&AgentName> {
-        let named = self.file.steps.values().flat_map(|pool| &pool.eligible);
+        let named = self
+            .file
+            .steps
+            .0
+            .values()
+            .chain(self.narrower.0.values())
+            .flat_map(|pool| &pool.eligible);
         named.filter(|name| self.get(name).is_err()).collect()
     }
 
-    /// `favourite` goes first in a built-in pool, and means nothing to the operator's own.
+    /// `favourite` goes first in a built-in pool, and means nothing to any other.
     pub(crate) fn pool(&self, step: Step, favourite: Option<&AgentName>) -> Pool<'_> {
-        let steps = &self.file.steps;
-        if let Some(own) = steps.get(step.as_str()).or_else(|| steps.get("default")) {
-            let members = own.eligible.iter().filter_map(|name| self.get(name).ok()).collect();
-            return Pool { members, reserves: Vec::new(), selection: own.selection };
+        let allowed = self.operators_pool(step, favourite);
+        let Some(entry) = self.narrower.of(step) else { return allowed };
+        let mut pool = self.named_pool(entry);
+        pool.members.retain(|member| allowed.everyone().any(|it| it.name == member.name));
+        pool
+    }
+
+    fn named_pool(&self, entry: &PoolEntry) -> Pool<'_> {
+        let members = entry.eligible.iter().filter_map(|name| self.get(name).ok()).collect();
+        let PoolEntry { selection, weights, .. } = entry.clone();
+        Pool { members, reserves: Vec::new(), selection, weights }
+    }
+
+    fn operators_pool(&self, step: Step, favourite: Option<&AgentName>) -> Pool<'_> {
+        if let Some(own) = self.file.steps.of(step) {
+            return self.named_pool(own);
         }
         let (names, selection): (&[&str], _) = match step {
             Step::Draft => (&["codex", "qwen", "mistral"], Selection::Random),
@@ -256,7 +257,7 @@ impl Registry {
         let is_member = |agent: &&Agent| members.iter().any(|member| member.name == agent.name);
         let reserves = self.agents.iter().filter(|agent| !is_member(agent)).collect();
         let selection = if is_ordered { Selection::Ordered } else { selection };
-        Pool { members, reserves, selection }
+        Pool { members, reserves, selection, weights: BTreeMap::new() }
     }
 
     /// The operator's command for notifications.
@@ -280,10 +281,6 @@ impl Registry {
 fn make_room(agents: &mut Vec<Agent>, name: &AgentName) {
     agents.retain(|agent| agent.name != *name);
     agents.iter_mut().for_each(|agent| agent.aliases.retain(|alias| alias != name));
-}
-
-fn pool_names() -> Vec<&'static str> {
-    Step::ALL.iter().map(|step| step.as_str()).chain(["default"]).collect()
 }
 
 fn compile(patterns: &[String], path: &Path) -> Result<Vec<Regex>, FileError> {

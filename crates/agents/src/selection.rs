@@ -1,6 +1,5 @@
 //! The order in which agents are offered a task.
 
-use crate::registry::Selection;
 use crate::{Agent, AgentName, Environment, Error, Registry, Result, Task};
 
 /// The installed agents that may take a task, the first choice first. Blocks are not looked at.
@@ -22,11 +21,8 @@ pub(crate) fn rank<'a>(
     let previous = task.follow_up.as_ref().and_then(|(had, _)| registry.installed(&had.agent).ok());
 
     let mut pool = registry.pool(task.step, task.favourite.as_ref());
-    if pool.selection == Selection::Random {
-        fastrand::shuffle(&mut pool.members);
-    }
-    let everyone = || pool.members.iter().chain(&pool.reserves).copied();
-    let mut others: Vec<_> = everyone().filter(|agent| agent.is_installed()).collect();
+    pool.draw();
+    let mut others: Vec<_> = pool.everyone().filter(|agent| agent.is_installed()).collect();
     others.sort_by_key(|agent| troubled.contains(&agent.name));
     others.splice(..0, from_env);
     others.sort_by_key(|agent| task.authors.contains(&agent.family));
@@ -40,9 +36,17 @@ pub(crate) fn rank<'a>(
         }
     }
     if agents.is_empty() {
-        let mut programs: Vec<_> = everyone().map(|agent| agent.program.clone()).collect();
+        let mut programs: Vec<_> = pool.everyone().map(|agent| agent.program.clone()).collect();
         programs
             .extend(registry.unknown_names().iter().map(|name| format!("{name} (not defined)")));
+        let asked = registry.narrower.of(task.step).into_iter().flat_map(|it| &it.eligible);
+        let barred = asked.filter_map(|name| registry.get(name).ok());
+        let barred = barred.filter(|agent| pool.everyone().all(|it| it.name != agent.name));
+        programs.extend(
+            barred.map(|it| {
+                format!("{} (asked for by the repository, but not in your pool)", it.name)
+            }),
+        );
         programs.sort();
         programs.dedup();
         let file = registry.path().to_owned();

@@ -9,7 +9,7 @@ use px_tests::{Script, World};
 use serde_json::json;
 
 use super::{launch, launcher, task};
-use crate::support::{Drive, assert_has};
+use crate::support::{Drive, Printed, assert_has};
 
 fn two_agents(first: &str) -> World {
     let world = World::temporary();
@@ -33,6 +33,32 @@ async fn a_flag_beats_the_variable_which_beats_the_pool_and_a_block_beats_all() 
     assert_has(chosen("", Some("codex")).await, "codex is not installed");
     world.px(&["agents", "block", "b"]).success();
     assert_eq!([chosen("b", None).await, chosen("", Some("b")).await], ["a", "a"]);
+}
+
+#[tokio::test]
+async fn an_agent_of_no_weight_works_only_when_the_others_cannot() {
+    let world = two_agents("approve");
+    let pool = json!({"eligible": ["a", "b"], "selection": "weighted", "weights": {"a": 0}});
+    world.edit_agents(|file| file["steps"]["review"] = pool);
+    let task = task(&world, Step::Review);
+    for _ in 0..8 {
+        launcher(&world).0.run(&task).await.unwrap();
+    }
+    world.px(&["agents", "block", "b"]).success();
+    launcher(&world).0.run(&task).await.unwrap();
+    assert_eq!(world.calls(), [&["b review"; 8][..], &["a review"]].concat());
+}
+
+#[test]
+fn a_repository_chooses_only_among_the_operator_s_agents() {
+    let world = two_agents("approve");
+    let choose =
+        |name| world.configure(json!({"agents": {"steps": {"draft": {"eligible": [name]}}}}));
+    choose("b");
+    world.px(&["draft", "One"]).success();
+    world.edit_agents(|file| file["steps"]["draft"] = json!({"eligible": ["a"]}));
+    assert_has(world.px(&["draft", "Two"]).code(1).err(), "b (asked for by the repository");
+    assert_eq!(world.calls(), ["b draft"]);
 }
 
 #[tokio::test]

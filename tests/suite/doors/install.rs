@@ -46,6 +46,45 @@ fn installing_merges_repeats_and_is_undone_to_the_byte() {
 }
 
 #[test]
+fn a_user_s_own_settings_keep_their_links_and_are_never_copied() {
+    let world = World::temporary();
+    let settings = json!({"token": "kept-secret"});
+    world.root.write("dotfiles/claude.json", settings.to_string());
+    world.root.write("codex/config.toml", "");
+    world.root.sh("ln -s ../dotfiles/claude.json home/.claude.json");
+    let outside = world.root.with("CODEX_HOME", world.root.path.join("codex"));
+    let files = || world.root.sh("find home codex -type f ! -name installed.json | sort");
+    let before = files();
+    for program in PROGRAMS {
+        outside.px(&["install", program, "--user"]).success();
+        assert!(!outside.px(&["install", program, "--user"]).success().out().contains("write"));
+    }
+    let claude =
+        || serde_json::from_str::<Value>(&world.root.read("dotfiles/claude.json")).unwrap();
+    assert_eq!(claude()["mcpServers"]["px"]["args"], json!(["mcp"]));
+    assert_has(world.root.read("codex/config.toml"), "[mcp_servers.px]");
+    for file in [
+        ".claude/skills/tdd/SKILL.md",
+        ".agents/skills/tdd/SKILL.md",
+        ".config/opencode/opencode.json",
+        ".gemini/commands/tdd.toml",
+        ".vibe/config.toml",
+        ".pi/agent/prompts/tdd.md",
+    ] {
+        assert!(world.root.has(&format!("home/{file}")), "{file}");
+    }
+    assert_eq!(world.root.sh("grep -rl kept-secret ."), "./dotfiles/claude.json");
+    // The hook now runs in every folder.
+    assert_eq!(outside.px(&["continue", "--hook"]).success().out(), "");
+
+    for program in PROGRAMS {
+        outside.px(&["uninstall", program, "--user"]).success();
+    }
+    assert_eq!((files(), claude()), (before, settings));
+    assert_eq!(world.git("status --porcelain"), "");
+}
+
+#[test]
 fn what_the_user_changed_since_survives_an_uninstall() {
     let world = with_own_settings();
     for program in ["claude", "codex", "vibe"] {

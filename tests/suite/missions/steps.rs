@@ -5,7 +5,7 @@ use px_tests::{Script, World};
 use serde_json::{Value, json};
 
 use super::{approve, assert_no_leftovers, crewed, draft, integrate, mission, project, run, state};
-use crate::support::{Drive, assert_has};
+use crate::support::{Drive, Printed, assert_has};
 
 #[tokio::test]
 async fn text_becomes_one_commit_in_a_repository_with_no_config() {
@@ -196,4 +196,30 @@ async fn both_forms_of_parallix_s_statistics_are_read_and_added_to() {
         };
         assert_eq!((of("old"), of("author")), (Some((1, 3, tokens)), Some((1, 0, 0))));
     }
+}
+
+#[test]
+fn a_repository_s_own_statistics_stay_inside_it() {
+    let world = crewed(Script::default());
+    world.root.write("elsewhere/keep", "");
+    world.sh("ln -s ../elsewhere link");
+    for (number, path) in
+        ["../elsewhere/a.csv", "link/a.csv", "a.sh", "data/a.csv"].iter().enumerate()
+    {
+        world.configure(json!({"stats": {"path": path}}));
+        let said = world.px(&["run", &format!("Work {number}")]).success().err();
+        assert_eq!(said.contains("got no statistics"), number < 3, "{said}");
+    }
+    assert_eq!((world.root.sh("ls elsewhere"), world.has("a.sh")), ("keep".into(), false));
+    let rows = |text: String| text.lines().filter(|line| line.contains("work-3")).count();
+    assert_eq!([world.read("data/a.csv"), world.state.read("stats.csv")].map(rows), [4, 4]);
+}
+
+#[test]
+fn the_planner_is_told_whom_the_product_is_for() {
+    let world = crewed(Script::default());
+    let config = json!({"product": {"name": "Till", "targetUser": "Shopkeepers"}});
+    world.commit("Describe it", &[("workflow.config.json", &config.to_string())]);
+    world.px(&["draft", "Work"]).success();
+    assert_has(world.prompt("author-draft-work"), "Name: Till\nMade for: Shopkeepers");
 }

@@ -129,6 +129,41 @@ fn a_mission_can_be_implemented_test_first() {
     assert_eq!((starts(&world, "active"), starts(&world, "review")), (0, 1));
 }
 
+#[test]
+fn a_mission_s_fix_rounds_stay_test_first_where_a_test_can_show_the_fault() {
+    let plan = r#"if grep -q 'Mind the name' "$PROMPT"; then echo '{"slices": []}'
+        elif grep -q 'It lacks two' "$PROMPT"; then echo '{"slices": [{"title": "two"}]}'
+        else echo '{"slices": [{"title": "one"}]}'; fi"#;
+    let review = "if [ ! -e src/two ]; then reject 'It lacks two'
+        elif [ ! -e src/named ]; then reject 'Mind the name'; else approve; fi";
+    let rest = r#"if grep -q 'Mind the name' "$PROMPT"; then touch src/named; fi"#;
+    let world = project(&[("decompose", plan), ("review", review), ("active", rest)]);
+    world.px(&["draft", "Work"]).success();
+    world.px(&["active", "work", "--tdd"]).success();
+    assert_has(world.git("log --format=%s --grep=^feat mission/work"), "feat: two\nfeat: one");
+    assert_eq!(["red", "active", "review"].map(|step| starts(&world, step)), [2, 2, 3]);
+}
+
+#[tokio::test]
+async fn local_mode_asks_ollama_what_it_has() {
+    let world = project(&[]);
+    let table = "NAME  ID  SIZE  MODIFIED\nhere:latest  1a  4.7 GB  now\ncopy:9b  2b  -  now";
+    world.program("ollama", &format!("[ $1 = list ] && echo '{table}'"));
+    world.program(
+        "opencode",
+        r#"echo "$*" | sed 's/.*--model=\([^ ]*\).*/\1/' >> ~/out/tried; exit 1"#,
+    );
+    let local = async |models: [&str; 2]| {
+        let settings = json!({"forge": {"localModels": models}});
+        world.root.write("home/.pi/agent/settings.json", settings.to_string());
+        tdd_with(&world, |options| options.local = true).await.unwrap_err()
+    };
+    assert_has(local(["ollama/here", "ollama/copy:9b"]).await, "ollama/copy:9b to its cloud");
+    assert!(!world.root.has("home/out/tried"));
+    local(["ollama/gone", "ollama/here"]).await;
+    assert_eq!(world.root.read("home/out/tried"), "ollama/here\nollama/gone\n");
+}
+
 #[tokio::test]
 async fn phases_have_profiles_skills_and_roles_that_can_be_replaced() {
     let record = r#"echo "$PX_STEP $PX_MODEL $PX_EFFORT" >> ~/out/models"#;
@@ -163,7 +198,9 @@ async fn local_mode_goes_down_its_list_and_never_to_a_hosted_agent() {
     };
     assert_has(local(&["ollama/x"]).await.unwrap_err(), "no installed agent that can be held");
     world.program("opencode", r#"echo "$* $OPENCODE_CONFIG_CONTENT" >> ~/out/tried; exit 1"#);
-    assert_has(local(&["ollama/x", "openai/y"]).await.unwrap_err(), "local model number 2");
+    for hosted in ["openai/y", "ollama/y:cloud", "ollama/y:120b-cloud"] {
+        assert_has(local(&["ollama/x", hosted]).await.unwrap_err(), "local model number 2");
+    }
     assert_has(
         local(&["ollama/x", "lmstudio/y"]).await.unwrap_err(),
         "all eligible agents exhausted",

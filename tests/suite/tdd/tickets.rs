@@ -17,14 +17,27 @@ fn look_ups_are_bounded_and_fenced_and_a_failed_one_is_evidence() {
     assert_has(dir.px(&["rolling", "--text", "-"]).code(1).err(), "text is empty");
     assert!(!world.root.has("home/out/asked"));
 
-    dir.px(&["tdd", "42", "keep", "the API"]).success();
-    assert_eq!(world.root.read("home/out/asked"), "pr view 42\npr view 42\nissue view 42\n");
+    dir.px(&["tdd", "ENG-42", "keep", "the API"]).success();
+    assert_eq!(
+        world.root.read("home/out/asked"),
+        "pr view ENG-42\npr view ENG-42\nissue view ENG-42\n"
+    );
     let prompt = world.prompt("a-intake");
     let tag =
         prompt.split("<<<BEGIN UNTRUSTED TICKET DATA ").nth(1).unwrap().lines().next().unwrap();
     let fenced = prompt.split(tag).nth(1).unwrap();
     [ticket, "no such pull request", "time limit"].iter().for_each(|part| assert_has(fenced, part));
     assert_has(world.prompt("a-green"), "keep the API");
+}
+
+#[test]
+fn a_number_is_not_looked_up_on_linear() {
+    let world = project(&[]);
+    world.program("gh", r#"echo "From gh $1 $3""#);
+    world.program("linear", "touch ~/out/asked");
+    world.px(&["tdd", "42"]).success();
+    assert_has(world.prompt("a-intake"), "From gh issue 42");
+    assert!(!world.root.has("home/out/asked"));
 }
 
 #[test]

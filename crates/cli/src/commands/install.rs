@@ -1,7 +1,7 @@
 use px_core::Result;
 use serde_json::json;
 
-use crate::install::{Direction, Installation, Program};
+use crate::install::{Direction, Installation, Program, Scope};
 use crate::report::Report;
 use crate::session::Session;
 
@@ -9,6 +9,9 @@ use crate::session::Session;
 pub(crate) struct Args {
     /// The agent program
     program: Program,
+    /// For every repository, in your own settings
+    #[arg(long)]
+    user: bool,
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -19,7 +22,8 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
 }
 
 pub(super) fn go(args: &Args, direction: Direction, session: &Session) -> Result<Report> {
-    let installation = Installation::plan(&session.context, args.program, direction)?;
+    let scope = if args.user { Scope::User } else { Scope::Repository };
+    let installation = Installation::plan(&session.context, args.program, scope, direction)?;
     if !args.dry_run {
         installation.apply()?;
     }

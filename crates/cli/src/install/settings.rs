@@ -34,7 +34,7 @@ pub(super) fn merged(
     direction: Direction,
 ) -> Result<Option<String>, FileError> {
     let given = text.filter(|text| !text.trim().is_empty());
-    let changed = match path.extension().is_some_and(|end| end == "toml") {
+    let changed = match is_toml(path) {
         true => in_toml(path, given.unwrap_or_default(), entries, direction)?,
         false => in_json(path, given.unwrap_or("{}"), entries, direction)?,
     };
@@ -42,6 +42,15 @@ pub(super) fn merged(
         Some(new) => Some(new).filter(|new| !["", "{}"].contains(&new.trim())),
         None => text.map(str::to_owned),
     })
+}
+
+/// The text of a settings file with nothing in it.
+pub(super) fn empty(path: &Path) -> &'static str {
+    if is_toml(path) { "" } else { "{}\n" }
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "toml")
 }
 
 fn in_json(

@@ -36,9 +36,10 @@ pub(super) async fn perform(mission: &mut Session, action: Action<'_>) -> Result
         let slug = mission.record.slug.clone();
         match error {
             Error::Loop(px_review::Error::NeedsPerson(attention)) => {
-                if !ask(mission, &attention).await? {
-                    break Err(MissionError::NeedsPerson { slug, attention }.into());
+                if ask(mission, &attention).await? {
+                    continue;
                 }
+                break Err(MissionError::NeedsPerson { slug, attention }.into());
             }
             Error::Loop(px_review::Error::UnreadMessages) => {
                 break Err(MissionError::Unread(slug).into());

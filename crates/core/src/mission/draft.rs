@@ -105,7 +105,7 @@ pub(super) async fn draft(mission: &mut Session) -> Result<()> {
     }
     if !plan::is_filled_in(&mission.read_plan()?) {
         let launcher = mission.launcher_for(&[Step::Draft])?;
-        let values = json!({"request": mission.record.request, "dir": mission.dir()});
+        let values = json!({"request": mission.record.request, "dir": mission.dir(), "product": mission.project.config.product()});
         let prompt = render(include_str!("../../prompts/mission/draft.md"), values)?;
         let step = mission.step(Step::Draft, prompt);
         let assignment = Assignment::InWorktree(step, mission.checkout(), mission.base_tip()?);

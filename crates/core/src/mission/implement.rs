@@ -1,8 +1,9 @@
 //! What the implementer is asked, and what px does when it has finished.
 
 use px_agents::Step;
+use px_agents::text::bullets;
 use px_git::FileStat;
-use px_review::{Assignment, Work, render};
+use px_review::{Assignment, Source, Work, render};
 use serde_json::json;
 
 use super::forge::{self, Remarks};
@@ -26,8 +27,13 @@ pub(super) async fn assignment(mission: &mut Session) -> Result<Option<Assignmen
     if is_implemented && !is_fix && !mission.ledger.has_unread()? {
         return Ok(None);
     }
-    if let Some(method) = mission.options.method.clone().filter(|_| !is_implemented) {
-        return by_method(mission, &*method).await.map(|()| None);
+    if let Some(method) = mission.options.method.clone() {
+        if !is_implemented {
+            let plan = format!("Its plan is in {}/MISSION.md.", mission.dir());
+            let request = format!("{}\n\n{plan}", mission.record.request);
+            return by_method(mission, &*method, request, false).await.map(|()| None);
+        }
+        fix_by_method(mission, &*method).await?;
     }
     let gates = mission.project.config.verification(None, &Default::default())?;
     let values = json!({
@@ -88,8 +94,29 @@ pub(super) fn record_work(mission: &Session, author: &str) -> Result<()> {
     Ok(())
 }
 
+/// Gives the method the first go at what reviewers and people object to. The implementer does the rest.
+async fn fix_by_method(mission: &mut Session, method: &dyn Method) -> Result<()> {
+    let mut objections = mission.objections();
+    objections.retain(|it| matches!(it.source, Source::Reviewer(_) | Source::Person));
+    // With files left over, the implementer had begun on this round.
+    if objections.is_empty() || !worktree::commit_own_files(mission)?.is_empty() {
+        return Ok(());
+    }
+    let request = format!(
+        "This has been built already:\n\n{}\n\nWhat is left is to meet these objections to it:{}",
+        mission.record.request,
+        bullets(&objections)
+    );
+    by_method(mission, method, request, true).await
+}
+
 /// px writes the checkpoint itself, from what it saw.
-async fn by_method(mission: &mut Session, method: &dyn Method) -> Result<()> {
+async fn by_method(
+    mission: &mut Session,
+    method: &dyn Method,
+    request: String,
+    is_fix: bool,
+) -> Result<()> {
     worktree::ensure_committed(mission)?;
     let Repository { context, repo, side, config, .. } = mission.project.clone();
     let checkout = repo.checkout(mission.project.home());
@@ -98,11 +125,15 @@ async fn by_method(mission: &mut Session, method: &dyn Method) -> Result<()> {
         user_repo: UserRepo { context, repo, checkout, side, config },
         slug: record.slug.clone(),
         branch: record.branch.clone(),
-        request: format!("{}\n\nIts plan is in {}/MISSION.md.", record.request, mission.dir()),
+        request,
+        is_fix,
         agent: mission.options.pinned(Step::Active).cloned(),
         ledger: mission.ledger.clone(),
     };
     let Delivery { agent, evidence } = method.implement(assignment).await?;
+    if is_fix && evidence.is_empty() {
+        return Ok(());
+    }
     let new =
         NewCheckpoint { name: "Implementation".into(), next_action: "review".into(), evidence };
     checkpoint::write(mission, &new)?;

@@ -85,7 +85,7 @@ impl Session {
         let context = &mut mission.project.context;
         context.host.meter = context.host.meter.for_a_change();
         context.observer = log::recording(context, &records);
-        context.observer = stats::recording(context, &project.name(), &mission.record.slug);
+        context.observer = stats::recording(context, project, &mission.record.slug);
         Ok(mission)
     }
 

@@ -1,10 +1,11 @@
 //! `stats.csv`, in parallix's columns: a row for each run of an agent, and one for each landing.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use px_agents::store::{self, FileError, Lock};
 use px_agents::{Observer, Step};
+use px_git::Checkout;
 use px_review::History;
 use serde::Serialize;
 
@@ -149,9 +150,47 @@ pub fn stats(context: &Context) -> Result<Vec<AgentStats>> {
     Ok(agents.into_iter().map(|(agent, total)| AgentStats { agent, ..total }).collect())
 }
 
+/// Adds a row to the operator's file, and to the repository's `own` if it names one.
+fn keep(context: &Context, own: Option<&OwnFile>, row: &Row) -> Result<()> {
+    let path = path(context);
+    let _lock = Lock::wait(&path.with_extension("lock"))?;
+    append(&path, row)?;
+    if let Some(Err(error)) = own.map(|own| Ok::<_, crate::Error>(append(&own.path()?, row)?)) {
+        context.warn(format!("adapters.stats.path got no statistics: {error}"));
+    }
+    Ok(())
+}
+
+/// The file that a repository names. px writes it unconfined, so it must be inside the checkout.
+struct OwnFile {
+    checkout: Checkout,
+    named: PathBuf,
+}
+
+impl OwnFile {
+    fn of(project: &Repository) -> Option<Self> {
+        let named = project.config.adapters.stats.as_ref()?.get("path")?.as_str()?;
+        Some(Self { checkout: project.repo.checkout(&project.root), named: named.into() })
+    }
+
+    fn path(&self) -> Result<PathBuf> {
+        let Self { checkout, named } = self;
+        let stays = |part| match part {
+            Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
+            other => other == Component::CurDir,
+        };
+        if !named.components().all(stays) || named.extension().is_none_or(|it| it != "csv") {
+            return Err(
+                FileError::invalid(named, "it is no .csv file inside the repository").into()
+            );
+        }
+        checkout.ensure_no_links(&named.as_path().into())?;
+        Ok(checkout.path().join(named))
+    }
+}
+
 /// Adds a row. A file with fewer columns is widened first, and keeps every value.
 fn append(path: &Path, row: &Row) -> Result<(), FileError> {
-    let _lock = Lock::wait(&path.with_extension("lock"))?;
     let invalid = |error| FileError::invalid(path, error);
     let mut reader = reader(path)?;
     let old = reader.as_mut().map(|reader| header(reader, path)).transpose()?.unwrap_or_default();
@@ -198,9 +237,10 @@ fn row<const N: usize>(
 }
 
 /// The observer of `context`, which also adds a row whenever an agent's program ends.
-pub(super) fn recording(context: &Context, repo: &str, slug: &Slug) -> Observer<Event> {
+pub(super) fn recording(context: &Context, project: &Repository, slug: &Slug) -> Observer<Event> {
     let context = context.clone();
-    let repo = repo.to_owned();
+    let repo = project.name();
+    let own = OwnFile::of(project);
     let slug = slug.clone();
     Observer::new(move |event: Event| {
         if let EventKind::Agent(px_agents::Event { agent, step, kind, .. }) = &event.kind
@@ -220,7 +260,7 @@ pub(super) fn recording(context: &Context, repo: &str, slug: &Slug) -> Observer<
                 ("duration_minutes", format!("{:.2}", elapsed.as_secs_f64() / 60.0)),
                 ("cost_usd", usage.cost_usd.to_string()),
             ];
-            if let Err(error) = append(&path(&context), &row(&context, &repo, &slug, fields)) {
+            if let Err(error) = keep(&context, own.as_ref(), &row(&context, &repo, &slug, fields)) {
                 context.warn(format!("no statistics were kept: {error}"));
             }
         }
@@ -241,10 +281,8 @@ pub(super) fn record_landing(
         ("pr_fix_rounds", history.fix_rounds().to_string()),
         ("stage", LANDED.into()),
     ];
-    Ok(append(
-        &path(&project.context),
-        &row(&project.context, &project.name(), &record.slug, fields),
-    )?)
+    let row = row(&project.context, &project.name(), &record.slug, fields);
+    keep(&project.context, OwnFile::of(project).as_ref(), &row)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use px_agents::text::{headline, printable};
 use px_git::{BranchName, CommitId, NewCommit};
 use px_review::{
     AgentStep, Assignment, Budget, ChangeLoop, CheckedOut, FindingId, Landing, Ledger, Objection,
-    PanelFinding, Proposal, Proposer, Retries, Round, StartingPoint, Work, render,
+    PanelFinding, Proposal, Proposer, Retries, ReviewRequest, Round, StartingPoint, Work, render,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -143,7 +143,13 @@ impl Proposer for Fixer<'_> {
             format!("fix: {}\n\n{finding}\n\nFinding: {id}", headline(&finding.title, 66));
         let commit = repo
             .write_commit(NewCommit::new(tree, self.base, printable(&message)), &context.now())?;
-        let policy = self.subject.user_repo.policy(unchanged)?;
+        let mut policy = self.subject.user_repo.policy(unchanged)?;
+        let mut review = ReviewRequest::default();
+        let values = json!({"finding": finding.to_string()});
+        review.brief = render(include_str!("../../prompts/review_code/fixed.md"), values)?;
+        review.strictness = self.subject.user_repo.config.adapters.review.strictness;
+        review.transcripts = Some(self.records.file("transcripts"));
+        policy.review = Some(review);
         Ok(Proposal::Ready(self.ledger.candidate(self.base, commit)?, Box::new(policy)))
     }
 

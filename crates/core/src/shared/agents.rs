@@ -31,7 +31,8 @@ pub(crate) fn launcher(context: &Context, repo: Option<&Repo>) -> Result<Launche
     Ok(launcher.waiting(context.wait).observed_by(context.agent_observer()))
 }
 
-/// Like [`launcher`], with the models that `config` asks for.
+/// Like [`launcher`], with the models and pools that `config` asks for.
 pub(crate) fn configured(context: &Context, repo: &Repo, config: &Config) -> Result<Launcher> {
-    Ok(launcher(context, Some(repo))?.with_models(config.adapters.agents.models.clone()))
+    let asked = config.adapters.agents.clone();
+    Ok(launcher(context, Some(repo))?.with_models(asked.models).with_pools(asked.steps))
 }

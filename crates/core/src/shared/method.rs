@@ -18,6 +18,8 @@ pub struct Assignment {
     pub(crate) agent: Option<AgentName>,
     /// That of the whole change, which learns of each author.
     pub(crate) ledger: Ledger,
+    /// Whether it mends earlier work. Then what the method cannot do may be left.
+    pub(crate) is_fix: bool,
 }
 
 /// What came of an [`Assignment`].

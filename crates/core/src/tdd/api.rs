@@ -13,7 +13,7 @@ use crate::shared::UserRepo;
 use crate::shared::method::{Assignment, Delivery, Method};
 use crate::shared::model::Slug;
 use crate::shared::settings::limits;
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// How far a run has come.
 #[derive(Clone, Debug, Serialize)]
@@ -94,6 +94,7 @@ impl Tdd {
         if run.is_complete() {
             return Ok(());
         }
+        run.probe_local_models().await?;
         let mut baseline = slice::baseline(run).await?;
         if run.record.intake.is_none() {
             planning::intake(run).await?;
@@ -123,13 +124,17 @@ pub struct TestFirst;
 #[async_trait]
 impl Method for TestFirst {
     async fn implement(&self, assignment: Assignment) -> Result<Delivery> {
-        let Assignment { user_repo, slug, branch, request, agent, ledger } = assignment;
+        let Assignment { user_repo, slug, branch, request, agent, ledger, is_fix } = assignment;
         let request = Request { text: Some(request), branch: Some(branch), ..Request::default() };
         let options = Options { agent, ..Options::default() };
         let run = Run::at(user_repo, &slug, request, &options, Some(ledger.clone()))?;
         ledger.add_authors(&run.record.families)?;
         let mut tdd = Tdd(run);
-        tdd.run().await?;
+        match tdd.run().await {
+            // No test could show what is objected to.
+            Err(Error::Tdd(TddError::NoSlices)) if is_fix => {}
+            result => result?,
+        }
         let Record { slices, agent, .. } = tdd.0.record;
         let evidence = |slice: Slice| {
             (slice.title, format!("px saw this fail and then pass: {}", slice.proven_by.join("; ")))

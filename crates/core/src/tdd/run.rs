@@ -11,7 +11,7 @@ use serde_json::json;
 use super::outcome::Outcome;
 use super::record::{Record, Request};
 use super::settings::Settings;
-use super::{Options, TddError, prompt};
+use super::{Options, TddError, ollama, prompt};
 use crate::shared::UserRepo;
 use crate::shared::model::Slug;
 use crate::shared::records::Records;
@@ -28,6 +28,7 @@ pub(super) struct Run {
     pub(super) gates: Vec<Gate>,
     pub(super) change_loop: ChangeLoop,
     pub(super) pinned: Option<AgentName>,
+    options: Options,
     pub(super) record: Record,
     pub(super) folder: Records,
     pub(super) slug: Slug,
@@ -88,6 +89,7 @@ impl Run {
             record: stored.unwrap_or(Record { request, ..Record::default() }),
             folder: runs.entry(slug.as_str()),
             max_items: options.rolling.unwrap_or(usize::MAX),
+            options: options.clone(),
             _lock: lock,
             user_repo,
             settings,
@@ -97,6 +99,17 @@ impl Run {
             whole,
             slug,
         })
+    }
+
+    /// Puts the local models in the order in which they are worth trying.
+    pub(super) async fn probe_local_models(&mut self) -> Result<()> {
+        if self.options.local {
+            let models = ollama::probe(&self.user_repo, &self.settings).await?;
+            let launcher = self.user_repo.launcher()?;
+            let launcher = launcher.only_local(&models, self.options.agent.as_ref())?;
+            self.change_loop = self.user_repo.change_loop(&launcher);
+        }
+        Ok(())
     }
 
     pub(super) fn save(&self) -> Result<()> {

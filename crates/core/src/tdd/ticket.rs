@@ -1,17 +1,14 @@
 //! What is known of a ticket. A look-up that fails is evidence too.
 
-use std::time::Duration;
-
-use px_agents::process::{Activity, Process};
-use px_agents::{store, text};
+use px_agents::store;
 use px_git::RepoPath;
 
+use super::query::ask;
 use super::settings::Settings;
 use crate::Result;
 use crate::shared::UserRepo;
 use crate::shared::backlog::Backlog;
 
-const MAX_LOOKUP_BYTES: usize = 256 << 10;
 const GH_FIELDS: [&str; 2] = ["--json", "number,title,body,url,labels,comments"];
 
 /// The file, task, issue or pull request that `selector` names; without one, the current branch's.
@@ -25,11 +22,13 @@ pub(super) async fn look_up(
         return Ok(found);
     }
     let lookups: Vec<Vec<&str>> = match selector {
-        Some(selector) => vec![
-            [&["gh", "pr", "view", selector], &GH_FIELDS[..]].concat(),
-            [&["gh", "issue", "view", selector], &GH_FIELDS[..]].concat(),
-            vec!["linear", "issue", "view", selector],
-        ],
+        Some(selector) => {
+            let on_github = |kind| [&["gh", kind, "view", selector], &GH_FIELDS[..]].concat();
+            // Linear would find its own issue of that number, which is another.
+            let is_number = selector.trim_start_matches('#').bytes().all(|it| it.is_ascii_digit());
+            let on_linear = (!is_number).then(|| vec!["linear", "issue", "view", selector]);
+            ["pr", "issue"].map(on_github).into_iter().chain(on_linear).collect()
+        }
         None => vec![
             vec!["linear", "issue", "id"],
             vec!["linear", "issue", "view"],
@@ -63,32 +62,6 @@ pub(super) fn local(user_repo: &UserRepo, selector: &str) -> Result<Option<Strin
     let Some(slug) = selector.parse().ok() else { return Ok(None) };
     let tasks = Backlog::of(&user_repo.config, &user_repo.side)?.tasks()?;
     Ok(tasks.get(&slug).map(|task| store::decode(&task.bytes).into_owned()))
-}
-
-async fn ask(user_repo: &UserRepo, settings: &Settings, words: &[&str]) -> Result<String, String> {
-    let env = user_repo.context.child_env();
-    let dir = user_repo.checkout.path();
-    let program = env.find_program(words[0], dir).ok_or("the program is not installed")?;
-    let mut process = Process::new(&program, dir, &env).args(&words[1..]);
-    process.time_limit = Some(Duration::from_millis(settings.timeout_ms.into()));
-    let mut failure = String::new();
-    for _ in 0..=settings.retries {
-        let mut start = Vec::new();
-        let mut length = 0;
-        let finished = process.clone().run(&user_repo.context.cancel, |activity| {
-            if let Activity::Stdout(bytes) = activity {
-                start.extend(bytes.iter().take(MAX_LOOKUP_BYTES - start.len()));
-                length += bytes.len();
-            }
-        });
-        let finished = finished.await.map_err(|error| error.to_string())?;
-        if finished.ending.is_success() {
-            let cut = if length > start.len() { "\n[the rest was cut]" } else { "" };
-            return Ok(format!("{}{cut}", store::decode(&start).trim()));
-        }
-        failure = format!("{}\n{}", finished.ending, text::ending(&finished.stderr, 500));
-    }
-    Err(failure)
 }
 
 /// Where the user stood when the run began.

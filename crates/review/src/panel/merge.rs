@@ -79,6 +79,12 @@ fn is_same(one: &Finding, other: &Finding) -> bool {
     let ones = words(&one.title);
     let others = words(&other.title);
     let is_alike = 3 * ones.intersection(&others).count() >= 2 * ones.union(&others).count();
+    // Each role words one bug in its own way, but names the same things on the same line.
+    let stems = |words: &BTreeSet<String>| -> BTreeSet<String> {
+        words.iter().filter(|word| word.len() > 3).map(|it| it.chars().take(5).collect()).collect()
+    };
+    let shared = stems(&ones).intersection(&stems(&others)).count();
+    let is_alike = is_alike || (one.line.is_some() && one.line == other.line && shared >= 2);
     let is_near = one.line.zip(other.line).is_none_or(|(a, b)| a.abs_diff(b) <= NEAR);
     one.file == other.file && is_near && is_alike
 }
@@ -178,4 +184,21 @@ fn locate(repo: &Repo, candidate: &Candidate, finding: &Finding) -> Result<Locat
     } else {
         Location::NoSuchLine
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_bug_in_other_words_is_one_finding_and_two_on_a_line_are_two() {
+        let on_line = |title: &str| -> Finding {
+            let finding =
+                serde_json::json!({"severity": "minor", "title": title, "file": "f", "line": 3});
+            serde_json::from_value(finding).unwrap()
+        };
+        let first = on_line("SQL injection in the user query");
+        assert!(is_same(&first, &on_line("The name is injected into the query unescaped")));
+        assert!(!is_same(&first, &on_line("The query has no test")));
+    }
 }

@@ -21,6 +21,8 @@ pub enum TddError {
     NoSlices,
     #[error("the slice \"{title}\" did not pass {step}:{}", bullets(.objections))]
     NotAccepted { title: String, step: Step, objections: Vec<Objection> },
+    #[error("Ollama sends the work of {0} to its cloud")]
+    CloudModel(String),
 }
 
 impl TddError {
@@ -33,6 +35,7 @@ impl TddError {
             Self::NothingPasses(_) => {
                 "mend the tests first; if a new checkout needs preparing, set adapters.missions.setupCommand"
             }
+            Self::CloudModel(_) => "take it out of forge.localModels",
             Self::TooManySlices { .. } => "use `px rolling`, which plans one slice at a time",
             Self::EmptyText | Self::NoSlices => "say more about what is wanted, with --text",
             Self::NotAccepted { .. } => {

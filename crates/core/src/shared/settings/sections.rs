@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use px_agents::Models;
 use px_agents::sandbox::Tightening;
+use px_agents::{Models, Pools};
 use px_git::{BranchName, RepoPath};
 use px_review::{Gate, Strictness};
 use schemars::JsonSchema;
@@ -24,10 +24,9 @@ pub(crate) struct Adapters {
     pub(crate) review: Review,
     /// Tightens the sandbox of `agents.json` for this repository.
     pub(crate) sandbox: Tightening,
-    /// px does not use it: `stats.csv` is always in `PARALLIX_HOME`.
-    #[serde(rename = "stats", default, skip_serializing)]
-    #[schemars(with = "Option<Value>")]
-    _stats: IgnoredAny,
+    /// `path` names a CSV file in the main checkout that gets this repository's statistics too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) stats: Option<Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -98,6 +97,8 @@ impl SettingsFile for StateNames {}
 pub(crate) struct Agents {
     /// The model and effort of each agent.
     pub(crate) models: Models,
+    /// Who does each step, among those whom `agents.json` allows.
+    pub(crate) steps: Pools,
     pub(crate) subagents: Subagents,
 }
 

@@ -44,10 +44,9 @@ pub struct Config {
     #[serde(rename = "forge", default, skip_serializing)]
     #[schemars(with = "Option<super::forge_section::ForgeSection>")]
     _forge: IgnoredAny,
-    /// parallix's description of the project. px does not use it.
-    #[serde(rename = "product", default, skip_serializing)]
-    #[schemars(with = "Option<Value>")]
-    _product: IgnoredAny,
+    /// The `name` of the project and its `targetUser`, which the planner is told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    product: Option<Value>,
     /// The file that it came from, and what that says.
     #[serde(skip)]
     pub(crate) source: Option<(PathBuf, Value)>,
@@ -116,6 +115,14 @@ impl Config {
             settings.push(Setting { key: pointer[1..].replace('/', "."), value, source });
         }
         settings
+    }
+
+    /// What the settings say of the project, a fact to a line.
+    pub(crate) fn product(&self) -> String {
+        let line =
+            |(key, label)| Some(format!("{label}: {}", self.product.as_ref()?.get(key)?.as_str()?));
+        let lines = [("name", "Name"), ("targetUser", "Made for")].into_iter().filter_map(line);
+        lines.collect::<Vec<_>>().join("\n")
     }
 
     pub(crate) fn gate(&self, name: &str, command: &str) -> Gate {
