@@ -16,7 +16,9 @@ const BREAK: &str = "echo 'raise SystemExit(1)' > src/app/__init__.py";
 /// The user has run `pip install -e .`, and has imported the package since.
 fn with_editable_install(mechanism: &str) -> World {
     let world = guarded(mechanism);
-    let python = super::projects::ask("python3", &["-c", "import sys; print(sys.executable)"]);
+    // That of a virtual environment would not read the user's packages.
+    let python =
+        super::projects::ask("python3", &["-c", "import sys; print(sys._base_executable)"]);
     world.program("python3", &format!("exec '{}' \"$@\"", python.display()));
     world.write(".gitignore", "__pycache__\n");
     world.write("src/app/__init__.py", "");
