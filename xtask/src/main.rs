@@ -6,6 +6,7 @@ mod compat;
 mod conformance;
 mod demo;
 mod dist;
+mod evaluate;
 mod generated;
 mod picture;
 mod programs;
@@ -26,6 +27,8 @@ enum Command {
     Soak(soak::Args),
     /// Drive px with the real agent programs, against a stand-in model
     Conformance(conformance::Args),
+    /// Give a real agent some missions and conflicts with hidden tests, through px and alone
+    Evaluate(evaluate::Args),
     /// Check that what each release offered, and what users stored with it, still works
     Compat,
     /// Write the files in schemas/ from the types
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
         Command::Bench(args) => bench::run(args),
         Command::Soak(args) => soak::run(&args),
         Command::Conformance(args) => conformance::run(&args),
+        Command::Evaluate(args) => evaluate::run(&args),
         Command::Compat => compat::run(),
         Command::Generate => generated::write(),
         Command::ReleaseCheck => release::run(),
