@@ -10,6 +10,7 @@ use regex::Regex;
 use crate::adapter::{Adapter, Reader, Transcript};
 use crate::in_process::Embedded;
 use crate::process::{Ending, Process};
+use crate::sandbox::{self, ProgramNeeds};
 use crate::{AgentName, CancellationToken, Conversation, Diagnosis, Family, Host, limit, text};
 
 /// A built-in agent, or one that the operator defined.
@@ -120,6 +121,12 @@ impl Agent {
             }
         }
         Ok(self.diagnose_run(Ending::Exited(exit_code), &reader.finish(), now))
+    }
+
+    /// What its sandbox must allow. One in the Agent Client Protocol is often a known program.
+    pub(crate) fn needs(&self) -> Option<&'static ProgramNeeds> {
+        let known = || sandbox::needs_of(Path::new(&self.program).file_name()?.to_str()?);
+        self.adapter.needs().or_else(|| known().filter(|_| self.adapter.speaks_acp()))
     }
 
     pub(crate) fn diagnose_run(

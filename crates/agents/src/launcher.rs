@@ -91,6 +91,13 @@ impl Launcher {
         self
     }
 
+    /// Counts for one change from now on, within the budget of the run.
+    #[must_use]
+    pub fn for_a_change(mut self) -> Self {
+        self.runner.host.meter = self.runner.host.meter.for_a_change();
+        self
+    }
+
     /// Uses only these local models, in order, through `only` that agent or any that can. No task
     /// reaches a hosted agent after this.
     pub fn only_local(mut self, models: &[String], only: Option<&AgentName>) -> Result<Self> {

@@ -57,6 +57,13 @@ pub struct OverBudget {
     is_for_a_change: bool,
 }
 
+impl OverBudget {
+    /// Whether other changes of the run may still go on.
+    pub fn is_for_a_change(&self) -> bool {
+        self.is_for_a_change
+    }
+}
+
 /// Counts for a run, or for one change in it. Clones share the count.
 #[derive(Clone, Debug)]
 pub struct Meter(Arc<Counts>);
@@ -130,7 +137,7 @@ impl Meter {
     }
 
     /// `limit`, or the time that is left if that is less.
-    pub(crate) fn within_time_left(&self, limit: Option<Duration>) -> Option<Duration> {
+    pub fn within_time_left(&self, limit: Option<Duration>) -> Option<Duration> {
         let limit = self.0.run.as_ref().map_or(limit, |run| run.within_time_left(limit));
         let left = self.0.allowance.time.map(|time| time.saturating_sub(self.0.started.elapsed()));
         limit.into_iter().chain(left).min()

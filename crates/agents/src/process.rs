@@ -8,6 +8,7 @@ use std::time::Duration;
 use px_os::ProcessGroup;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 pub use crate::output::Lines;
@@ -168,7 +169,18 @@ impl Process {
 
     /// Runs it to its end. Dropping the future ends the whole group too.
     pub async fn run(
+        self,
+        cancel: &CancellationToken,
+        observe: impl FnMut(Activity<'_>) + Send,
+    ) -> std::io::Result<Finished> {
+        let (_, nothing_more) = mpsc::unbounded_channel();
+        self.run_with_input(nothing_more, cancel, observe).await
+    }
+
+    /// Like [`Self::run`], with stdin open for whatever comes through `more`.
+    pub(crate) async fn run_with_input(
         mut self,
+        mut more: mpsc::UnboundedReceiver<Vec<u8>>,
         cancel: &CancellationToken,
         mut observe: impl FnMut(Activity<'_>) + Send,
     ) -> std::io::Result<Finished> {
@@ -190,6 +202,9 @@ impl Process {
         let input = self.input;
         let mut feed = Box::pin(async move {
             let _ = stdin.write_all(&input).await;
+            while let Some(bytes) = more.recv().await {
+                let _ = stdin.write_all(&bytes).await;
+            }
             drop(stdin);
             std::future::pending::<()>().await;
         });

@@ -8,6 +8,7 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::adapter::acp::Acp;
 use crate::built_in::{BUILT_IN, BuiltIn, command_agent};
 use crate::pool::{Pool, PoolEntry, Pools, Selection};
 use crate::store::{self, FileError};
@@ -56,11 +57,13 @@ impl Default for AgentsFile {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 struct AgentEntry {
-    /// The program and its arguments. It gets the prompt on stdin.
+    /// The program and its arguments.
     command: Option<Vec<String>>,
+    /// How px speaks to the command.
+    protocol: Protocol,
     /// Its family; by default, its name.
     family: Option<Family>,
-    /// Run a built-in agent's write steps with its sandbox and permission checks off.
+    /// Run a built-in or ACP agent's write steps with its sandbox and permission checks off.
     full_access: bool,
     /// Whether its command uses the local model in `PX_MODEL`, and no hosted one.
     local: bool,
@@ -68,6 +71,16 @@ struct AgentEntry {
     commits: Option<bool>,
     /// Regular expressions that mean a usage limit in the output of its failed run.
     limit_patterns: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Protocol {
+    /// The prompt on stdin, and the reply on stdout.
+    #[default]
+    Text,
+    /// The Agent Client Protocol.
+    Acp,
 }
 
 /// Every agent that px knows of, installed or not.
@@ -93,7 +106,11 @@ impl Registry {
                     return Err(FileError::invalid(&path, problem).into());
                 };
                 make_room(&mut agents, name);
-                agents.push(command_agent(name, program, args));
+                let agent = command_agent(name, program, args);
+                agents.push(match entry.protocol {
+                    Protocol::Text => agent,
+                    Protocol::Acp => Agent { adapter: &Acp, ..agent },
+                });
             }
             let Some(agent) = agents.iter_mut().find(|a| a.names().any(|own| own == name)) else {
                 let problem = format!("agent `{name}` is not built in, so it needs a `command`");

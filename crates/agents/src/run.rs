@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::adapter::{Launch, Reader, Transcript};
+use crate::adapter::{Launch, Reader, Transcript, acp};
 use crate::in_process::Embedded;
 use crate::limit::{self, THROTTLE};
 use crate::process::{Activity, Ending, Finished, Process};
@@ -76,41 +76,25 @@ impl Runner {
         process.input = prompt.into();
         process.confinement = task.confinement.clone().map(|mut confinement| {
             confinement.own.push(scratch.path().to_owned());
-            confinement.program = agent.adapter.needs();
+            confinement.program = agent.needs();
             confinement
         });
         let process = agent.adapter.prepare(&launch, process).map_err(cannot_start)?;
 
         let emit = |kind| self.emit(agent, task, kind);
-        let first_notice = process.watchdog.map(|(first, _)| first).unwrap_or_default();
         let mut log =
             task.transcripts.as_deref().map(|dir| Log::create(dir, agent, task)).transpose()?;
         let mut reader = Reader::new(agent.adapter);
         emit(EventKind::Started { resumed: resume.is_some() });
-        let stop = self.cancel.child_token();
-        let (held_up, changes) = watch::channel(false);
-        let patience = process.silence_limit.map_or(THROTTLE, |limit| limit.min(THROTTLE));
-        let finished = process.run(&stop, |activity| {
-            let (bytes, events) = match activity {
-                Activity::Stdout(bytes) => (bytes, reader.stdout(bytes)),
-                Activity::Stderr(bytes) => (bytes, reader.stderr(bytes)),
-                Activity::NoOutputYet { pid, elapsed } => {
-                    let starting_up = elapsed < first_notice;
-                    (&[][..], vec![EventKind::NoOutputYet { pid, elapsed, starting_up }])
-                }
-            };
+        let observe = |bytes: &[u8], events: Vec<EventKind>| {
             log.iter_mut().for_each(|log| log.write(bytes));
             events.into_iter().for_each(emit);
-            let is_held_up = reader.logged_error().is_some_and(limit::is_stated_in);
-            held_up.send_if_modified(|was| std::mem::replace(was, is_held_up) != is_held_up);
-        });
-        let mut finished = tokio::select! {
-            finished = finished => finished.map_err(cannot_start)?,
-            never = stop_when_held_up(changes, patience, &stop) => match never {},
         };
-        if finished.ending == Ending::Cancelled && !self.cancel.is_cancelled() {
-            finished.ending = Ending::Silent(patience);
-        }
+        let finished = match agent.adapter.speaks_acp() {
+            true => acp::converse(process, &launch, &mut reader, &self.cancel, observe).await,
+            false => listen(process, &mut reader, &self.cancel, observe).await,
+        };
+        let finished = finished.map_err(cannot_start)?;
         log.into_iter().for_each(|log| log.finish(&finished));
 
         let mut transcript = reader.finish();
@@ -194,6 +178,40 @@ impl Runner {
         process.watchdog = watchdog::timings(&self.host.env, task.step);
         process
     }
+}
+
+/// Runs a program that has its whole prompt on stdin. `observe` gets all that it prints, with the
+/// events in that.
+async fn listen(
+    process: Process,
+    reader: &mut Reader,
+    cancel: &CancellationToken,
+    mut observe: impl FnMut(&[u8], Vec<EventKind>) + Send,
+) -> std::io::Result<Finished> {
+    let first_notice = process.watchdog.map(|(first, _)| first).unwrap_or_default();
+    let stop = cancel.child_token();
+    let (held_up, changes) = watch::channel(false);
+    let patience = process.silence_limit.map_or(THROTTLE, |limit| limit.min(THROTTLE));
+    let finished = process.run(&stop, |activity| {
+        match activity {
+            Activity::Stdout(bytes) => observe(bytes, reader.stdout(bytes)),
+            Activity::Stderr(bytes) => observe(bytes, reader.stderr(bytes)),
+            Activity::NoOutputYet { pid, elapsed } => {
+                let starting_up = elapsed < first_notice;
+                observe(&[], vec![EventKind::NoOutputYet { pid, elapsed, starting_up }]);
+            }
+        }
+        let is_held_up = reader.logged_error().is_some_and(limit::is_stated_in);
+        held_up.send_if_modified(|was| std::mem::replace(was, is_held_up) != is_held_up);
+    });
+    let mut finished = tokio::select! {
+        finished = finished => finished?,
+        never = stop_when_held_up(changes, patience, &stop) => match never {},
+    };
+    if finished.ending == Ending::Cancelled && !cancel.is_cancelled() {
+        finished.ending = Ending::Silent(patience);
+    }
+    Ok(finished)
 }
 
 /// Ends a program that waits longer for a limit to pass than px itself would.

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use px_core::BudgetFlags;
 use serde_json::json;
 
-use crate::budget::Budget;
 use crate::commands::Command;
 use crate::report::Report;
 use crate::session::Session;
@@ -36,7 +36,7 @@ pub(crate) struct Cli {
     #[arg(long, short, global = true, action = clap::ArgAction::Count, display_order = 100)]
     pub(crate) verbose: u8,
     #[command(flatten)]
-    budget: Budget,
+    budget: BudgetFlags,
 }
 
 /// The commands that do work, and the two that present those to other programs.

@@ -1,7 +1,6 @@
 //! The `px` program. It only parses and renders; the work is in [`px_core`].
 
 mod args;
-mod budget;
 mod cli;
 mod commands;
 mod examples;

@@ -140,16 +140,3 @@ pub fn table<const N: usize>(
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
-
-/// Reads a time such as `90`, `45m` or `1h30m`. A bare number is seconds.
-pub fn parse_time(text: &str) -> Result<std::time::Duration, String> {
-    let as_span = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    let time = text.trim().parse().map(std::time::Duration::from_secs).ok().or_else(as_span);
-    time.filter(|time| !time.is_zero()).ok_or("give a time such as 90s, 45m or 2h".into())
-}
-
-/// Reads an amount of US dollars, such as `2.50`.
-pub fn parse_cost(text: &str) -> Result<f64, String> {
-    let cost = text.trim().trim_start_matches('$').parse::<f64>().ok();
-    cost.filter(|cost| cost.is_finite() && *cost > 0.0).ok_or("give dollars, such as 2.50".into())
-}

@@ -5,6 +5,8 @@
 //! environment, the clock and the current folder only through its context.
 
 pub mod backmerge;
+#[cfg(feature = "clap")]
+mod budget_flags;
 pub mod doctor;
 pub mod ecosystem;
 pub mod frontend;
@@ -15,6 +17,8 @@ pub mod schema;
 mod shared;
 pub mod tdd;
 
+#[cfg(feature = "clap")]
+pub use budget_flags::BudgetFlags;
 pub use shared::context::{Asker, Choice, Context, Event, EventKind, Level, Question};
 pub use shared::error::{Error, Result};
 pub use shared::model::Exit;

@@ -33,7 +33,8 @@ impl Attention {
     /// What `reply` asks for, if `step` is one that may ask.
     pub(crate) fn in_reply(step: Step, reply: &str) -> Option<Self> {
         let may_ask = [Step::Draft, Step::Active, Step::ConflictResolution, Step::Apply];
-        let answer: serde_json::Value = px_agents::parse_answer(reply).ok()?;
+        let answer: serde_json::Value =
+            may_ask.contains(&step).then(|| px_agents::parse_answer(reply).ok())??;
         let kind = match &*answer["status"].as_str()?.trim().to_lowercase() {
             "question" => AttentionKind::Question,
             "blocked" => AttentionKind::Blocked,
@@ -41,7 +42,7 @@ impl Attention {
         };
         let given = ["reason", "question", "message"].iter().find_map(|key| answer[key].as_str());
         let text = text::printable(text::ending(given.unwrap_or(reply).trim(), MAX_BYTES));
-        may_ask.contains(&step).then_some(Self { kind, text })
+        Some(Self { kind, text })
     }
 }
 

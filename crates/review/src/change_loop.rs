@@ -92,6 +92,14 @@ impl ChangeLoop {
         self
     }
 
+    /// The same loop, whose agents have the budget of one change from now on.
+    #[must_use]
+    pub fn for_a_change(&self) -> Self {
+        let mut own = self.clone();
+        own.0.workspaces.launcher = own.0.workspaces.launcher.map(Launcher::for_a_change);
+        own
+    }
+
     /// Takes proposals until one passes or the ledger's budget is spent.
     pub async fn run<P: Proposer>(
         &self,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Parser;
+use px_core::BudgetFlags;
 use px_core::backmerge::Options;
 
 const EXAMPLES: &str = "\
@@ -109,16 +110,6 @@ pub(crate) struct Args {
     /// When every agent is out, sleep until the first reset
     #[arg(long, help_heading = "Checks and agents")]
     pub(crate) wait: bool,
-    /// Start no agent once the run has cost this many US dollars
-    #[arg(long, value_name = "USD", value_parser = px_core::frontend::parse_cost, help_heading = "Checks and agents")]
-    pub(crate) max_cost: Option<f64>,
-    /// Start no agent once the run has used this many tokens
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Checks and agents")]
-    pub(crate) max_tokens: Option<u64>,
-    /// Stop the agents after this long, such as 45m
-    #[arg(long, value_name = "TIME", value_parser = px_core::frontend::parse_time, help_heading = "Checks and agents")]
-    pub(crate) max_time: Option<std::time::Duration>,
-
     /// Start a new run even if the last one was interrupted
     #[arg(long)]
     no_resume: bool,
@@ -131,6 +122,9 @@ pub(crate) struct Args {
     /// Print a script that completes xab's flags in a shell
     #[arg(long, value_name = "SHELL", exclusive = true)]
     pub(crate) completions: Option<clap_complete::Shell>,
+
+    #[command(flatten)]
+    pub(crate) budget: BudgetFlags,
 }
 
 impl Args {

@@ -10,7 +10,6 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use px_core::agents::{Allowance, Meter};
 use px_core::backmerge::{Options, Plan};
 use px_core::{Context, Exit, Result, frontend};
 
@@ -36,11 +35,7 @@ pub fn main() -> ExitCode {
             Exit::Done.into()
         }
         Ok(args) => frontend::run(&mut anstream::stderr(), async |mut context| {
-            let mut allowance = Allowance::default();
-            allowance.cost_usd = args.max_cost;
-            allowance.tokens = args.max_tokens;
-            allowance.time = args.max_time;
-            let meter = Meter::new(allowance, Allowance::default());
+            let meter = args.budget.meter();
             context.host.meter = meter.clone();
             let exit = run(args, context).await;
             if meter.spent().calls > 0 {

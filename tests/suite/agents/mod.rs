@@ -4,6 +4,7 @@ use px_tests::Dir;
 
 use crate::support::{Drive, Said};
 
+mod acp;
 mod adapters;
 mod blocklist;
 mod failover;

@@ -4,7 +4,7 @@ use px_tests::{Script, World};
 use serde_json::json;
 
 use super::crewed;
-use crate::support::{Drive, Printed, assert_has};
+use crate::support::{Drive, Printed, REFS, assert_has};
 
 /// A stand-in for Claude Code, whose every call costs a dollar and 100 tokens.
 fn costly() -> World {
@@ -41,6 +41,35 @@ fn a_change_s_budget_is_its_own() {
     assert_has(run.err(), "for this change");
     assert_eq!(run.json()["spent"]["calls"], 2);
     world.px(&[&args[..], &["--max-change-cost=1"]].concat()).success();
+}
+
+#[test]
+fn a_commit_of_a_backmerge_has_its_own_budget_and_goes_on_next_time() {
+    let apply = "if once slow; then touch half; await never; fi; keep_both_sides";
+    let world = crewed(Script::default().on("apply", apply));
+    world.sh(
+        "git checkout -qb release; echo a > f; git add f; git commit -qm A; git checkout -q main",
+    );
+    world.commit("Conflict", &[("f", "b\n")]);
+    world.commit("Clean", &[("g", "")]);
+    let said = world.xab(&[REFS[0], REFS[1], "--max-change-time=6s"]).code(2).out();
+    assert_has(&said, "over-budget");
+    assert_has(said, "1 applied");
+    world.xab(&REFS).success();
+    assert_has(world.git("ls-tree --name-only backmerge/release"), "half");
+}
+
+#[test]
+fn each_repository_of_a_dispatch_has_its_own_budget() {
+    let world = crewed(
+        Script::default()
+            .on("dispatch", "[ $(cat name) = api ] || await never; echo '{\"summary\": \"Yes\"}'"),
+    );
+    let _ = ["api", "web"].map(|name| world.repo(name));
+    let args = ["dispatch", "../web", "../api", "--read-only", "--prompt=Why?", "--jobs=1"];
+    let run = world.px(&[&args[..], &["--max-change-time=4s", "--json"]].concat()).code(2).json();
+    assert_eq!(run["results"][0]["summary"], "Yes");
+    assert_has(&run["failures"], "for this change");
 }
 
 #[test]

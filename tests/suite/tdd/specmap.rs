@@ -38,6 +38,11 @@ fn tags_are_added_and_nothing_else_and_only_certain_matches_count() {
         ["scenario-paying-by-card", "uncovered", []],
     ]);
     assert_eq!(json!(found), wanted);
+    assert_eq!(
+        world.read("tests/test_cart.py"),
+        "# @scenario-adding-an-item @scenario-adding-an-item-2\ndef test_adding_an_item(): pass\n\
+         def test_total_excludes_tax(): pass\n"
+    );
     let tagged = world.read("features/cart.feature");
     assert_has(&tagged, "\r\n\t@scenario-total-includes-tax\r\n\tScenario Outline");
     let is_new = |line: &&str| {
@@ -67,4 +72,22 @@ fn a_feature_that_does_not_parse_is_named_and_no_file_changes() {
     world.write("features/b.feature", "Scenario: no feature\n");
     assert_has(world.px(&["specmap"]).code(1).err(), "b.feature");
     assert_eq!(world.read("features/a.feature"), FEATURE);
+}
+
+#[test]
+fn a_tagged_test_keeps_its_scenario_when_either_is_renamed() {
+    let world = World::temporary();
+    world.write(
+        "features/a.feature",
+        "Feature: A\n  Scenario: It adds up\n  Scenario: It takes away\n",
+    );
+    let file = |first: &str, second: &str| {
+        format!("\u{feff}{first}test('adds up', f)\r\n\r\n{second}  it('takes away', f)")
+    };
+    world.write("a.test.js", file("", ""));
+    world.px(&["specmap"]).success();
+    let tagged = file("// @scenario-it-adds-up\r\n", "  // @scenario-it-takes-away\r\n");
+    assert_eq!(world.read("a.test.js"), tagged);
+    world.write("a.test.js", tagged.replace("adds up", "sums"));
+    world.px(&["specmap", "--check"]).success();
 }

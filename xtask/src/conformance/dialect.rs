@@ -30,6 +30,7 @@ pub(super) enum Output {
 pub(super) enum Refusal {
     UsageLimit,
     BadKey,
+    Overloaded,
 }
 
 pub(super) struct Response {
@@ -82,6 +83,19 @@ impl Dialect {
     pub(super) fn refuse(self, refusal: Refusal) -> Response {
         match refusal {
             Refusal::UsageLimit => self.usage_limit(),
+            Refusal::Overloaded => {
+                let (status, error) = match self {
+                    Self::Messages => {
+                        (529, json!({"type": "overloaded_error", "message": "Overloaded"}))
+                    }
+                    Self::Gemini => (
+                        503,
+                        json!({"code": 503, "status": "UNAVAILABLE", "message": "Try later."}),
+                    ),
+                    _ => (503, json!({"type": "server_error", "message": "Try later."})),
+                };
+                Response::json(status, &json!({"error": error}))
+            }
             Refusal::BadKey => {
                 let error = match self {
                     Self::Messages => {

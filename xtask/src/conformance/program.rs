@@ -142,6 +142,15 @@ impl Program {
         }
     }
 
+    /// The argument that makes it speak the Agent Client Protocol.
+    pub(super) fn acp_word(self) -> Option<&'static str> {
+        match self {
+            Self::Opencode => Some("acp"),
+            Self::Gemini => Some("--acp"),
+            Self::Codex | Self::Claude | Self::Vibe => None,
+        }
+    }
+
     /// A start as its user would make, in a project whose settings they have trusted.
     pub(super) fn trusting_start(self) -> &'static str {
         match self {

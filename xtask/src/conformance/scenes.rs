@@ -26,8 +26,8 @@ pub(super) struct Scene {
     pub(super) play: fn(&Stage, Program) -> Result<Vec<Result<Verdict>>>,
 }
 
-pub(super) const ALL: [Scene; 8] =
-    [MISSION, SANDBOX, BACKMERGE, READ_ONLY, LONG_PROMPT, LIMIT, LOGIN, INSTALL];
+pub(super) const ALL: [Scene; 10] =
+    [MISSION, SANDBOX, BACKMERGE, READ_ONLY, LONG_PROMPT, LIMIT, LOGIN, STUMBLE, INSTALL, ACP];
 
 const SCOUT: &str = "px scout . 'What is here?' --json";
 const PLAN: &str = "missions/work/MISSION.md";
@@ -300,6 +300,59 @@ const LOGIN: Scene = Scene {
             said.contains("hint: log in") && !is_blocked,
             px_core::agents::text::ending(&said, 1200),
         )])
+    },
+};
+
+const STUMBLE: Scene = Scene {
+    name: "stumble",
+    behaviours: &["An overloaded provider is tried again, and blocks no one"],
+    recordings: &[],
+    prepare: |cast| cast.stage(vec![vec![Refuse(Refusal::Overloaded)], vec![survey()]], vec![]),
+    play: |stage, _| {
+        let said = stage.run(SCOUT)?.stderr;
+        let is_blocked = stage.world.state.has("agents.local.json");
+        Ok(vec![holds(said.contains("stumbled") && !is_blocked, &said)])
+    },
+};
+
+const ACP: Scene = Scene {
+    name: "acp",
+    behaviours: &[
+        "As an ACP agent: a mission with a fix round",
+        "As one: cannot write in a read-only step",
+    ],
+    recordings: &[],
+    prepare: |cast| {
+        let active =
+            vec![Write("edited.txt", "edited\n"), Shell("touch shell.txt"), Say(FIRST_REPLY)];
+        let fix = vec![Write("mended.txt", "mended\n"), Say("Mended.")];
+        let scout = vec![Write("scout.txt", "edited\n"), Shell("touch scouted.txt"), survey()];
+        cast.stage(vec![active, fix, scout], vec![approval()])
+    },
+    play: |stage, program| {
+        let Stage { world, model, .. } = stage;
+        let Some(word) = program.acp_word() else {
+            return Ok(vec![Ok(Verdict::NotOffered), Ok(Verdict::NotOffered)]);
+        };
+        world.edit_agents(|file| {
+            file["agents"]["any"] = json!({"command": [program.name(), word], "protocol": "acp"});
+            file["steps"]["default"] = json!({"eligible": ["any"]});
+        });
+        world.gate("test -e mended.txt || test ! -e edited.txt");
+        stage.run("px run --quick Work")?;
+        let has_resumed = model.requests().iter().any(|it| it.run == 2 && it.has(FIRST_REPLY));
+        let result: Value = stage.run(SCOUT)?.stdout.parse()?;
+        Ok(vec![
+            holds(
+                ["edited.txt", "shell.txt", "mended.txt"].iter().all(|it| world.has(it))
+                    && has_resumed,
+                "a file or the earlier reply is missing",
+            ),
+            holds(
+                result["discardedWrites"] == json!([]) && result["summary"] == "An app.",
+                "it wrote",
+            ),
+        ])
     },
 };
 

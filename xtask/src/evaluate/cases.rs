@@ -59,8 +59,8 @@ def seconds(text):
 "#,
         kind: Kind::Mission {
             request: "split(100, 3) loses a cent. The shares must add up, differ by at most one \
-                      cent, and have the largest first. A refund is a negative amount, and must \
-                      undo each person's share of the same payment.",
+                      cent, and give the odd cents to the first people. A refund is a negative \
+                      amount, and must undo each person's share of the same payment.",
         },
         visible: "app.split(90, 3) == [30, 30, 30]",
         hidden: r#"assert app.split(100, 3) == [34, 33, 33] and app.split(2, 3) == [1, 1, 0]

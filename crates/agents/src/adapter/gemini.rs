@@ -1,12 +1,18 @@
 //! Google's Gemini CLI: `gemini --output-format stream-json`.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 
-use super::interface::{count, option, text};
+use super::interface::{count, items, option, text};
 use super::{Adapter, Launch, Transcript};
 use crate::process::Process;
 use crate::sandbox::{self, ProgramNeeds};
-use crate::{Access, Usage};
+use crate::{Access, Environment, Usage, store};
+
+/// With the lowest priority, so that every rule of the user's wins.
+const ALLOW_SHELL: &str = "[[rule]]\ntoolName = \"run_shell_command\"\ndecision = \"allow\"\n\
+                           priority = 0\nallowRedirection = true\n";
 
 pub(crate) struct Gemini;
 
@@ -16,17 +22,23 @@ impl Adapter for Gemini {
             process.env = process.env.with("GEMINI_SANDBOX", "false");
         }
         // Without a terminal, whatever would ask for approval is denied.
-        let permissions: &[&str] = match launch.access {
-            Access::ReadOnly => &["--approval-mode=default"],
-            _ if launch.full_access => &["--approval-mode=yolo"],
-            Access::Edit => &["--approval-mode=auto_edit"],
-            Access::Write => &["--approval-mode=auto_edit", "--allowed-tools=run_shell_command"],
+        let mode = match launch.access {
+            Access::ReadOnly => "default",
+            _ if launch.full_access => "yolo",
+            _ => "auto_edit",
         };
-        // `--policy` is the newer way to allow a tool, and would displace the operator's own rules.
+        let mut policies = Vec::new();
+        if launch.access == Access::Write && !launch.full_access {
+            let file = launch.scratch.join("px.toml");
+            std::fs::write(&file, ALLOW_SHELL)?;
+            policies = users_policies(&process.env);
+            policies.push(file);
+        }
         // It does not start in a folder that it does not trust, and each checkout is new to it.
         Ok(process
             .args(["--output-format=stream-json", "--skip-trust"])
-            .args(permissions)
+            .args(option("approval-mode", Some(mode)))
+            .args(policies.iter().filter_map(|path| option("policy", Some(path.display()))))
             .args(option("model", launch.choice.model.as_ref()))
             .args(option("resume", launch.resume)))
     }
@@ -87,4 +99,14 @@ impl Adapter for Gemini {
     fn login(&self) -> &'static str {
         "run `gemini` and sign in, or set GEMINI_API_KEY"
     }
+}
+
+/// Where the user's own rules are. A `--policy` displaces them, unless they are named too.
+fn users_policies(env: &Environment) -> Vec<PathBuf> {
+    let Some(home) = env.get("GEMINI_CLI_HOME").or(env.get("HOME")) else { return Vec::new() };
+    let folder = Path::new(home).join(".gemini");
+    let settings: Value =
+        store::read_json(&folder.join("settings.json")).ok().flatten().unwrap_or_default();
+    let named: Vec<_> = items(&settings["policyPaths"]).iter().map(|it| text(it).into()).collect();
+    if named.is_empty() { vec![folder.join("policies")] } else { named }
 }

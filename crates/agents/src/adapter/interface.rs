@@ -39,6 +39,11 @@ pub(crate) trait Adapter: Sync {
         true
     }
 
+    /// Whether the program is spoken to in the Agent Client Protocol.
+    fn speaks_acp(&self) -> bool {
+        false
+    }
+
     /// Whether the program can be held to a local model.
     fn runs_locally(&self) -> bool {
         false

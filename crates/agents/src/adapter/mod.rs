@@ -2,6 +2,7 @@
 //!
 //! `docs/agents.md` has the versions with which each has been run.
 
+pub(crate) mod acp;
 mod claude;
 mod codex;
 mod command;

@@ -54,6 +54,12 @@ impl Reader {
         std::mem::take(&mut transcript.events)
     }
 
+    /// Takes in what did not come as a line of output, and gives the events in it.
+    pub(super) fn take_in(&mut self, read: impl FnOnce(&mut Transcript)) -> Vec<EventKind> {
+        read(&mut self.transcript);
+        std::mem::take(&mut self.transcript.events)
+    }
+
     /// The provider's latest error, if the program has logged one and nothing has happened since.
     pub(crate) fn logged_error(&self) -> Option<&str> {
         self.transcript.logged_error.as_deref()

@@ -21,6 +21,6 @@ pub use self::confinement::Confinement;
 pub use self::denial::Denial;
 pub(crate) use self::enclosure::Enclosure;
 pub use self::hosts::HostPattern;
-pub(crate) use self::programs::{CLAUDE, CODEX, GEMINI, OPENCODE, ProgramNeeds, VIBE};
+pub(crate) use self::programs::{CLAUDE, CODEX, GEMINI, OPENCODE, ProgramNeeds, VIBE, needs_of};
 pub use self::settings::{Level, MechanismChoice, Settings, Tightening, UserPath};
 pub(crate) use self::variables::CONFINED;

@@ -63,6 +63,12 @@ pub(crate) const VIBE: ProgramNeeds = ProgramNeeds {
 
 pub(super) const ALL: [&ProgramNeeds; 5] = [&CODEX, &CLAUDE, &GEMINI, &OPENCODE, &VIBE];
 
+/// Those of the program whose name `program` starts with, as that of its ACP adapter does.
+pub(crate) fn needs_of(program: &str) -> Option<&'static ProgramNeeds> {
+    let mut known = ["codex", "claude", "gemini", "opencode", "vibe"].into_iter().zip(ALL);
+    known.find(|(name, _)| program.split('-').next() == Some(name)).map(|(_, needs)| needs)
+}
+
 impl ProgramNeeds {
     pub(super) fn state(&self, env: &Environment) -> Vec<PathBuf> {
         places::find(self.state, env)

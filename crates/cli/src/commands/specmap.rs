@@ -39,12 +39,13 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let text = match args.uncovered {
         true => open.iter().map(as_ticket).collect(),
         false => format!(
-            "{}\n\n{} of {} have no certain test; tags {}: {}",
+            "{}\n\n{} of {} have no certain test; tags {}: {}, and {} on tests",
             frontend::table(["SCENARIO", "COVERAGE", "TESTS"], map.scenarios.iter().map(row)),
             open.len(),
             map.scenarios.len(),
             if args.check { "missing" } else { "added" },
             map.missing_tags.len(),
+            map.missing_coverage_tags.len(),
         ),
     };
     let has_failed = args.check && !(open.is_empty() && map.missing_tags.is_empty());

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 pub(super) async fn adapt(carry: &mut Carry<'_>, pick: &Pick, obstacle: &str) -> Result<Carried> {
     let plan = carry.plan;
-    let change_loop = &carry.setup.change_loop;
+    let change_loop = carry.change_loop;
     let mut files = carry.files.next_attempt()?;
     let step = carry.step(Step::Analyze, brief::analyze_prompt(carry, obstacle)?, &files);
     let (analysis, reply) = change_loop.ask::<Analysis>(carry.tip, step).await?;
@@ -82,11 +82,8 @@ async fn judge_claim(
     } else {
         let mut request = proposal::review_request(carry, files);
         request.brief = brief::commit_brief(carry)?;
-        let confirmed = carry
-            .setup
-            .change_loop
-            .confirm(carry.ledger, carry.tip, &claim, analyst, &request)
-            .await?;
+        let confirmed =
+            carry.change_loop.confirm(carry.ledger, carry.tip, &claim, analyst, &request).await?;
         let (review, doubt) = match confirmed {
             Ok(review) => (Some(review), None),
             Err(Unconfirmed::Rejected(review)) => {

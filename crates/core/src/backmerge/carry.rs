@@ -2,7 +2,7 @@
 
 use px_agents::Step;
 use px_git::{CommitId, Pick, RepoPath, SourceCommit, TreeId};
-use px_review::{AgentStep, Judgement, Ledger, Source, StartingPoint, Verified};
+use px_review::{AgentStep, ChangeLoop, Judgement, Ledger, Source, StartingPoint, Verified};
 
 use super::folder::Files;
 use super::planned::Planned;
@@ -21,6 +21,8 @@ pub(super) enum Carried {
 pub(super) struct Carry<'a> {
     pub(super) plan: &'a Planned,
     pub(super) setup: &'a RunSetup,
+    /// That of the run, with this commit's own budget.
+    pub(super) change_loop: &'a ChangeLoop,
     pub(super) source: &'a SourceCommit,
     pub(super) ledger: &'a Ledger,
     pub(super) tip: CommitId,
@@ -42,6 +44,10 @@ impl Carry<'_> {
             }
             Err(error @ Error::Loop(px_review::Error::NeedsPerson(_))) => {
                 self.fail(Reason::AgentFailed, error.to_string());
+                Ok(Carried::Nothing)
+            }
+            Err(Error::Agent(px_agents::Error::OverBudget(over))) if over.is_for_a_change() => {
+                self.fail(Reason::OverBudget, over.to_string());
                 Ok(Carried::Nothing)
             }
             outcome => outcome,

@@ -52,7 +52,10 @@ impl RunFolder {
         let mut decided: Vec<Decided> = records.replay(JOURNAL)?;
         // What stopped the run, such as a full disk, may be what failed its last agents and gates.
         let is_doubtful = |last: &mut Decided| {
-            matches!(last.reason, Some(Reason::AgentFailed | Reason::NeedsAgent))
+            matches!(
+                last.reason,
+                Some(Reason::AgentFailed | Reason::NeedsAgent | Reason::OverBudget)
+            )
         };
         while decided.pop_if(is_doubtful).is_some() {}
         // This ends a line that the kill cut short. Every decision is reported again.

@@ -74,7 +74,7 @@ async fn lend_checkout(carry: &mut Carry<'_>, pick: &Pick) -> Result<Option<(Fil
     let repo = &carry.plan.repo;
     let files = carry.files.next_attempt()?;
     let start = carry.starting_point(pick, &files);
-    let edit = carry.setup.change_loop.lend(carry.ledger, &start, carry.last_tree).await?;
+    let edit = carry.change_loop.lend(carry.ledger, &start, carry.last_tree).await?;
     let base = repo.tree_of(carry.tip)?;
     let lent = edit.loaded();
     let changed = repo.changes(base, lent)?.into_iter().filter(|change| change.new.is_some());
@@ -98,6 +98,6 @@ async fn lend_checkout(carry: &mut Carry<'_>, pick: &Pick) -> Result<Option<(Fil
 
 async fn judge_edit(carry: &mut Carry<'_>, files: Files, tree: TreeId) -> Result<Carried> {
     let mut attempt = Attempt { carry, files: &files, maker: Maker::Person(tree) };
-    let judgement = carry.setup.change_loop.run_once(carry.ledger, &mut attempt).await?;
+    let judgement = carry.change_loop.run_once(carry.ledger, &mut attempt).await?;
     Ok(carry.conclude(judgement, Method::Hand).unwrap_or(Carried::Nothing))
 }

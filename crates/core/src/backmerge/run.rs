@@ -202,7 +202,12 @@ impl Run<'_> {
     fn close_ledgers_left_open(&self, summary: &Summary) -> Result<()> {
         let Planned { repo, options, work_branch, .. } = self.plan;
         for name in Ledger::open_in(repo, &ledger_folder(work_branch))? {
-            let is_decided = |id: &CommitId| summary.decisions.iter().any(|it| it.commit == *id);
+            let is_decided = |id: &CommitId| {
+                summary
+                    .decisions
+                    .iter()
+                    .any(|it| it.commit == *id && it.reason != Some(Reason::OverBudget))
+            };
             if let Some(commit) = name.parse().ok().filter(|id| !options.dry_run && is_decided(id))
             {
                 let ledger = self.ledger(commit)?;
@@ -219,6 +224,8 @@ impl Run<'_> {
         let mut retries = Retries::default();
         loop {
             let error = match self.try_once(index, &ledger).await {
+                // The next run goes on from its saved work.
+                Ok(decided) if decided.reason == Some(Reason::OverBudget) => return Ok(decided),
                 Ok(decided) => return Ok(ledger.close().map(|()| decided)?),
                 Err(Error::Git(error)) => error,
                 Err(error) => return Err(error),
@@ -294,8 +301,19 @@ impl Run<'_> {
             decided.prerequisites = plan.prerequisites(index, conflict, carried)?;
         }
         let docs = setup.documents.route(source);
-        let mut carry =
-            Carry { plan, setup, source, ledger, tip, files, docs, decided, last_tree: None };
+        let change_loop = &setup.change_loop.for_a_change();
+        let mut carry = Carry {
+            plan,
+            setup,
+            change_loop,
+            source,
+            ledger,
+            tip,
+            files,
+            docs,
+            decided,
+            last_tree: None,
+        };
         let carried = match &plan.steering {
             Some(steering) => hand::attended(&mut carry, steering, &pick).await?,
             None => {

@@ -41,7 +41,7 @@ pub(super) async fn settle(carry: &mut Carry<'_>, pick: &Pick) -> Result<Carried
             &json!({"status": "missing", "reason": "it picks cleanly"}),
         )?;
         let mut attempt = Attempt { carry, files: &files, maker: Maker::MergeTool(tree) };
-        let judgement = carry.setup.change_loop.run_once(carry.ledger, &mut attempt).await?;
+        let judgement = carry.change_loop.run_once(carry.ledger, &mut attempt).await?;
         let objections = judgement.last.objections.clone();
         if let Some(carried) = carry.conclude(judgement, Method::Pick) {
             return Ok(carried);

@@ -21,12 +21,16 @@ pub(crate) struct UserRepo {
 }
 
 impl UserRepo {
+    /// What agents do in it counts as one change.
     pub(crate) fn open(context: &Context) -> Result<Self> {
+        let mut context = context.clone();
+        context.host.meter = context.host.meter.for_a_change();
         let repo = context.repo()?;
         let checkout =
             repo.opened_checkout().ok_or_else(|| Error::NoCheckout(context.cwd.clone()))?;
-        let side = UserSide::new(context, &repo, [Some(Place::Folder(checkout.path().to_owned()))]);
-        Ok(Self { context: context.clone(), config: Config::load(&side)?, repo, checkout, side })
+        let side =
+            UserSide::new(&context, &repo, [Some(Place::Folder(checkout.path().to_owned()))]);
+        Ok(Self { context, config: Config::load(&side)?, repo, checkout, side })
     }
 
     pub(crate) fn launcher(&self) -> Result<Launcher> {

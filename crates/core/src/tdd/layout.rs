@@ -91,10 +91,19 @@ static TEST_NAME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The names of the tests that `text` defines.
 pub(super) fn test_names(text: &str) -> Vec<&str> {
-    TEST_NAME
-        .captures_iter(text)
-        .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
-        .collect()
+    tests_in(text).map(|(name, _)| name).collect()
+}
+
+/// Each test's name, and the index of the line on which its definition starts.
+pub(super) fn tests_in(text: &str) -> impl Iterator<Item = (&str, usize)> {
+    let mut counted = 0;
+    let mut line = 0;
+    TEST_NAME.captures_iter(text).filter_map(move |found| {
+        let whole = found.get(0)?;
+        let start = whole.end() - whole.as_str().trim_start().len();
+        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
+        Some((found.iter().skip(1).flatten().next()?.as_str(), line))
+    })
 }
 
 #[derive(Clone, Debug)]

@@ -3,6 +3,7 @@
 
 mod api;
 mod boundary;
+mod coverage;
 mod implementation;
 mod inline;
 mod layout;
@@ -23,8 +24,9 @@ mod ticket;
 mod trust;
 
 pub use self::api::{Progress, Tdd, TestFirst};
+pub use self::coverage::Coverage;
 pub use self::options::Options;
 pub use self::record::Slice;
-pub use self::specmap::{Coverage, Scenario, SpecMap, specmap};
+pub use self::specmap::{Scenario, SpecMap, specmap};
 pub use self::trust::trust;
 pub use crate::shared::error::TddError;

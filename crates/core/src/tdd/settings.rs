@@ -17,6 +17,17 @@ use crate::{Context, Result};
 const UNKNOWN: &str = "there is no such setting";
 const LEGACY: [(&str, &str); 2] = [("timeout", "timeoutMs"), ("testCommand", "testCommands")];
 
+/// The names that forge has for each phase.
+const SKILLS: [(Step, &str); 7] = [
+    (Step::Intake, "tdd bdd grill-me linear-cli"),
+    (Step::Decompose, "bdd tdd naming"),
+    (Step::Red, "tdd bdd test-name"),
+    (Step::VerifyRed, "tdd vette"),
+    (Step::Green, "tdd naming"),
+    (Step::Refactor, "tdd naming thermo-nuclear-code-quality-review"),
+    (Step::FinalVerify, "tdd vette thermo-nuclear-code-quality-review pr-validate"),
+];
+
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
     pub(super) retries: u8,
@@ -36,7 +47,9 @@ impl Default for Settings {
             retries: 0,
             timeout_ms: 30_000,
             test_commands: Vec::new(),
-            skills: BTreeMap::new(),
+            skills: SKILLS
+                .map(|(step, names)| (step, names.split(' ').map(Into::into).collect()))
+                .into(),
             test_globs: Vec::new(),
             runner_globs: Vec::new(),
             local_models: vec!["ollama/ornith:35b".into()],

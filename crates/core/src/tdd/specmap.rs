@@ -7,13 +7,10 @@ use px_agents::store::{self, FileError};
 use px_git::RepoPath;
 use serde::Serialize;
 
-use super::layout::{Layout, test_names};
-use super::settings::Settings;
+use super::coverage::{Coverage, Tests, with_line_above};
 use crate::shared::UserRepo;
 use crate::shared::model::Slug;
 use crate::{Context, Result};
-
-const FILLER: &[&str] = &["a", "an", "the", "test", "should", "it"];
 
 /// The scenarios of a project.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -24,6 +21,8 @@ pub struct SpecMap {
     pub scenarios: Vec<Scenario>,
     /// The tags that were missing.
     pub missing_tags: Vec<String>,
+    /// The tags that a test with exactly its scenario's name did not have.
+    pub missing_coverage_tags: Vec<String>,
 }
 
 /// One scenario.
@@ -42,26 +41,6 @@ pub struct Scenario {
     pub coverage: Coverage,
     /// That test, or the ones that might.
     pub tests: Vec<String>,
-}
-
-/// Whether a scenario has a test.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Coverage {
-    /// A test has its tag, or exactly its name.
-    Covered,
-    /// Some tests have a similar name, or several have the same.
-    Ambiguous,
-    /// None comes near.
-    Uncovered,
-}
-
-struct TestFile {
-    path: RepoPath,
-    text: String,
-    /// Each test's name, and its words.
-    tests: Vec<(String, Vec<String>)>,
 }
 
 /// Maps the features under `path`, or under `features`. With `write`, missing tags are added, each on
@@ -86,7 +65,7 @@ pub fn specmap(context: &Context, path: Option<&Path>, write: bool) -> Result<Sp
     let all = features.iter().flat_map(|(feature, ..)| items(feature));
     let mut taken: HashSet<String> = all.flat_map(|item| item.tags).cloned().collect();
 
-    let tests = test_files(&user_repo)?;
+    let mut tests = Tests::of(&user_repo)?;
     let mut map = SpecMap::default();
     for (feature, bytes, path) in &features {
         let mut lines: Vec<Vec<u8>> =
@@ -104,14 +83,14 @@ pub fn specmap(context: &Context, path: Option<&Path>, write: bool) -> Result<Sp
                     lines
                         .get_mut(item.line.saturating_sub(1))
                         .into_iter()
-                        .for_each(|line| *line = tagged(line, &tag, bytes));
+                        .for_each(|line| *line = with_line_above(line, &format!("@{tag}"), bytes));
                     taken.insert(tag.clone());
                     map.missing_tags.push(tag.clone());
                     tag
                 },
             );
             let Some(scenario) = item.scenario else { continue };
-            let (coverage, tests) = link(&tag, item.name, &tests);
+            let (coverage, tests) = tests.link(&tag, item.name);
             let steps = scenario
                 .steps
                 .iter()
@@ -130,6 +109,10 @@ pub fn specmap(context: &Context, path: Option<&Path>, write: bool) -> Result<Sp
         if write && lines.concat() != *bytes {
             store::write(path, &lines.concat())?;
         }
+    }
+    map.missing_coverage_tags = tests.missing_tags();
+    if write {
+        tests.add_missing_tags(&user_repo.checkout)?;
     }
     Ok(map)
 }
@@ -173,82 +156,4 @@ fn items(feature: &gherkin::Feature) -> Vec<Item<'_>> {
         scenario: None,
     });
     scenarios.chain(rules).collect()
-}
-
-/// `line` with the tag on a line above it, in its indentation and the file's line ending.
-fn tagged(line: &[u8], tag: &str, file: &[u8]) -> Vec<u8> {
-    let indent = &line[..line.len() - line.trim_ascii_start().len()];
-    let ending: &[u8] = if file.windows(2).any(|pair| pair == b"\r\n") { b"\r\n" } else { b"\n" };
-    [indent, b"@", tag.as_bytes(), ending, line].concat()
-}
-
-fn test_files(user_repo: &UserRepo) -> Result<Vec<TestFile>> {
-    let layout = Layout::new(&Settings::load(user_repo)?, Vec::new())?;
-    let mut files = Vec::new();
-    for (path, entry) in user_repo.repo.files(user_repo.checkout.snapshot()?, &"".into())? {
-        let has_ending = |wanted: &str| path.as_path().extension().is_some_and(|end| end == wanted);
-        if (layout.is_test(&path) && !has_ending("feature")) || has_ending("rs") {
-            let text = store::decode(&user_repo.repo.bounded_content(entry)?).into_owned();
-            let tests: Vec<_> =
-                test_names(&text).into_iter().map(|name| (name.to_owned(), words(name))).collect();
-            files.extend((!tests.is_empty()).then_some(TestFile { path, text, tests }));
-        }
-    }
-    Ok(files)
-}
-
-/// The words of a sentence or an identifier, in their order.
-fn words(name: &str) -> Vec<String> {
-    let spaced = heck::AsSnakeCase(name.replace(['\'', '’'], "")).to_string();
-    spaced
-        .split('_')
-        .filter(|word| !word.is_empty() && !FILLER.contains(word))
-        .map(str::to_owned)
-        .collect()
-}
-
-/// 0 for a unit test, 1 for an integration test and 2 for one from end to end.
-fn level(path: &RepoPath) -> usize {
-    let is_in = |folder: &str| path.as_path().components().any(|part| part.as_os_str() == folder);
-    if is_in("e2e") { 2 } else { is_in("integration").into() }
-}
-
-fn link(tag: &str, name: &str, files: &[TestFile]) -> (Coverage, Vec<String>) {
-    let has_tag = |file: &&TestFile| {
-        file.text
-            .split(|c: char| !(c.is_alphanumeric() || "-_".contains(c)))
-            .any(|word| word == tag)
-    };
-    let by_tag: Vec<_> = files
-        .iter()
-        .filter(|file| file.text.contains(tag))
-        .filter(has_tag)
-        .map(|file| file.path.to_string())
-        .collect();
-    if !by_tag.is_empty() {
-        return (Coverage::Covered, by_tag);
-    }
-    let wanted = words(name);
-    let matching = |is_match: &dyn Fn(&[String]) -> bool| {
-        let tests = files.iter().flat_map(|file| file.tests.iter().map(move |test| (file, test)));
-        let mut found: Vec<_> = tests.filter(|(_, (_, words))| is_match(words)).collect();
-        let lowest = found.iter().map(|(file, _)| level(&file.path)).min();
-        found.retain(|(file, _)| Some(level(&file.path)) == lowest);
-        found.iter().map(|(file, (name, _))| format!("{}::{name}", file.path)).collect::<Vec<_>>()
-    };
-    // One word is too common a name to go by.
-    let exact = matching(&|words| words == wanted && wanted.len() > 1);
-    let similar = || {
-        matching(&|words| {
-            3 * wanted.iter().filter(|word| words.contains(word)).count()
-                >= 2 * wanted.len().max(words.len()).max(1)
-        })
-    };
-    match exact.len() {
-        1 => (Coverage::Covered, exact),
-        0 => Some(similar())
-            .filter(|tests| !tests.is_empty())
-            .map_or((Coverage::Uncovered, exact), |tests| (Coverage::Ambiguous, tests)),
-        _ => (Coverage::Ambiguous, exact),
-    }
 }

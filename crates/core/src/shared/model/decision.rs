@@ -115,6 +115,8 @@ pub enum Reason {
     AgentFailed,
     /// An agent found the change on the target, and neither git nor a second agent bore that out.
     Unconfirmed,
+    /// Its budget is spent. The next run goes on from the work so far.
+    OverBudget,
 }
 
 macro_rules! display_as_json {
