@@ -338,7 +338,9 @@ impl Launcher {
                 Diagnosis::Failure { said } if agent.local_model.is_some() && resume.is_none() => {
                     return Ok(Turn::Out(transcript, out(None, format!("{ending}: {said}")), None));
                 }
-                Diagnosis::Failure { said } if limit::has_stumbled(ending, &transcript) => {
+                Diagnosis::Failure { said }
+                    if limit::has_stumbled(agent.adapter, ending, &transcript) =>
+                {
                     let how = text::headline(&failure(ending, &text::one_line(&said)), 300);
                     let Some(wait) = delays.next() else {
                         let unavailable = out(None, how.clone());

@@ -78,6 +78,10 @@ pub(crate) struct Landing {
     /// Add a Signed-off-by line in your name
     #[arg(long)]
     signoff: bool,
+
+    /// Land the agent's own commits one by one
+    #[arg(long, conflicts_with = "message")]
+    keep_commits: bool,
 }
 
 impl Landing {
@@ -86,6 +90,7 @@ impl Landing {
         options.no_integration_gates = self.no_integration_gates;
         options.message.clone_from(&self.message);
         options.signoff = self.signoff;
+        options.keep_commits = self.keep_commits;
         options
     }
 }

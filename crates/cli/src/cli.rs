@@ -35,6 +35,10 @@ pub(crate) struct Cli {
     /// Show what px does on stderr; twice, each git command too
     #[arg(long, short, global = true, action = clap::ArgAction::Count, display_order = 100)]
     pub(crate) verbose: u8,
+    /// Run a gate even on a tree that has passed it
+    #[arg(long, global = true, display_order = 100)]
+    no_cache: bool,
+
     #[command(flatten)]
     budget: BudgetFlags,
 }
@@ -62,6 +66,7 @@ impl Cli {
     pub(crate) async fn run(self, session: Session) -> Report {
         let mut session = session.within(&self.directory.unwrap_or_default());
         session.context.host.meter = self.budget.meter();
+        session.context.no_cache = self.no_cache;
         let report = match self.command {
             AnyCommand::Work(command) => Ok(command.run_and_count(&session).await),
             AnyCommand::Mcp => {

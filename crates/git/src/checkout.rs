@@ -212,6 +212,14 @@ impl Checkout {
         self.git("clean --quiet --force --force -d").run().map(drop)
     }
 
+    /// Checks out `branch`. **Uncommitted work is discarded.**
+    pub fn discard_and_switch(&self, branch: &BranchName) -> Result<()> {
+        self.git_without_hooks("switch --quiet --force --no-guess --")
+            .arg(branch.as_str())
+            .run()?;
+        self.git("clean --quiet --force --force -d").run().map(drop)
+    }
+
     /// Makes the files and the index those of `tree`. **Uncommitted work is discarded.**
     pub fn discard_and_load(&self, tree: TreeId) -> Result<()> {
         self.git("read-tree --reset -u").arg(tree.to_string()).run()?;

@@ -4,7 +4,7 @@ use std::slice;
 
 use px_git::{CommitId, RepoPath};
 
-use crate::gating::{self, Extent, Place};
+use crate::gating::{self, Extent, OnFailure, Place};
 use crate::workspace::copying::{self, Listing};
 use crate::workspace::{BaseRun, Company, Workspaces};
 use crate::{Error, Event, Gate, GateRun, Result};
@@ -29,8 +29,8 @@ pub(crate) async fn run(workspaces: &Workspaces, base: CommitId, gate: &Gate) ->
 async fn examine(workspaces: &Workspaces, base: CommitId, gate: &Gate) -> Result<BaseRun> {
     workspaces.observer.emit(Event::GateOnBase { name: gate.name.clone() });
     let gates = slice::from_ref(gate);
-    let run =
-        gating::run(workspaces, Place::Gating(base), gates, Extent::All).await?.swap_remove(0);
+    let runs = gating::run_new(workspaces, Place::Gating(base), gates, OnFailure::TryAlone);
+    let run = runs.await?.swap_remove(0);
     let mut needs = Vec::new();
     if !run.passed {
         needs = ignored_files_that_help(workspaces, base, gate).await?;

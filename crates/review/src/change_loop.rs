@@ -6,19 +6,21 @@ use std::sync::Arc;
 use px_agents::{
     AgentName, CancellationToken, Clock, Environment, Launcher, Observer, Reply, Sandbox, Step,
 };
-use px_git::{Checkout, Commit, CommitId, NewCommit, Pick, Repo, RepoPath, TreeId};
+use px_git::{BranchName, Checkout, Commit, CommitId, NewCommit, Pick, Repo, RepoPath, TreeId};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::gating::{self, Extent, Place};
+use crate::queue::{self, Outcome, QueueRequest};
 use crate::reviewer::UnderReview;
 use crate::round::Rounds;
 use crate::workspace::{Boundary, Company, Renewal, Workspaces};
 use crate::{
     AgentStep, Assignment, AuthorWorktree, Candidate, Check, Error, Event, Evidence, Gate, GateRun,
-    GateTrial, HandEdit, HookVerdict, Judgement, Landing, Ledger, Panel, PanelReport, Preparation,
-    Proposer, Purpose, Result, Review, ReviewRequest, Scratch, StartingPoint, Unconfirmed,
-    Verified, Work, commit_hooks, gate_trial, panel, step, waiver,
+    GateTrial, HandEdit, HookVerdict, Judgement, Landing, Ledger, Objection, Panel, PanelReport,
+    Policy, Preparation, Proposer, Purpose, Result, Review, ReviewRequest, Scratch, StartingPoint,
+    Unconfirmed, Verified, Work, commit_hooks, gate_trial, panel, passes, series, step, together,
+    waiver,
 };
 
 /// Runs every agent and gate of a workflow in one repository, and is the only way to a landing.
@@ -43,6 +45,7 @@ impl ChangeLoop {
             observer: Observer::default(),
             preparation: Preparation::default(),
             fresh_for_gates: false,
+            reuses_passes: false,
             boundary: None,
             clock,
         };
@@ -92,6 +95,31 @@ impl ChangeLoop {
         self
     }
 
+    /// Whether a gate is left out on a tree that has passed it, with the same preparation.
+    #[must_use]
+    pub fn reusing_passes(mut self, reuses: bool) -> Self {
+        self.0.workspaces.reuses_passes = reuses;
+        self
+    }
+
+    /// Removes the passes that are too old to be reused.
+    pub fn discard_old_passes(&self) {
+        passes::discard_expired(&self.0.workspaces.repo, self.0.workspaces.clock.now().timestamp());
+    }
+
+    /// Who would review the change of `ledger` now, as a [`Review`] would name them.
+    pub fn next_reviewer(
+        &self,
+        ledger: &Ledger,
+        request: &ReviewRequest,
+    ) -> Result<Option<AgentName>> {
+        let launcher = self.0.workspaces.launcher()?;
+        let mut agents =
+            launcher.spread(Step::Review, request.pinned.as_ref(), ledger.history().authors())?;
+        agents.truncate(request.panel.as_ref().map_or(1, |panel| panel.roles.len()));
+        Ok((!agents.is_empty()).then(|| panel::name_of(agents.iter())))
+    }
+
     /// The same loop, whose agents have the budget of one change from now on.
     #[must_use]
     pub fn for_a_change(&self) -> Self {
@@ -107,8 +135,8 @@ impl ChangeLoop {
         proposer: &mut P,
     ) -> Result<Judgement, P::Error> {
         let mut round = self.0.run(ledger, proposer, 0).await?;
-        while !round.objections.is_empty() && self.send_back(ledger, proposer.step()) {
-            round = self.0.run(ledger, proposer, round.number + 1).await?;
+        while !round.0.objections.is_empty() && self.send_back(ledger, proposer.step()) {
+            round = self.0.run(ledger, proposer, round.0.number + 1).await?;
         }
         Ok(Judgement::of(round, ledger))
     }
@@ -261,7 +289,8 @@ impl ChangeLoop {
     ) -> Result<Verified> {
         ledger.close_person_objections()?;
         let candidate = ledger.candidate(base, merged)?;
-        Ok(Verified { candidate, evidence: Evidence::MergedOnForge, ledger: ledger.clone() })
+        let evidence = Evidence::MergedOnForge;
+        Ok(Verified { candidate, evidence, ledger: ledger.clone(), policy: Policy::default() })
     }
 
     /// Prepares to land the candidate's own commit.
@@ -314,6 +343,61 @@ impl ChangeLoop {
             verified,
             NewCommit::new(tree, base, model.message.clone()).authored_like(model),
         )
+    }
+
+    /// Why commits with these `trees` may not land on the way to the candidate, if there is a reason.
+    pub fn objection_to_series(
+        &self,
+        verified: &Verified,
+        trees: &[TreeId],
+    ) -> Result<Option<Objection>> {
+        series::objection(&self.0, verified, trees)
+    }
+
+    /// Prepares to land the candidate as several commits, each with its tree and its message.
+    pub fn prepare_series(
+        &self,
+        verified: Verified,
+        commits: &[(TreeId, String)],
+    ) -> Result<Landing> {
+        series::prepare(&self.0, verified, commits)
+    }
+
+    /// Lands a change through the queue of a branch, with any others that wait there. It gives no
+    /// commit if the change fails its gates, and then `proposer` has heard that round.
+    pub async fn land_in_queue<P: Proposer>(
+        &self,
+        landing: Landing,
+        request: QueueRequest,
+        proposer: &mut P,
+    ) -> Result<Option<CommitId>, P::Error> {
+        let failure = match queue::land(&self.0, &landing, request).await? {
+            Outcome::Landed(commit) => return Ok(Some(commit)),
+            Outcome::Failed(failure) => failure,
+        };
+        let Verified { ledger, policy, .. } = &landing.verified;
+        self.0.fail_at_landing(ledger, proposer, failure.candidate, policy, failure.gates).await?;
+        Ok(None)
+    }
+
+    /// How many of `commits`, each of which builds on the one before, pass `gates` together. Also
+    /// gives the runs that show it.
+    pub async fn passing_together(
+        &self,
+        commits: &[CommitId],
+        gates: &[Gate],
+    ) -> Result<(usize, Vec<GateRun>)> {
+        together::passing(&self.0.workspaces, commits, gates).await
+    }
+
+    /// Moves `branch`, which is checked out nowhere, past as many of `landings` as pass their gates
+    /// together. Each builds on the one before. Says how many that is.
+    pub async fn land_together(
+        &self,
+        landings: Vec<Landing>,
+        branch: &BranchName,
+    ) -> Result<usize> {
+        together::land(&self.0.workspaces, &landings, branch).await
     }
 
     /// px signs it, so that the key stays away from hooks, which may be the candidate's code.

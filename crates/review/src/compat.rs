@@ -189,7 +189,8 @@ pub fn land(
 ) -> Result<()> {
     let evidence = Evidence::Passed { gates: Vec::new(), review: None };
     let ledger = unnamed_ledger(repo, 0);
-    let verified = Verified { candidate: accepted.0.clone(), evidence, ledger };
+    let verified =
+        Verified { candidate: accepted.0.clone(), evidence, ledger, policy: Policy::default() };
     Landing::new(repo, verified, commit, now.clone())?.publish(branch, checked_out).map(drop)
 }
 

@@ -51,6 +51,8 @@ pub enum Error {
     NeedsPerson(Attention),
     #[error("a person has sent a message that the agent has not read")]
     UnreadMessages,
+    #[error("it depends on {}, which has not landed", .0.join(", "))]
+    DependsOn(Vec<String>),
 }
 
 impl Error {
@@ -86,6 +88,7 @@ impl Error {
             | Self::NoLauncher
             | Self::NeedsPerson(_)
             | Self::UnreadMessages
+            | Self::DependsOn(_)
             | Self::PersonObjects(_) => None,
         }
     }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use px_agents::Step;
 use px_agents::text::duration;
+use px_git::BranchName;
 
-use crate::{GateRun, Objection, Review};
+use crate::{GateRun, Objection, QueuePlace, Review};
 
 /// A step of the loop. Its text is untrusted.
 #[derive(Clone, Debug)]
@@ -43,6 +44,10 @@ pub enum Event {
     GateOnBrokenCode { files: usize },
     /// A checkout got a copy of what this set-up command made in another.
     SetUpReused { command: String },
+    /// The change has a new place in the landing queue.
+    Queued(QueuePlace),
+    /// Someone has moved the branch while gates ran.
+    StartingOver { branch: BranchName },
 }
 
 impl fmt::Display for Event {
@@ -50,6 +55,13 @@ impl fmt::Display for Event {
         match self {
             Self::CommandStarted { command } => write!(f, "running: {command}"),
             Self::CommandOutput(line) | Self::Warning(line) => f.write_str(line),
+            Self::GateFinished(run) if run.cached => {
+                write!(f, "gate {} has passed on this tree before", run.name)
+            }
+            Self::StartingOver { branch } => {
+                write!(f, "{branch} moved meanwhile; starting over on its new tip")
+            }
+            Self::Queued(place) => write!(f, "in the queue: {place}"),
             Self::GateFinished(run) if run.passed => {
                 write!(f, "gate {} passed in {}", run.name, duration(run.elapsed))
             }

@@ -46,6 +46,12 @@ impl Gate {
         self
     }
 
+    /// Each command once, in the order in which they first come.
+    pub(crate) fn union<'a>(gates: impl Iterator<Item = &'a Self>) -> Vec<Self> {
+        let mut seen = std::collections::HashSet::new();
+        gates.filter(|gate| seen.insert(&gate.command)).cloned().collect()
+    }
+
     /// Runs the command in `dir`, as it stands and unconfined.
     pub async fn run(
         &self,
@@ -72,6 +78,7 @@ impl Gate {
             passed: finished.ending.is_success(),
             ending: finished.ending.to_string(),
             flaky: false,
+            cached: false,
             elapsed: finished.elapsed,
             output: text::printable(&finished.stdout),
             is_whole: finished.stdout.len() < px_agents::process::TAIL_BYTES,

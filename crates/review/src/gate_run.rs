@@ -53,6 +53,9 @@ pub struct GateRun {
     /// Whether it passed only when it was run again with no other gate beside it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flaky: bool,
+    /// Whether it did not run, because the same tree had passed it before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cached: bool,
     /// How long it took.
     #[serde(skip)]
     pub elapsed: Duration,
@@ -65,17 +68,29 @@ pub struct GateRun {
 }
 
 impl GateRun {
-    /// The run that stands for a set-up command which failed on a candidate.
-    pub(crate) fn of_failed_set_up(command: String, output: String) -> Self {
+    pub(crate) fn passed_before(name: &str, command: &str) -> Self {
         Self {
-            name: "set-up".into(),
-            command,
-            passed: false,
-            ending: "the checkout could not be set up".into(),
+            name: name.into(),
+            command: command.into(),
+            passed: true,
+            ending: "this tree had passed before".into(),
             flaky: false,
+            cached: true,
             elapsed: Duration::ZERO,
-            output,
+            output: String::new(),
             is_whole: false,
+        }
+    }
+
+    /// The run that stands for a set-up command which failed on a candidate.
+    pub(crate) fn of_failed_set_up(command: &str, output: String) -> Self {
+        let ending = "the checkout could not be set up".into();
+        Self {
+            passed: false,
+            cached: false,
+            ending,
+            output,
+            ..Self::passed_before("set-up", command)
         }
     }
 

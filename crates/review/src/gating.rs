@@ -2,17 +2,88 @@
 
 use px_git::CommitId;
 
+use crate::passes::{self, Cleanliness};
 use crate::workspace::{Company, GateTurn, Renewal, Workspace, Workspaces};
-use crate::{AuthorWorktree, Candidate, Event, Gate, GateRun, Purpose, Result};
+use crate::{AuthorWorktree, Event, Gate, GateRun, Purpose, Result};
 
 /// Where gates run.
 #[derive(Clone, Copy)]
 pub(crate) enum Place<'a> {
-    Worktree(&'a AuthorWorktree, &'a Candidate),
+    Worktree(&'a AuthorWorktree, CommitId),
     /// A throwaway checkout that agents may have had.
     Building(CommitId),
     /// One that no agent is given.
     Gating(CommitId),
+}
+
+impl<'a> Place<'a> {
+    /// In `worktree`, or else in a throwaway checkout that is as clean as the user asks.
+    pub(crate) fn of(
+        workspaces: &Workspaces,
+        worktree: Option<&'a AuthorWorktree>,
+        commit: CommitId,
+    ) -> Self {
+        match worktree {
+            Some(worktree) => Self::Worktree(worktree, commit),
+            None if workspaces.fresh_for_gates => Self::Gating(commit),
+            None => Self::Building(commit),
+        }
+    }
+
+    fn commit(self) -> CommitId {
+        let (Self::Worktree(_, commit) | Self::Building(commit) | Self::Gating(commit)) = self;
+        commit
+    }
+
+    fn cleanliness(self, workspaces: &Workspaces) -> Cleanliness {
+        match self {
+            Self::Gating(_) if workspaces.fresh_for_gates => Cleanliness::New,
+            Self::Gating(_) => Cleanliness::Reused,
+            _ => Cleanliness::Touched,
+        }
+    }
+}
+
+/// What follows from a failure beside other gates.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnFailure {
+    TryAlone,
+    /// It blames no one yet, so it is taken as it is.
+    Accept,
+}
+
+/// Runs those of `gates` that the tree has not passed, up to the first that fails.
+pub(crate) async fn run_new(
+    workspaces: &Workspaces,
+    place: Place<'_>,
+    gates: &[Gate],
+    on_failure: OnFailure,
+) -> Result<Vec<GateRun>> {
+    let tree = workspaces.repo.tree_of(place.commit())?;
+    let cleanliness = place.cleanliness(workspaces);
+    let mut known = passes::known(workspaces, tree, gates, cleanliness);
+    // A gate may need what an earlier one has built, which only the author's worktree still has.
+    if !matches!(place, Place::Worktree(..)) && known.contains(&false) {
+        known.fill(false);
+    }
+    let (passed, open): (Vec<_>, Vec<_>) = gates.iter().zip(known).partition(|(_, known)| *known);
+    let mut runs: Vec<_> = passed
+        .into_iter()
+        .map(|(gate, _)| GateRun::passed_before(&gate.name, &gate.command))
+        .collect();
+    runs.iter().for_each(|run| workspaces.observer.emit(Event::GateFinished(run.clone())));
+
+    let open: Vec<_> = open.into_iter().map(|(gate, _)| gate.clone()).collect();
+    if !open.is_empty() {
+        let extent = Extent::UntilOneFails;
+        let new = match on_failure {
+            OnFailure::TryAlone => run(workspaces, place, &open, extent).await?,
+            OnFailure::Accept => once(workspaces, place, &open, extent, Company::Any).await?.0,
+        };
+        passes::keep(workspaces, tree, &new, cleanliness);
+        runs.extend(new);
+    }
+    Ok(runs)
 }
 
 /// Which of several gates run.
@@ -53,8 +124,8 @@ async fn once(
     extent: Extent,
     company: Company,
 ) -> Result<(Vec<GateRun>, bool)> {
-    let (worktree, candidate) = match place {
-        Place::Worktree(worktree, candidate) => (worktree, candidate),
+    let (worktree, commit) = match place {
+        Place::Worktree(worktree, commit) => (worktree, commit),
         Place::Building(commit) => {
             let workspace = workspaces.for_building(commit).await?;
             return in_turn(workspaces, &*workspace, gates, extent, company).await;
@@ -66,10 +137,10 @@ async fn once(
     };
     let restore = || worktree.restore(&workspaces.repo, &workspaces.observer);
     let outcome = async {
-        let checkout = worktree.lend(candidate)?;
+        let checkout = worktree.lend(commit)?;
         if workspaces.prepare(checkout, Purpose::Building, Renewal::ForFiles).await? {
             restore()?;
-            worktree.lend(candidate)?;
+            worktree.lend(commit)?;
         }
         in_turn(workspaces, &*workspaces.existing(checkout), gates, extent, company).await
     };

@@ -22,7 +22,7 @@ pub enum CheckedOut {
 /// A commit that is known to hold exactly a verified change. Nothing slow is left to do.
 pub struct Landing {
     repo: Repo,
-    verified: Verified,
+    pub(crate) verified: Verified,
     commit: CommitId,
     reason: String,
     now: ZonedDateTime,
@@ -49,6 +49,21 @@ impl Landing {
         Ok(Self { repo: repo.clone(), verified, commit, reason: format!("px: {reason}"), now })
     }
 
+    /// Like [`Self::new`], for the last of several commits that the loop has written.
+    pub(crate) fn of_series(
+        repo: &Repo,
+        verified: Verified,
+        last: CommitId,
+        now: ZonedDateTime,
+    ) -> Result<Self> {
+        let written = repo.commit(last)?;
+        if written.tree != verified.candidate.tree {
+            return Err(Error::NotWhatWasChecked);
+        }
+        let reason = format!("px: {}", written.subject());
+        Ok(Self { repo: repo.clone(), verified, commit: last, reason, now })
+    }
+
     /// The commit that the branch will have. A workflow writes it in its journal first.
     pub fn commit(&self) -> CommitId {
         self.commit
@@ -56,38 +71,47 @@ impl Landing {
 
     /// Moves `branch` from the candidate's base to the commit, by compare-and-swap.
     pub fn publish(self, branch: &BranchName, checked_out: CheckedOut) -> Result<CommitId> {
+        self.ensure_gated()?;
+        self.publish_from(self.verified.candidate.base, branch, checked_out)
+    }
+
+    /// Gives the commit to be pushed to a forge, which then lands it by its own rules.
+    pub fn hand_to_forge(self) -> Result<CommitId> {
+        self.ensure_gated()?;
+        self.ensure_no_one_objects().map(|()| self.commit)
+    }
+
+    /// The caller has seen the gates pass on the commit.
+    pub(crate) fn publish_from(
+        &self,
+        old: CommitId,
+        branch: &BranchName,
+        checked_out: CheckedOut,
+    ) -> Result<CommitId> {
         let Self { repo, verified, commit, reason, now } = self;
-        let base = verified.candidate.base;
-        let objections = verified.ledger.history().person_objections;
+        let lock = (checked_out == CheckedOut::Update).then(|| Self::exclude(repo)).transpose()?;
+        self.ensure_no_one_objects()?;
+        if let Some(lock) = &lock {
+            let kept = verified.ledger.landed_name().map(|name| (name, *commit));
+            advance(lock, repo, branch, (old, *commit), kept.as_slice(), reason, now)?;
+        } else {
+            repo.ensure_not_checked_out(branch)?;
+            repo.move_branch(branch, Some(old), *commit, reason, now)?;
+        }
+        tracing::info!(%branch, %commit, "landed");
+        Ok(*commit)
+    }
+
+    fn ensure_gated(&self) -> Result<()> {
+        self.verified.policy.gates_the_candidate().then_some(()).ok_or(Error::NotWhatWasChecked)
+    }
+
+    pub(crate) fn ensure_no_one_objects(&self) -> Result<()> {
+        let objections = self.verified.ledger.history().person_objections;
         if !objections.is_empty() {
             return Err(Error::PersonObjects(objections));
         }
-        match checked_out {
-            CheckedOut::Refuse if verified.ledger.has_unread()? => {
-                return Err(Error::UnreadMessages);
-            }
-            CheckedOut::Refuse => {
-                repo.ensure_not_checked_out(branch)?;
-                repo.move_branch(branch, Some(base), commit, &reason, &now)?;
-            }
-            CheckedOut::Update => {
-                let _lock = Self::exclude(&repo)?;
-                if verified.ledger.has_unread()? {
-                    return Err(Error::UnreadMessages);
-                }
-                // A `git stash` that began before the move can put the branch back afterwards.
-                let kept = verified.ledger.landed_name().map(landed_ref);
-                kept.iter().try_for_each(|name| repo.hold(name, commit))?;
-                let moved = repo.advance_branch(branch, base, commit, &reason, &now);
-                if moved.is_err() {
-                    // The first error is the one to report.
-                    let _ = repo.release(kept.as_slice());
-                }
-                moved?;
-            }
-        }
-        tracing::info!(%branch, %commit, "landed");
-        Ok(commit)
+        if self.verified.ledger.has_unread()? { Err(Error::UnreadMessages) } else { Ok(()) }
     }
 
     /// Keeps px from updating a checkout's files, which look dirty for that moment.
@@ -108,6 +132,14 @@ impl Landing {
         Ok(repo.held(&landed_ref(name))?)
     }
 
+    /// Like [`Self::kept`], if `branch` has that commit. Another process may have landed it there.
+    pub fn on_branch(repo: &Repo, name: &str, branch: &BranchName) -> Result<Option<CommitId>> {
+        let Some((kept, tip)) = Self::kept(repo, name)?.zip(repo.branch(branch)?) else {
+            return Ok(None);
+        };
+        Ok(repo.is_ancestor(kept, tip)?.then_some(kept))
+    }
+
     /// Stops keeping each landed commit that `is_safe`, given its ledger's name, says is.
     pub fn release_kept(repo: &Repo, is_safe: impl Fn(&str, CommitId) -> bool) -> Result<()> {
         let mut safe = Vec::new();
@@ -120,7 +152,28 @@ impl Landing {
     }
 }
 
-fn landed_ref(name: &str) -> String {
+/// Moves a branch that people work on, under [`Landing::exclude`]. `kept` has the ledger's name and
+/// the commit of each change that lands.
+pub(crate) fn advance(
+    _exclusion: &Lock,
+    repo: &Repo,
+    branch: &BranchName,
+    (old, new): (CommitId, CommitId),
+    kept: &[(&str, CommitId)],
+    reason: &str,
+    now: &ZonedDateTime,
+) -> Result<()> {
+    // A `git stash` that began before the move can put the branch back afterwards.
+    kept.iter().try_for_each(|(name, commit)| repo.hold(&landed_ref(name), *commit))?;
+    let moved = repo.advance_branch(branch, old, new, reason, now);
+    if moved.is_err() {
+        // The first error is the one to report.
+        let _ = repo.release(&kept.iter().map(|(name, _)| landed_ref(name)).collect::<Vec<_>>());
+    }
+    Ok(moved?)
+}
+
+pub(crate) fn landed_ref(name: &str) -> String {
     format!("{LANDED}/{name}")
 }
 

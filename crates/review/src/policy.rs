@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use px_git::CommitId;
+
 use crate::{AuthorWorktree, Check, Gate, ReviewRequest};
 
 /// What a candidate must pass, in this order. It comes from the user's side.
@@ -14,6 +16,29 @@ pub struct Policy {
     pub gates: Vec<Gate>,
     /// Where the gates run; by default, in a throwaway checkout.
     pub workplace: Option<AuthorWorktree>,
+    /// What the gates run on.
+    pub gated: Gated,
     /// The review, unless there is to be none.
     pub review: Option<ReviewRequest>,
+}
+
+/// What the gates of a round run on. Unless that is the candidate, the candidate lands only in a way
+/// that runs them on the tree which the branch moves to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Gated {
+    /// The candidate.
+    #[default]
+    Candidate,
+    /// The commit that it is expected to land as, so that the landing need not run them again.
+    Expected(CommitId),
+    /// Nothing. They are left to the landing.
+    Later,
+}
+
+impl Policy {
+    /// Whether a candidate that passed has passed the gates too.
+    pub(crate) fn gates_the_candidate(&self) -> bool {
+        self.gates.is_empty() || self.gated == Gated::Candidate
+    }
 }

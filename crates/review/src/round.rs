@@ -6,12 +6,12 @@ use std::sync::Arc;
 use px_agents::store;
 use px_git::CommitId;
 
-use crate::gating::{self, Extent, Place};
+use crate::gating::{self, OnFailure, Place};
 use crate::reviewer::{self, UnderReview};
 use crate::workspace::Workspaces;
 use crate::{
-    Assignment, BaseGate, Candidate, Check, EarlierReview, Error, Event, Gate, GateRun, Ledger,
-    Objection, Policy, Proposal, Proposer, Result, Review, ReviewRequest, Round, base_gate,
+    Assignment, BaseGate, Candidate, Check, EarlierReview, Error, Event, Gate, GateRun, Gated,
+    Ledger, Objection, Policy, Proposal, Proposer, Result, Review, ReviewRequest, Round, base_gate,
     briefing, panel, step,
 };
 
@@ -31,7 +31,7 @@ impl Rounds {
         ledger: &Ledger,
         proposer: &mut P,
         number: u32,
-    ) -> Result<Round, P::Error> {
+    ) -> Result<(Round, Policy), P::Error> {
         let assignment = proposer.assignment().await?;
         let patches = match &assignment {
             Some(Assignment::InThrowaway(_, start)) => Some(start.patches.clone()),
@@ -41,17 +41,43 @@ impl Rounds {
             Some(asked) => Some(step::write(&self.workspaces, ledger, asked).await?),
             None => None,
         };
-        let round = match proposer.propose(work).await? {
+        let (round, policy) = match proposer.propose(work).await? {
             Proposal::Ready(candidate, policy) => {
-                self.judge(ledger, proposer, candidate, *policy).await?
+                (self.judge(ledger, proposer, candidate, &policy).await?, *policy)
             }
             Proposal::Incomplete(objections) => {
                 self.announce(&objections);
-                Round { objections, ..Round::default() }
+                (Round { objections, ..Round::default() }, Policy::default())
             }
         };
         let round = Round { number, ..round };
-        tracing::info!(number, objections = round.objections.len(), "round judged");
+        self.conclude(ledger, proposer, &round, patches).await?;
+        Ok((round, policy))
+    }
+
+    /// Ends the round of a change that has failed `gates` at its landing.
+    pub(crate) async fn fail_at_landing<P: Proposer>(
+        &self,
+        ledger: &Ledger,
+        proposer: &mut P,
+        candidate: Candidate,
+        policy: &Policy,
+        gates: Vec<GateRun>,
+    ) -> Result<(), P::Error> {
+        let objections = gates.iter().filter_map(GateRun::objection).collect();
+        let mut round = Round { gates, objections, ..Round::default() };
+        self.compare_with_base(ledger, &candidate, policy, &mut round).await?;
+        self.conclude(ledger, proposer, &Round { candidate: Some(candidate), ..round }, None).await
+    }
+
+    async fn conclude<P: Proposer>(
+        &self,
+        ledger: &Ledger,
+        proposer: &mut P,
+        round: &Round,
+        patches: Option<PathBuf>,
+    ) -> Result<(), P::Error> {
+        tracing::info!(round.number, objections = round.objections.len(), "round judged");
         if !round.objections.is_empty() {
             // Whatever stopped px may be what made a gate or a check fail.
             self.workspaces.ensure_not_cancelled()?;
@@ -60,9 +86,8 @@ impl Rounds {
         if ledger.note_old_failure(failed.map(GateRun::symptoms)) {
             self.warn("that failure has not changed, so it gets no more fix rounds".into());
         }
-        self.record(ledger, proposer, &round, patches)?;
-        proposer.judged(&round).await?;
-        Ok(round)
+        self.record(ledger, proposer, round, patches)?;
+        proposer.judged(round).await
     }
 
     async fn judge<P: Proposer>(
@@ -70,20 +95,23 @@ impl Rounds {
         ledger: &Ledger,
         proposer: &mut P,
         candidate: Candidate,
-        policy: Policy,
+        policy: &Policy,
     ) -> Result<Round, P::Error> {
         if policy.review.is_some() || !policy.gates.is_empty() {
             ledger.hold("candidate", candidate.commit)?;
         }
-        let mut round = self.check(&candidate, &policy).await?;
-        self.compare_with_base(ledger, &candidate, &policy, &mut round).await?;
+        if let Gated::Expected(commit) = policy.gated {
+            ledger.hold("expected", commit)?;
+        }
+        let mut round = self.check(&candidate, policy).await?;
+        self.compare_with_base(ledger, &candidate, policy, &mut round).await?;
         if round.objections.is_empty() {
-            let examination = proposer.examine(&candidate, &policy).await?;
+            let examination = proposer.examine(&candidate, policy).await?;
             round.gates.extend(examination.gates);
             round.objections = examination.objections;
             self.announce(&round.objections);
         }
-        if let Some(request) = policy.review.filter(|_| round.objections.is_empty()) {
+        if let Some(request) = policy.review.clone().filter(|_| round.objections.is_empty()) {
             let review = self.review(ledger, &candidate, &round.gates, request).await?;
             round.objections.extend(review.objection());
             round.review = Some(review);
@@ -94,33 +122,49 @@ impl Rounds {
     /// Runs the checks and gates of `policy`, and no review.
     pub(crate) async fn check(&self, candidate: &Candidate, policy: &Policy) -> Result<Round> {
         self.workspaces.ensure_not_cancelled()?;
-        let repo = &self.workspaces.repo;
-        let mut round = Round::default();
-        if !(policy.checks.is_empty() && self.checks.is_empty()) {
-            let changes = repo.changes(candidate.base_tree, candidate.tree)?;
-            for check in policy.checks.iter().chain(&self.checks) {
-                round.objections.extend(check.inspect(repo, candidate, &changes)?);
-            }
-            self.announce(&round.objections);
-        }
-        if round.objections.is_empty() && !policy.gates.is_empty() {
-            round.gates = self.run_gates(candidate, policy).await?;
+        let mut round = Round { objections: self.inspect(candidate, policy)?, ..Round::default() };
+        self.announce(&round.objections);
+        let gated = match policy.gated {
+            Gated::Candidate => Some(candidate.commit),
+            Gated::Expected(commit) => Some(commit),
+            Gated::Later => None,
+        };
+        if let Some(commit) = gated.filter(|_| round.objections.is_empty()) {
+            round.gates = self.run_gates(candidate.base, commit, policy).await?;
             round.objections.extend(round.gates.iter().filter_map(GateRun::objection));
         }
         Ok(round)
     }
 
-    async fn run_gates(&self, candidate: &Candidate, policy: &Policy) -> Result<Vec<GateRun>> {
-        let place = match &policy.workplace {
-            Some(worktree) => Place::Worktree(worktree, candidate),
-            None if self.workspaces.fresh_for_gates => Place::Gating(candidate.commit),
-            None => Place::Building(candidate.commit),
-        };
-        match gating::run(&self.workspaces, place, &policy.gates, Extent::UntilOneFails).await {
+    /// What the checks hold against `candidate`.
+    pub(crate) fn inspect(&self, candidate: &Candidate, policy: &Policy) -> Result<Vec<Objection>> {
+        let repo = &self.workspaces.repo;
+        let mut objections = Vec::new();
+        if !(policy.checks.is_empty() && self.checks.is_empty()) {
+            let changes = repo.changes(candidate.base_tree, candidate.tree)?;
+            for check in policy.checks.iter().chain(&self.checks) {
+                objections.extend(check.inspect(repo, candidate, &changes)?);
+            }
+        }
+        Ok(objections)
+    }
+
+    /// Runs the gates of `policy` on `commit`, which builds on `base`.
+    pub(crate) async fn run_gates(
+        &self,
+        base: CommitId,
+        commit: CommitId,
+        policy: &Policy,
+    ) -> Result<Vec<GateRun>> {
+        if policy.gates.is_empty() {
+            return Ok(Vec::new());
+        }
+        let place = Place::of(&self.workspaces, policy.workplace.as_ref(), commit);
+        match gating::run_new(&self.workspaces, place, &policy.gates, OnFailure::TryAlone).await {
             // If the base cannot be set up either, that is the error.
             Err(Error::Setup { command, output }) => {
-                self.workspaces.for_gates(candidate.base).await?;
-                Ok(vec![GateRun::of_failed_set_up(command, output)])
+                self.workspaces.for_gates(base).await?;
+                Ok(vec![GateRun::of_failed_set_up(&command, output)])
             }
             runs => runs,
         }
@@ -134,8 +178,7 @@ impl Rounds {
         policy: &Policy,
         round: &mut Round,
     ) -> Result<()> {
-        let flaky = round.gates.iter().filter(|run| run.flaky).map(|run| run.command.clone());
-        ledger.update(|history| history.flaky_gates.extend(flaky))?;
+        ledger.note_flaky_gates(&round.gates)?;
         let Some(failed) = round.gates.iter().find(|run| !run.passed) else { return Ok(()) };
         let Some(gate) = policy.gates.iter().find(|gate| gate.command == failed.command) else {
             return Ok(());

@@ -1,6 +1,6 @@
 //! The evidence that a change may land.
 
-use crate::{Candidate, GateRun, Ledger, Review, Round};
+use crate::{Candidate, GateRun, Ledger, Policy, Review, Round};
 
 /// A candidate with its evidence. Only the loop makes one, and one lands at most once.
 ///
@@ -13,6 +13,8 @@ pub struct Verified {
     pub(crate) candidate: Candidate,
     pub(crate) evidence: Evidence,
     pub(crate) ledger: Ledger,
+    /// What it was held to.
+    pub(crate) policy: Policy,
 }
 
 /// Why a change may land.
@@ -48,12 +50,13 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    pub(crate) fn of(last: Round, ledger: &Ledger) -> Self {
+    pub(crate) fn of((last, policy): (Round, Policy), ledger: &Ledger) -> Self {
         let passed = last.candidate.clone().filter(|_| last.objections.is_empty());
         let verified = passed.map(|candidate| Verified {
             candidate,
             evidence: Evidence::Passed { gates: last.gates.clone(), review: last.review.clone() },
             ledger: ledger.clone(),
+            policy,
         });
         Self { verified, last }
     }

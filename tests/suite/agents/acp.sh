@@ -22,7 +22,7 @@ while read -r line; do
         for kind in read edit execute fetch other; do ask $kind "$PWD/f"; done
         ask delete "$PWD/../app/README.md"
         # It does not ask for this.
-        [ "$PX_STEP" = draft ] || touch "work$loaded" || allowed="$allowed refused"
+        [ "$PX_STEP" = draft ] || touch "work$loaded$PX_ROLE" || allowed="$allowed refused"
         echo "allowed in $PX_STEP:$allowed" >&2
         say '{\"verdict\": '; say '\"approve\"}'
         update '{"sessionUpdate":"usage_update","used":1,"size":9,"cost":{"amount":0.5,"currency":"USD"}}'

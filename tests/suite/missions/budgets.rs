@@ -101,6 +101,16 @@ fn an_agent_that_stumbles_is_tried_again_and_then_another_and_none_is_blocked() 
 }
 
 #[test]
+fn gemini_gives_its_provider_s_status_only_as_its_exit_code() {
+    let world = World::temporary();
+    world.edit_agents(|file| file["retryDelaysSeconds"] = json!([0]));
+    let error =
+        json!({"type": "result", "status": "error", "error": {"message": "[API Error: Later]"}});
+    world.program("gemini", &format!("echo '{error}'; exit 247"));
+    assert_has(world.px(&["run", "Work"]).code(2).err(), "gemini stumbled");
+}
+
+#[test]
 fn an_agent_s_prose_about_a_server_error_is_no_stumble() {
     let world = crewed(
         Script::default().on("active", "echo 'The test gets a 503 Service Unavailable'; exit 1"),

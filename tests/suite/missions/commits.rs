@@ -66,3 +66,39 @@ fn missions_that_land_side_by_side_each_keep_their_note() {
         (3, false)
     );
 }
+
+const THREE_COMMITS: &str = "save() { git add --all; git commit -qm \"$1\"; }
+    touch a; save 'Add a'; echo more > a; save WIP; touch b; save 'Add b'; touch c";
+
+#[test]
+fn the_agent_s_commits_can_be_kept_without_px_s_own() {
+    let world = crewed(Script::default().on("active", THREE_COMMITS));
+    with_notes(&world, "true");
+    world.px(&["run", "Work", "--no-integrate"]).success();
+    world.commit("Meanwhile", &[("other", "")]);
+    world.hook(".git/hooks/commit-msg", r#"echo 'Seen: yes' >> "$1""#);
+    world.px(&["integrate", "work", "--keep-commits", "--signoff"]).success();
+    let trailers = "Signed-off-by: Test <test@example.com>\nSeen: yes";
+    assert_eq!(
+        world.git("log -2 --name-only --format=%B"),
+        format!("Add b\n\n{trailers}\n\n\nb\nc\nAdd a\n\n{trailers}\n\n\na")
+    );
+    assert_eq!(world.git("show HEAD~:a"), "more");
+    assert_eq!(world.px(&["diff", "work", "--json"]).json()["files"].as_array().unwrap().len(), 3);
+    assert_no_leftovers(&world);
+}
+
+#[test]
+fn commits_that_hold_what_no_one_has_checked_land_as_one() {
+    for (hidden, why) in [
+        ("touch secret", "no reviewer has seen secret"),
+        ("echo '<<<<<<< x' > a", "conflict markers"),
+    ] {
+        let work = format!(
+            "{hidden}; git add --all; git commit -qm First; rm -f secret a\n{THREE_COMMITS}"
+        );
+        let world = crewed(Script::default().on("active", &work));
+        assert_has(world.px(&["run", "Work", "--keep-commits"]).success().err(), why);
+        assert_eq!(world.git("rev-list --count main"), "2");
+    }
+}

@@ -107,6 +107,9 @@ fn separate_processes_land_side_by_side_and_only_trees_that_were_gated() {
     }
     assert_eq!(world.git("rev-list --count main"), "5");
     let gated = world.root.read("home/out/gated");
-    world.git("log -3 --format=%T").lines().for_each(|tree| assert_has(&gated, tree));
+    world
+        .git("reflog main --grep-reflog='^px' --format=%T")
+        .lines()
+        .for_each(|tree| assert_has(&gated, tree));
     assert_no_leftovers(&world);
 }

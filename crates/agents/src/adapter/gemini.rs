@@ -81,7 +81,9 @@ impl Adapter for Gemini {
 
     /// It exits with the HTTP status, of which a byte is kept, and its event leaves the status out.
     fn status_in(&self, exit_code: i32) -> Option<u16> {
-        [401, 429].into_iter().find(|status| i32::from(status % 256) == exit_code)
+        [401, 429, 500, 502, 503, 504]
+            .into_iter()
+            .find(|status| i32::from(status % 256) == exit_code)
     }
 
     fn oldest(&self) -> Option<&'static str> {

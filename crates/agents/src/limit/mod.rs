@@ -91,7 +91,7 @@ pub(crate) fn diagnose(
 }
 
 /// Whether a run that failed met passing trouble or crashed, so that another try may do better.
-pub(crate) fn has_stumbled(ending: Ending, transcript: &Transcript) -> bool {
+pub(crate) fn has_stumbled(adapter: &dyn Adapter, ending: Ending, transcript: &Transcript) -> bool {
     let stderr = text::printable(&transcript.stderr.text());
     let error = transcript.error.as_deref().or(transcript.logged_error.as_deref());
     let parting = parting_words(&text::printable(&transcript.plain.text()));
@@ -99,6 +99,7 @@ pub(crate) fn has_stumbled(ending: Ending, transcript: &Transcript) -> bool {
     match ending {
         // A shell reports the signal that ended its command as 128 and the signal's number.
         Ending::Signalled(_) | Ending::Exited(129..=159) => true,
+        Ending::Exited(code) if adapter.status_in(code).is_some_and(|status| status >= 500) => true,
         Ending::Exited(_) => error.map_or_else(
             || {
                 is_passing(text::ending(&stderr, 2000))

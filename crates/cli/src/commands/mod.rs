@@ -19,6 +19,7 @@ mod integrate;
 mod log;
 mod mission_start;
 mod pick_up;
+mod queue;
 mod rebase;
 mod repair;
 mod resolve_conflict;
@@ -88,6 +89,8 @@ commands! {
     Integrate => integrate,
     /// Show where the tasks and missions stand
     Status => status,
+    /// Show the missions that wait to land, and their batches
+    Queue => queue,
     /// Send a mission's agent a message or an answer, at any time
     Tell => tell,
     /// Work in a mission's worktree yourself, in its agent's own session

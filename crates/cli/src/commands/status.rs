@@ -32,6 +32,7 @@ fn condition(mission: &Summary) -> String {
     let flag = |flag: bool, what: &str| flag.then(|| what.to_owned());
     let parts = [
         flag(mission.running == Some(true), "running"),
+        mission.queue.map(|place| format!("in the queue ({})", place.stage)),
         flag(!mission.objections.is_empty() && mission.notice.is_none(), "needs fixes"),
         flag(mission.attention.is_some(), "waits for you"),
         flag(mission.base_gate == Some(BaseGate::Failed), "the gate fails on the base"),

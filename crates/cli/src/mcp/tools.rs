@@ -12,13 +12,14 @@ use super::invocation::Invocation;
 
 /// Each command, and whether it changes nothing but px's own records. `review` and `abandon` are a
 /// person's decisions, and are not here.
-const COMMANDS: [(&str, bool); 17] = [
+const COMMANDS: [(&str, bool); 18] = [
     ("scout", true),
     ("dispatch", false),
     ("handoff", false),
     ("continue", false),
     ("review-code", false),
     ("status", true),
+    ("queue", true),
     ("diff", true),
     ("log", true),
     ("tell", false),

@@ -6,8 +6,7 @@ use super::record::MESSAGES;
 use super::session::Session;
 use super::submission::{self, Stage};
 use super::{
-    IntegrateOptions, MissionError, active, bookkeeping, draft, gates, implement, integrate, notes,
-    rebase, worktree,
+    IntegrateOptions, MissionError, active, draft, gates, implement, integrate, rebase, worktree,
 };
 use crate::shared::change_loop::may_retry;
 use crate::{Error, Question, Result};
@@ -58,11 +57,7 @@ pub(super) async fn perform(mission: &mut Session, action: Action<'_>) -> Result
         }
     };
     mission.turn = None;
-    if outcome.is_err() && mission.claims_done {
-        // The branch must not say that the task is done. The first error is the one to report.
-        let _ = notes::put_back(mission);
-        let _ = bookkeeping::commit_bookkeeping(mission, mission.state());
-    }
+    mission.arrival = mission.arrival.take().filter(|_| matches!(action, Action::Active));
     outcome
 }
 

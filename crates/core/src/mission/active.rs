@@ -19,6 +19,8 @@ pub(super) async fn active(mission: &mut Session) -> Result<()> {
     drop_outdated_objections(mission)?;
     forge::take_remarks(mission, Remarks::All).await?;
     while !is_settled(mission)? {
+        mission.arrival = None;
+        mission.slot.take().await;
         submission::submit(mission, Stage::Implement, &launcher).await?;
         // People may comment on the forge while the agents work.
         if forge::take_remarks(mission, Remarks::All).await? {
@@ -84,7 +86,7 @@ pub(super) async fn approve(mission: &mut Session) -> Result<()> {
     }
     worktree::open(mission).await?;
     let launcher = mission.project.launcher()?;
-    let verified = submission::submit(mission, Stage::Handoff, &launcher).await?;
+    let verified = submission::submit(mission, Stage::Approval, &launcher).await?;
     mission.ledger.person_approves(verified.candidate())?;
     progress::end_review_round(mission, PERSON.into(), true);
     progress::enter(mission, State::Approved)?;

@@ -12,7 +12,7 @@ use super::tell::Told;
 use super::{
     Card, Cleaned, IntegrateOptions, LogEntry, NewCheckpoint, Options, Preview, Ran, ReviewSetup,
     Revision, RunOptions, Schedule, Setting, Setup, Slug, Summary, active, board, checkpoint,
-    clean, cleanup, draft, inspect, integrate, log, notes, notify, queue, repair, schedule, setup,
+    clean, cleanup, draft, inspect, integrate, log, notes, notify, repair, run, schedule, setup,
     status, subject, takeover, tell,
 };
 use crate::shared::Finding;
@@ -103,7 +103,7 @@ impl Project {
     /// Drafts, implements and lands each mission. One that fails holds back only those that
     /// depend on it. The results are in the schedule's order.
     pub async fn run(&self, schedule: Schedule, how: &RunOptions) -> Result<Vec<Ran>> {
-        queue::run(&self.0, schedule, how).await
+        run::run(&self.0, schedule, how).await
     }
 
     /// A mission's change as a patch, uncommitted work included, and its size. The work comes
@@ -158,6 +158,11 @@ impl Project {
     /// Every task and mission in order of name, or only the one called `slug`.
     pub fn status(&self, slug: Option<&str>) -> Result<Vec<Summary>> {
         status::status(&self.0, slug)
+    }
+
+    /// The missions that are in a landing queue, in its order, and then the other approved ones.
+    pub fn queue(&self) -> Result<Vec<Summary>> {
+        status::queue(&self.0)
     }
 
     /// Sets the gate to `command`. Without one, it detects the gate if none is set yet.

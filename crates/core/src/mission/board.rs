@@ -6,8 +6,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use px_agents::AgentName;
 use px_git::DiffStat;
+use px_review::Queue;
 
-use super::record::{LEDGER, MESSAGES, STATE};
+use super::record::{LEDGER, Landing, MESSAGES, STATE};
 use super::repository::{self, Repository};
 use super::{LogEntry, State, Summary, log, status};
 use crate::Result;
@@ -44,7 +45,9 @@ pub(super) fn board(project: &Repository) -> Result<Vec<Card>> {
             agent: agent.or(summary.implementer.clone()),
             started_at: record.and_then(|record| record.progress.started_at),
             // Another process may be landing it, or giving it up.
-            size: size_of(project, &summary).ok().flatten(),
+            size: size_of(project, &summary, record.and_then(|it| it.progress.landing))
+                .ok()
+                .flatten(),
             summary,
         }
     };
@@ -54,10 +57,16 @@ pub(super) fn board(project: &Repository) -> Result<Vec<Card>> {
     Ok(cards)
 }
 
-fn size_of(project: &Repository, summary: &Summary) -> Result<Option<DiffStat>> {
+fn size_of(
+    project: &Repository,
+    summary: &Summary,
+    landing: Option<Landing>,
+) -> Result<Option<DiffStat>> {
     let repo = &project.repo;
-    let (old, new) = match (summary.commit, &summary.branch) {
-        (Some(landed), _) => (repo.parent_tree(&repo.commit(landed)?)?, repo.tree_of(landed)?),
+    let (old, new) = match (summary.commit.zip(landing), &summary.branch) {
+        (Some((commit, landing)), _) => {
+            (repo.tree_of(Landing { commit, ..landing }.base(repo)?)?, repo.tree_of(commit)?)
+        }
         (None, Some(branch)) => {
             let tip = repo.branch_tip(branch)?;
             let fork = repo.merge_base(repo.branch_tip(&summary.base)?, tip)?;
@@ -76,6 +85,7 @@ pub(super) fn revision(project: &Repository) -> Result<Revision> {
     let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
     let stamp = |path: &Path| path.metadata().map(|file| (file.len(), file.modified().ok())).ok();
     project.repo.branches()?.hash(&mut hasher);
+    Queue::of(&project.repo, &project.base).revision().hash(&mut hasher);
     for mission in repository::all_records(&project.repo).entries() {
         let files = [STATE, LEDGER, MESSAGES, log::ACCOUNT].map(|name| stamp(&mission.file(name)));
         (files, mission.is_claimed()).hash(&mut hasher);

@@ -1,16 +1,18 @@
 //! The two files that px itself keeps on a mission's branch: the task, and `review-state.json`.
 
+use std::collections::BTreeMap;
+
+use px_agents::AgentName;
 use px_agents::store::{self, FileError};
-use px_git::{Pick, RepoPath, TreeId};
+use px_git::{FileKind, Pick, RepoPath, TreeId};
 use px_review::Candidate;
 use serde_json::{Map, Value, json};
 
 use super::State;
-use super::record::Disposition;
+use super::record::{Disposition, ReviewRound};
 use super::session::Session;
 use crate::Result;
 use crate::shared::backlog::task::{self, id_in_name};
-use crate::shared::settings::RecordsPlace;
 
 const REVIEW_STATE: &str = "review-state.json";
 
@@ -66,25 +68,77 @@ pub(super) fn with_bookkeeping_of(
     Ok(repo.edit_tree(tree, &edits)?)
 }
 
+/// `tree` with the mission's folder as `other` has it.
+pub(super) fn with_folder_of(mission: &Session, tree: TreeId, other: TreeId) -> Result<TreeId> {
+    let repo = &mission.project.repo;
+    let mut edits: BTreeMap<_, _> =
+        repo.files(tree, &mission.dir())?.into_iter().map(|(path, _)| (path, None)).collect();
+    edits.extend(repo.files(other, &mission.dir())?.into_iter().map(|(path, it)| (path, Some(it))));
+    Ok(repo.edit_tree(tree, &Vec::from_iter(edits))?)
+}
+
 /// Whether `candidate` is the change that was approved, perhaps on a newer base.
 pub(super) fn is_approved(mission: &Session, candidate: &Candidate) -> bool {
-    let Some(approval) = mission.ledger.history().approval() else { return false };
+    let approval = mission.ledger.history().approval();
+    approval.is_some_and(|it| is_same_change(mission, (it.base_tree, it.tree), candidate))
+}
+
+/// Whether the change from one of `earlier` to the other is `candidate`, but for px's own files.
+pub(super) fn is_same_change(
+    mission: &Session,
+    earlier: (TreeId, TreeId),
+    candidate: &Candidate,
+) -> bool {
+    let repo = &mission.project.repo;
+    let bare = |mut tree| {
+        if mission.project.config.keeps_records_in_notes() {
+            tree = with_folder_of(mission, tree, repo.empty_tree())?;
+        }
+        with_bookkeeping_of(mission, tree, None)
+    };
     let compare = || -> Result<bool> {
-        let bare = |tree| -> Result<TreeId> {
-            let mut records = mission.project.repo.files(tree, &mission.dir())?;
-            records.retain(|_| {
-                mission.project.config.adapters.missions.records == RecordsPlace::Notes
-            });
-            let edits: Vec<_> = records.into_iter().map(|(path, _)| (path, None)).collect();
-            with_bookkeeping_of(mission, mission.project.repo.edit_tree(tree, &edits)?, None)
-        };
-        let old_base = bare(approval.base_tree)?;
-        let new_base = bare(candidate.base_tree)?;
-        let carried = mission.project.repo.merge_trees(old_base, new_base, bare(approval.tree)?)?;
+        let carried =
+            repo.merge_trees(bare(earlier.0)?, bare(candidate.base_tree)?, bare(earlier.1)?)?;
         Ok(carried == Pick::Clean(bare(candidate.tree)?))
     };
-    // Git may have pruned what was approved; then it is reviewed again.
+    // Git may have pruned the earlier one; then it counts as another.
     compare().unwrap_or(false)
+}
+
+/// `tree` as it lands on `base`: its task is done, and its review is approved by `reviewer`.
+pub(super) fn as_landed(
+    mission: &Session,
+    base: TreeId,
+    tree: TreeId,
+    reviewer: Option<&AgentName>,
+) -> Result<TreeId> {
+    let repo = &mission.project.repo;
+    let read = |path: &RepoPath| -> Result<_> {
+        let file = repo.entry(tree, path)?.filter(|entry| entry.kind.is_file());
+        Ok(file
+            .map(|file| repo.bounded_content(file).map(|bytes| (file.kind, bytes)))
+            .transpose()?)
+    };
+    let mut edits = BTreeMap::new();
+    if let Some(path) = task_files(mission, tree)?.into_iter().next()
+        && let Some((kind, bytes)) = read(&path)?
+    {
+        let (done, bytes) = task_in(mission, State::Done, &path, bytes);
+        edits.insert(path, None);
+        edits.insert(done, Some(repo.write_file(kind, &bytes)?));
+    }
+    if mission.project.config.keeps_records_in_notes() {
+        return with_folder_of(mission, repo.edit_tree(tree, &Vec::from_iter(edits))?, base);
+    }
+    if let Some(mut round) = mission.record.progress.round.clone() {
+        round.reviewer = reviewer.cloned().or(round.reviewer);
+        round.outcome = Some(Disposition::Approved);
+        let path = mission.dir().join(REVIEW_STATE);
+        let (kind, old) = read(&path)?.unwrap_or((FileKind::Regular, Vec::new()));
+        let new = review_state(mission, &round, "approved", &old)?;
+        edits.insert(path, Some(repo.write_file(kind, &new)?));
+    }
+    Ok(repo.edit_tree(tree, &Vec::from_iter(edits))?)
 }
 
 /// Commits the task and the review state as they should be in `state`. Where an agent has
@@ -108,16 +162,8 @@ fn write_task(mission: &Session, state: State) -> Result<Vec<RepoPath>> {
         return Ok(Vec::new());
     };
     mission.checkout().ensure_no_links(&current)?;
-    let mut bytes = store::read(&on_disk(&current))?.unwrap_or_default();
-    if let Some(status) = mission.backlog.status_for(state) {
-        bytes = task::with_status(&bytes, &status);
-    }
-    if let Some(agent) = mission.implementer() {
-        bytes = task::with_assignee(&bytes, agent.as_str());
-    }
-    let folder =
-        if state == State::Done { &mission.backlog.completed } else { &mission.backlog.open };
-    let wanted = folder.join(current.as_path().file_name().unwrap_or_default());
+    let bytes = store::read(&on_disk(&current))?.unwrap_or_default();
+    let (wanted, bytes) = task_in(mission, state, &current, bytes);
     write_in_worktree(mission, &wanted, &bytes)?;
     if wanted != current {
         std::fs::remove_file(on_disk(&current)).map_err(FileError::io(&on_disk(&current)))?;
@@ -126,20 +172,53 @@ fn write_task(mission: &Session, state: State) -> Result<Vec<RepoPath>> {
     Ok(paths)
 }
 
-/// The file has parallix's form. Keys that px does not know are kept.
+/// The path and the content that the task at `path` has in `state`.
+fn task_in(
+    mission: &Session,
+    state: State,
+    path: &RepoPath,
+    mut bytes: Vec<u8>,
+) -> (RepoPath, Vec<u8>) {
+    if let Some(status) = mission.backlog.status_for(state) {
+        bytes = task::with_status(&bytes, &status);
+    }
+    if let Some(agent) = mission.implementer() {
+        bytes = task::with_assignee(&bytes, agent.as_str());
+    }
+    let folder =
+        if state == State::Done { &mission.backlog.completed } else { &mission.backlog.open };
+    (folder.join(path.as_path().file_name().unwrap_or_default()), bytes)
+}
+
 fn write_review_state(mission: &Session) -> Result<Option<RepoPath>> {
-    let progress = &mission.record.progress;
-    let Some(round) = &progress.round else { return Ok(None) };
-    let path = mission.dir().join(REVIEW_STATE);
-    let on_disk = mission.record.worktree.join(path.as_path());
-    let mut file: Map<String, Value> =
-        store::read_json(&on_disk).ok().flatten().unwrap_or_default();
+    let Some(round) = &mission.record.progress.round else { return Ok(None) };
     let phase = match round.outcome {
         _ if !mission.objections().is_empty() => "fixing",
         Some(Disposition::Approved) => "approved",
         Some(Disposition::RequestChanges) => "fixing",
         None => "reviewing",
     };
+    let path = mission.dir().join(REVIEW_STATE);
+    let old = store::read(&mission.record.worktree.join(path.as_path()))
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    let new = review_state(mission, round, phase, &old)?;
+    if new != old {
+        write_in_worktree(mission, &path, &new)?;
+    }
+    Ok(Some(path))
+}
+
+/// The file has parallix's form. Keys that px does not know are kept from the `old` one.
+fn review_state(
+    mission: &Session,
+    round: &ReviewRound,
+    phase: &str,
+    old: &[u8],
+) -> Result<Vec<u8>> {
+    let name = REVIEW_STATE.as_ref();
+    let mut file: Map<String, Value> = store::parse_json(name, old).unwrap_or_default();
     let fields = [
         ("reviewer", json!(round.reviewer)),
         ("implementer", json!(mission.implementer())),
@@ -149,15 +228,11 @@ fn write_review_state(mission: &Session) -> Result<Option<RepoPath>> {
         ("disposition", json!(round.outcome)),
     ];
     // A formatter's layout stays while the content does.
-    if fields.iter().any(|(key, value)| file.get(*key) != Some(value)) {
-        file.extend(fields.map(|(key, value)| (key.to_owned(), value)));
-        write_in_worktree(
-            mission,
-            &path,
-            &store::to_json(&file).map_err(FileError::io(&on_disk))?,
-        )?;
+    if fields.iter().all(|(key, value)| file.get(*key) == Some(value)) {
+        return Ok(old.to_vec());
     }
-    Ok(Some(path))
+    file.extend(fields.map(|(key, value)| (key.to_owned(), value)));
+    Ok(store::to_json(&file).map_err(FileError::io(name))?)
 }
 
 /// A link that an agent made must not lead px's own write out of the worktree.

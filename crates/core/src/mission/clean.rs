@@ -23,6 +23,7 @@ pub struct Cleaned {
 pub(super) async fn clean(project: &Repository) -> Result<Cleaned> {
     let Repository { repo, context, .. } = project;
     project.scratch.sweep();
+    project.change_loop(None).discard_old_passes();
     let Recorded { readable, damaged } = repository::read_all(repo)?;
     for (_, error) in damaged {
         context.warn(format!("{error}; {}", error.hint().unwrap_or_default()));

@@ -19,7 +19,11 @@ pub(super) fn has_leftovers(mission: &Session) -> Result<bool> {
 /// Finishes after a landing. It has landed whatever fails here, so a failure to tidy is a warning.
 pub(super) async fn close(mission: &mut Session) -> Result<()> {
     if !mission.record.progress.closed {
-        notes::write(mission)?;
+        if let Err(error) = notes::write(mission) {
+            // Its branch is the only other place that has its records.
+            mission.project.context.warn(format!("{error}; `px clean` writes the note later"));
+            return Ok(());
+        }
         let told =
             stats::record_landing(&mission.project, &mission.record, &mission.ledger.history());
         let tidied = remove_uncommitted_task(mission);

@@ -69,6 +69,10 @@ pub(super) fn pipelines(
     Ok(gates.iter().map(|(name, gate)| project.config.gate(name, &gate.command)).collect())
 }
 
+pub(super) fn every_gate(project: &Repository) -> Result<Vec<Gate>> {
+    Ok([project.config.verification(None, &BTreeSet::new())?, pipelines(project, None)?].concat())
+}
+
 /// It is asked once in a command, so that a mission can go on while others land.
 pub(super) async fn ensure_base_passes(mission: &mut Session) -> Result<()> {
     if mission.state() != State::Done {
@@ -109,8 +113,7 @@ pub(super) fn areas(mission: &Session, changes: &[Change]) -> BTreeSet<String> {
 /// Checks that keep a change off the gates' own files and out of the restricted areas.
 pub(super) fn path_checks(mission: &Session, base: TreeId) -> Result<Vec<Arc<dyn Check>>> {
     let progress = &mission.record.progress;
-    let mut gates = mission.project.config.verification(None, &BTreeSet::new())?;
-    gates.extend(pipelines(&mission.project, None)?);
+    let gates = every_gate(&mission.project)?;
     let allowed = PathSet::new(&progress.allowed)?;
     let mut checks = vec![policy_check(&mission.project.repo, base, &gates, allowed)?];
 

@@ -5,30 +5,34 @@ use px_git::{Commit, NewCommit, TreeId};
 use px_review::{Assignment, Candidate, HookVerdict, Landing, Objection, render};
 use serde_json::json;
 
+use super::repository::Repository;
 use super::session::Session;
-use super::submission::{self, Stage};
-use super::{MissionError, State, active, implement, message, notes, progress};
+use super::submission::{self, LandingTerms, Stage};
+use super::{
+    IntegrateOptions, MissionError, State, active, bookkeeping, implement, message, progress,
+    rebase, series,
+};
 use crate::Result;
 
-/// Verifies the mission for its landing, and makes the one commit. `given` is the user's message.
-/// Also gives the candidate, and no landing if that changes nothing.
-pub(super) async fn squash(
+/// Verifies the mission for its landing, and makes its commit. Also gives the candidate, and no
+/// landing if that changes nothing.
+pub(super) async fn prepare(
     mission: &mut Session,
-    stage: Stage,
-    given: Option<&str>,
-    signs_off: bool,
+    terms: LandingTerms,
+    how: &IntegrateOptions,
 ) -> Result<(Candidate, Option<Landing>)> {
     let launcher = mission.project.launcher()?;
     let change_loop = mission.project.change_loop(None);
     // They do not run again on their own result, which a hook that stamps the time would never take.
     let mut accepted: Option<Commit> = None;
     loop {
-        let verified = submission::submit(mission, stage, &launcher).await?;
+        let verified = submission::submit(mission, Stage::Landing(terms), &launcher).await?;
         let candidate = verified.candidate().clone();
         if candidate.tree == candidate.base_tree {
             return Ok((candidate, None));
         }
-        let message = message::compose(mission, given, signs_off)?;
+        let text = how.message.clone().unwrap_or_else(|| message::text(mission));
+        let message = message::compose(mission, &text, how)?;
         if accepted.is_none() && has_hooks(mission)? {
             match change_loop.run_commit_hooks(&verified, &message).await? {
                 HookVerdict::Accepted { commit, tree } => {
@@ -39,7 +43,7 @@ pub(super) async fn squash(
                     }
                 }
                 HookVerdict::MessageRefused(refusal) => {
-                    if given.is_some() || !active::send_back(mission) {
+                    if how.message.is_some() || !active::send_back(mission) {
                         let slug = mission.record.slug.clone();
                         return Err(
                             MissionError::MessageRefused { slug, output: refusal.detail }.into()
@@ -56,6 +60,12 @@ pub(super) async fn squash(
                 _ => return Err(px_review::Error::NotWhatWasChecked.into()),
             }
         }
+        if series::is_wanted(mission, how)
+            && let Some(commits) =
+                series::commits(mission, &verified, how, accepted.is_some()).await?
+        {
+            return Ok((candidate, Some(change_loop.prepare_series(verified, &commits)?)));
+        }
         let landing = match &accepted {
             Some(commit) => change_loop.prepare_squash_like(verified, commit)?,
             None => change_loop.prepare_squash(verified, &message, false).await?,
@@ -70,21 +80,19 @@ fn has_hooks(mission: &Session) -> Result<bool> {
 }
 
 /// Puts what a hook has changed on the mission's branch, to be checked like any other change.
-fn take_files(mission: &Session, candidate: &Candidate, tree: TreeId) -> Result<()> {
-    let context = &mission.project.context;
+fn take_files(mission: &mut Session, candidate: &Candidate, tree: TreeId) -> Result<()> {
+    let Repository { repo, context, config, .. } = &mission.project;
     context.note("a commit hook changed files, so the result is checked again");
-    let reason = &*format!("workflow({}): take the changes of a hook", mission.record.slug);
-    let new = NewCommit::new(tree, candidate.commit, reason);
-    let commit = mission.project.repo.write_commit(new, &context.now())?;
-    mission.ledger.hold("candidate", commit)?;
-    let checkout = mission.checkout_on_branch()?;
-    Ok(checkout.advance(
-        &mission.record.branch,
-        candidate.commit,
-        commit,
-        reason,
-        &context.now(),
-    )?)
+    let own = mission.candidate()?;
+    let tree = match config.keeps_records_in_notes() {
+        true => bookkeeping::with_folder_of(mission, tree, own.tree)?,
+        false => tree,
+    };
+    // The branch keeps its commits if it is on that base already.
+    let parent = if own.base == candidate.base { own.commit } else { candidate.base };
+    let reason = format!("workflow({}): take the changes of a hook", mission.record.slug);
+    let commit = repo.write_commit(NewCommit::new(tree, parent, &*reason), &context.now())?;
+    rebase::move_to(mission, own.commit, commit, candidate.base)
 }
 
 async fn ask_for_message(
@@ -94,7 +102,7 @@ async fn ask_for_message(
     refusal: Objection,
 ) -> Result<()> {
     let said = text::ending(&refusal.detail, 500);
-    notes::put_back(mission)?;
+    mission.arrival = None;
     mission.project.context.note(format!("a hook refuses the commit's message: {said}"));
     let values = json!({"message": refused, "dir": mission.dir()});
     let prompt = render(include_str!("../../prompts/mission/message.md"), values)?;

@@ -156,8 +156,11 @@ fn trees(mission: &Session) -> Result<(Repo, TreeId, TreeId)> {
     if let Some(landing) =
         mission.record.progress.landing.filter(|_| mission.state() == State::Done)
     {
-        let commit = repo.commit(landing.commit)?;
-        return Ok((repo.clone(), repo.parent_tree(&commit)?, commit.tree));
+        return Ok((
+            repo.clone(),
+            repo.tree_of(landing.base(repo)?)?,
+            repo.tree_of(landing.commit)?,
+        ));
     }
     let candidate = mission.candidate()?;
     let checkout = mission.checkout();

@@ -1,33 +1,22 @@
-//! Landing a mission on its base. No lock is held until the branch moves, so a mission that another
-//! has overtaken starts again on the new tip.
+//! Landing a mission on its base, through the queue.
 
-use px_git::{CommitId, Pick, RepoPath, TreeId};
-use px_review::{CheckedOut, Gate, Landing};
+use px_git::{Pick, RepoPath, TreeId};
+use px_review::{CheckedOut, Gate, Landing, Queue, QueueRequest};
 use serde::Serialize;
 
 use super::forge::Remarks;
-use super::record::{self, Record};
+use super::record::{Record, ledger_name, slug_in};
 use super::repository::Repository;
 use super::session::Session;
 use super::subject::base_worktree_name;
-use super::submission::Stage;
+use super::submission::{self, LandingTerms};
 use super::worktree::{self, ensure_vacant};
 use super::{
-    MissionError, State, bookkeeping, cleanup, forge, gates, hooks, landed, progress, rebase,
+    IntegrateOptions, MissionError, State, bookkeeping, cleanup, forge, gates, hooks, landed,
+    progress, rebase, schedule, series,
 };
-use crate::Result;
-
-/// How to land.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct IntegrateOptions {
-    /// Leave out the gates of `config/integration-pipelines.json`. The verification command runs.
-    pub no_integration_gates: bool,
-    /// The message of the commit, in place of the agent's.
-    pub message: Option<String>,
-    /// Add a `Signed-off-by` line in the user's name.
-    pub signoff: bool,
-}
+use crate::shared::settings::policy_paths;
+use crate::{Error, Result};
 
 /// What a landing would do.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -79,6 +68,10 @@ pub(super) async fn integrate(mission: &mut Session, how: &IntegrateOptions) -> 
         if !landed::has_landed(&mission.project, &mission.record)? {
             land(mission, how).await?;
         }
+        let commit = landed::commit(&mission.project, &mission.record)?;
+        if let Some((landing, commit)) = mission.record.progress.landing.as_mut().zip(commit) {
+            landing.commit = commit;
+        }
         progress::enter(mission, State::Done)?;
     }
     cleanup::close(mission).await
@@ -96,7 +89,7 @@ pub(super) fn reopen_if_lost(mission: &mut Session) -> Result<()> {
         repo.move_branch(branch, None, commit, "px: the base lost this", &context.now())?;
     }
     if repo.branch(branch)? == Some(commit) {
-        progress.fork = repo.commit(commit)?.parents.first().copied();
+        progress.fork = progress.landing.map(|landing| landing.base(&repo)).transpose()?;
         mission.ledger.set_approval(Some(&mission.candidate()?))?;
     }
     let progress = &mut mission.record.progress;
@@ -151,27 +144,45 @@ async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
     if mission.ledger.has_unread()? {
         return Err(px_review::Error::UnreadMessages.into());
     }
+    let queue = Queue::of(&mission.project.repo, &mission.record.base);
+    mission.arrival = Some(mission.arrival.take().map_or_else(|| queue.expect(), Ok)?);
     worktree::open(mission).await?;
     if !merged_on_forge && forge::take_remarks(mission, Remarks::Blocking).await? {
         return Err(mission.not_accepted());
     }
     worktree::ensure_committed(mission)?;
     ensure_base_worktree(mission)?;
-    rebase::catch_up_or_resolve(mission).await?;
+    let (onto, tree) = rebase::fit_on_base(mission, series::is_wanted(mission, how)).await?;
     if mission.project.config.adapters.verification.command().is_some() {
         // Gates can take long, so the user hears of this before them.
-        let candidate = mission.candidate()?;
-        ensure_nothing_in_the_way(mission, candidate.base_tree, candidate.tree)?;
+        ensure_nothing_in_the_way(mission, mission.project.repo.tree_of(onto)?, tree)?;
     }
 
-    let stage = Stage::Landing { integration_gates: !how.no_integration_gates, merged_on_forge };
-    let (candidate, landing) =
-        hooks::squash(mission, stage, how.message.as_deref(), how.signoff).await?;
-    let Some(landing) = landing else {
-        return announce_landing(mission, candidate.base, candidate.commit);
+    let integration_gates = !how.no_integration_gates;
+    let terms = LandingTerms { onto, integration_gates, merged_on_forge, is_queued: true };
+    let (candidate, landing) = hooks::prepare(mission, terms, how).await?;
+    mission.announce_landing(
+        candidate.base,
+        landing.as_ref().map_or(candidate.base, Landing::commit),
+    )?;
+    let Some(landing) = landing else { return Ok(()) };
+    let request = queue_request(mission, candidate.base_tree)?;
+    let commit = match submission::land_in_queue(mission, terms, landing, request).await {
+        Ok(Some(commit)) => commit,
+        Ok(None) => {
+            mission.has_failed_landing = true;
+            rebase::catch_up_if_clean(mission)?;
+            return Err(mission.not_accepted());
+        }
+        Err(Error::Loop(px_review::Error::DependsOn(names))) => {
+            let waits_for = names.iter().filter_map(|name| slug_in(name)).collect();
+            return Err(
+                MissionError::HeldBack { slug: mission.record.slug.clone(), waits_for }.into()
+            );
+        }
+        Err(error) => return Err(error),
     };
-    announce_landing(mission, landing.commit(), candidate.commit)?;
-    let commit = landing.publish(&mission.record.base, CheckedOut::Update)?;
+    mission.record.progress.landing.iter_mut().for_each(|landing| landing.commit = commit);
     mission.project.context.note(format!(
         "landed on {} as {}",
         mission.record.base,
@@ -180,10 +191,16 @@ async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
     Ok(())
 }
 
-/// Writes down what is about to land. The base says whether it did.
-fn announce_landing(mission: &mut Session, commit: CommitId, tip: CommitId) -> Result<()> {
-    mission.record.progress.landing = Some(record::Landing { commit, tip });
-    mission.save()
+fn queue_request(mission: &mut Session, base: TreeId) -> Result<QueueRequest> {
+    let project = &mission.project;
+    let mut request = QueueRequest::new(mission.record.base.clone());
+    request.rules = policy_paths(&project.repo, base, &gates::every_gate(project)?)?;
+    request.after =
+        schedule::open_dependencies(project, &mission.record)?.iter().map(ledger_name).collect();
+    request.alone = mission.has_failed_landing;
+    request.jobs = mission.slot.jobs().unwrap_or_else(|| project.jobs());
+    request.arrival = mission.arrival.take();
+    Ok(request)
 }
 
 /// If a person merged the pull request, brings the local base up to the forge's, and says so.

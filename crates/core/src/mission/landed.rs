@@ -10,12 +10,21 @@ use crate::Result;
 
 /// Whether the landing that the record announces took place.
 pub(super) fn has_landed(project: &Repository, record: &Record) -> Result<bool> {
+    Ok(commit(project, record)?.is_some())
+}
+
+/// The commit that it took place with. The queue may have made another than was announced.
+pub(super) fn commit(project: &Repository, record: &Record) -> Result<Option<CommitId>> {
     let repo = &project.repo;
     let Some((landing, base)) = record.progress.landing.zip(repo.branch(&record.base)?) else {
-        return Ok(false);
+        return Ok(None);
     };
     // A commit that never landed may have been pruned.
-    Ok(repo.is_ancestor(landing.commit, base).unwrap_or(false))
+    if repo.is_ancestor(landing.commit, base).unwrap_or(false) {
+        return Ok(Some(landing.commit));
+    }
+    let queued = Landing::on_branch(repo, &ledger_name(&record.slug), &record.base)?;
+    Ok(queued.filter(|commit| Some(*commit) != record.progress.reopens))
 }
 
 /// The commit that a finished mission landed as, if its base has lost that change.

@@ -8,10 +8,10 @@ use px_review::Work;
 use regex::Regex;
 use serde::Deserialize;
 
+use super::IntegrateOptions;
 use super::record::Record;
 use super::session::Session;
 use crate::Result;
-use crate::shared::settings::RecordsPlace;
 
 /// A longer request stays in `MISSION.md`, and out of the commit's message.
 const MAX_BODY_BYTES: usize = 4 << 10;
@@ -42,17 +42,16 @@ pub(super) fn text(mission: &Session) -> String {
     with_trailers(&text, committed.map(trailers).unwrap_or_default())
 }
 
-/// The whole message. `given` is the user's own.
-pub(super) fn compose(mission: &Session, given: Option<&str>, signs_off: bool) -> Result<String> {
+/// The whole message, for a commit whose own is `text`.
+pub(super) fn compose(mission: &Session, text: &str, how: &IntegrateOptions) -> Result<String> {
     let mut added = Vec::new();
-    if given.is_none() && mission.project.config.adapters.missions.records == RecordsPlace::Commit {
+    if how.message.is_none() && !mission.project.config.keeps_records_in_notes() {
         added = mission.credits();
     }
-    if signs_off {
+    if how.signoff {
         added.push(format!("Signed-off-by: {}", mission.project.repo.user()?));
     }
-    let text = given.map_or_else(|| text(mission), str::to_owned);
-    Ok(with_trailers(&text, added.iter().map(String::as_str)))
+    Ok(with_trailers(text, added.iter().map(String::as_str)))
 }
 
 fn of_request(Record { title, request, task_file, .. }: &Record) -> String {
@@ -78,7 +77,7 @@ fn with_trailers<'a>(message: &str, added: impl IntoIterator<Item = &'a str>) ->
     message + "\n"
 }
 
-fn cleaned(message: &str) -> Option<String> {
+pub(super) fn cleaned(message: &str) -> Option<String> {
     let message = printable(&message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]);
     Some(message.trim().to_owned()).filter(|message| !message.is_empty())
 }
@@ -113,7 +112,7 @@ pub(super) fn take_another(mission: &mut Session, work: &Work, before: &Commit) 
     take(mission, work)
 }
 
-fn is_lasting(commit: &Commit) -> bool {
+pub(super) fn is_lasting(commit: &Commit) -> bool {
     !commit.is_merge() && !PASSING.is_match(&commit.subject())
 }
 

@@ -44,3 +44,17 @@ impl Options {
         Ok(launcher)
     }
 }
+
+/// How to land.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct IntegrateOptions {
+    /// Leave out the gates of `config/integration-pipelines.json`. The verification command runs.
+    pub no_integration_gates: bool,
+    /// The message of the commit, in place of the agent's.
+    pub message: Option<String>,
+    /// Add a `Signed-off-by` line in the user's name.
+    pub signoff: bool,
+    /// Land the agent's own commits one by one, as `missions.keepCommits` does.
+    pub keep_commits: bool,
+}

@@ -5,7 +5,7 @@ use px_review::Objection;
 
 use super::record::Disposition;
 use super::session::Session;
-use super::{State, bookkeeping, notes};
+use super::{State, bookkeeping};
 use crate::{EventKind, Result};
 
 /// Stands for the user where a reviewer is named.
@@ -18,11 +18,9 @@ pub(super) fn enter(mission: &mut Session, state: State) -> Result<()> {
     if before != state {
         mission.project.context.emit(EventKind::Mission(state));
     }
-    mission.claims_done = false;
     if state == State::Done {
         return Ok(());
     }
-    notes::put_back(mission)?;
     bookkeeping::commit_bookkeeping(mission, state)
 }
 

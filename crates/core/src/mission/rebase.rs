@@ -21,8 +21,17 @@ use crate::{Error, Result};
 pub(super) fn catch_up(mission: &mut Session) -> Result<()> {
     let onto = mission.base_tip()?;
     let Some(conflict) = rebase_onto(mission, onto)? else { return Ok(()) };
+    Err(conflicts(mission, &conflict))
+}
+
+pub(super) fn conflicts(mission: &Session, conflict: &Conflict) -> Error {
     let Record { slug, base, .. } = mission.record.clone();
-    Err(MissionError::Conflicts { slug, base, files: conflict.paths() }.into())
+    MissionError::Conflicts { slug, base, files: conflict.paths() }.into()
+}
+
+/// For the sake of an agent that is to mend what failed on a newer base.
+pub(super) fn catch_up_if_clean(mission: &mut Session) -> Result<()> {
+    rebase_onto(mission, mission.base_tip()?).map(drop)
 }
 
 /// Says whether an agent had to resolve a conflict.
@@ -33,10 +42,13 @@ pub(super) async fn catch_up_or_resolve(mission: &mut Session) -> Result<bool> {
         if mission.turn.is_some() {
             break (onto, conflict);
         }
+        mission.arrival = None;
+        mission.slot.release();
         let turn = mission.project.turns.wait_for(conflict.paths());
         mission.turn = mission.project.context.cancel.run_until_cancelled(turn).await;
         mission.project.context.check_cancelled()?;
     };
+    mission.slot.take().await;
     let launcher = mission.launcher_for(&[Step::ConflictResolution])?;
     let files = px_git::RepoPath::list(&conflict.paths());
     mission.project.context.note(format!("conflicts with {} in {files}", mission.record.base));
@@ -53,6 +65,20 @@ pub(super) async fn catch_up_or_resolve(mission: &mut Session) -> Result<bool> {
     let slug = mission.record.slug.clone();
     let unresolved = MissionError::Unresolved { slug, objections: judgement.last.objections };
     Ok(judgement.verified.map(|_| true).ok_or(unresolved)?)
+}
+
+/// Gives the tip of the base, and the mission's files on it. Its branch is rebased only where there
+/// is a conflict, or if it `must_be`.
+pub(super) async fn fit_on_base(
+    mission: &mut Session,
+    must_be: bool,
+) -> Result<(CommitId, TreeId)> {
+    let onto = mission.base_tip()?;
+    if let (Pick::Clean(tree), false) = (merged_onto(mission, onto)?, must_be) {
+        return Ok((onto, tree));
+    }
+    catch_up_or_resolve(mission).await?;
+    mission.candidate().map(|own| (own.base, own.tree))
 }
 
 /// The mission's whole change on `onto`. Where its bookkeeping conflicts, the base's wins.
@@ -118,14 +144,21 @@ fn collapsed(mission: &Session, tree: TreeId, onto: CommitId) -> Result<CommitId
 }
 
 /// Puts the branch on `onto`. Its reflog keeps `old`.
-fn move_to(mission: &mut Session, old: CommitId, new: CommitId, onto: CommitId) -> Result<()> {
+pub(super) fn move_to(
+    mission: &mut Session,
+    old: CommitId,
+    new: CommitId,
+    onto: CommitId,
+) -> Result<()> {
     let checkout = mission.checkout_on_branch()?;
     let Record { branch, base, .. } = &mission.record;
     let context = &mission.project.context;
     // A move that fails is taken back by comparing the files with these.
     mission.ledger.hold("candidate", new)?;
     checkout.advance(branch, old, new, &format!("px: rebase on {base}"), &context.now())?;
-    context.note(format!("rebased on {base}"));
+    if mission.record.progress.fork != Some(onto) {
+        context.note(format!("rebased on {base}"));
+    }
     mission.record.progress.fork = Some(onto);
     mission.save()?;
     checkout.update_submodules()?;

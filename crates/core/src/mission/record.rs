@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use px_agents::{AgentName, Conversation, Family, Step};
-use px_git::{BranchName, CommitId};
+use px_git::{BranchName, CommitId, Repo};
 use px_review::forge::PullNumber;
 use px_review::{Approval, History, Objection};
 use serde::{Deserialize, Serialize};
@@ -59,9 +59,6 @@ pub(super) struct Progress {
     /// The same, as its own commits have it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) committed_message: Option<String>,
-    /// While its branch is without the plan and the checkpoints, the commit that has them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) records_at: Option<CommitId>,
     /// Whether a draft agent has finished.
     pub(super) drafted: bool,
     /// `MISSION.md` as it was before any implementer could edit it.
@@ -105,6 +102,16 @@ pub(super) struct Landing {
     pub(super) commit: CommitId,
     /// The tip of the mission's branch, all of which that commit holds.
     pub(super) tip: CommitId,
+    /// How many of the mission's commits come before that one.
+    #[serde(default)]
+    pub(super) earlier: usize,
+}
+
+impl Landing {
+    /// The commit of the base that it landed on.
+    pub(super) fn base(&self, repo: &Repo) -> Result<CommitId> {
+        Ok(repo.resolve(&format!("{}~{}", self.commit, self.earlier + 1))?)
+    }
 }
 
 /// The keys of `state.json` in which 0.1.0 kept what is now the ledger.
@@ -151,6 +158,11 @@ fn damage_to(slug: &Slug) -> impl Fn(Error) -> Error {
 /// The name of a mission's ledger.
 pub(super) fn ledger_name(slug: &Slug) -> String {
     format!("mission/{slug}")
+}
+
+/// The mission whose ledger has this name.
+pub(super) fn slug_in(ledger_name: &str) -> Option<Slug> {
+    ledger_name.strip_prefix("mission/")?.parse().ok()
 }
 
 impl Progress {

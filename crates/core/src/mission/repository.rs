@@ -16,6 +16,8 @@ use crate::shared::settings::{Place, UserSide, repository_name};
 use crate::shared::{agents, change_loop};
 use crate::{Context, Error, Result};
 
+const DEFAULT_JOBS: usize = 2;
+
 /// A repository, with the settings of one base branch.
 #[derive(Clone)]
 pub(super) struct Repository {
@@ -103,6 +105,12 @@ impl Repository {
 
     pub(super) fn backlog(&self) -> Result<Backlog> {
         Backlog::of(&self.config, &self.side)
+    }
+
+    /// How many missions to work on at once, unless the command says.
+    pub(super) fn jobs(&self) -> usize {
+        let configured = self.config.adapters.agents.subagents.max_parallel;
+        configured.filter(|jobs| *jobs > 0).unwrap_or(DEFAULT_JOBS)
     }
 
     pub(super) fn name(&self) -> String {

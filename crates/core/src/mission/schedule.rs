@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::record::Record;
 use super::repository::Repository;
 use super::subject::IfDone;
-use super::{MissionError, Slug, State, Summary, subject};
+use super::{MissionError, Slug, State, Summary, landed, subject};
 use crate::Result;
+use crate::shared::backlog::task::Task;
 use crate::shared::backlog::{Backlog, Tasks};
 
 /// Missions to run, and what each waits for. Making one changes nothing.
@@ -89,6 +90,27 @@ pub(super) fn schedule_backlog(project: &Repository) -> Result<Schedule> {
         }
     }
     Ok(Schedule { left, ..order(records, &backlog, &tasks)? })
+}
+
+/// The dependencies of a mission's task that have a mission on the same base, which has not landed.
+pub(super) fn open_dependencies(project: &Repository, record: &Record) -> Result<Vec<Slug>> {
+    let Some(name) = &record.task_file else { return Ok(Vec::new()) };
+    let backlog = project.backlog()?;
+    let path = backlog.open.join(name);
+    let bytes = project.side.read(&[path.as_path()])?.map(|(_, bytes)| bytes);
+    let task = bytes.and_then(|bytes| Task::parse(path.clone(), path.as_path(), bytes).ok());
+    let mut open = Vec::new();
+    for dependency in task.iter().flat_map(|task| &task.dependencies) {
+        let id = backlog.as_id(dependency).or_else(|| dependency.parse().ok());
+        if let Some(other) = id.and_then(|id| project.record(&id).ok()?)
+            && other.base == record.base
+            && other.progress.state != State::Done
+            && !landed::has_landed(project, &other)?
+        {
+            open.push(other.slug);
+        }
+    }
+    Ok(open)
 }
 
 fn order(mut records: Vec<Record>, backlog: &Backlog, tasks: &Tasks) -> Result<Schedule> {

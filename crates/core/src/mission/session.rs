@@ -6,11 +6,12 @@ use px_agents::store::{self, Lock};
 use px_agents::{AgentName, Launcher, Step};
 use px_git::{Checkout, CommitId, RepoPath};
 use px_review::{
-    AgentStep, AuthorWorktree, Budget, Candidate, History, Landing, Ledger, Objection,
+    AgentStep, Arrival, AuthorWorktree, Budget, Candidate, History, Landing, Ledger, Objection,
 };
 
-use super::record::{LEDGER, MESSAGES, Progress, Record, ledger_name};
+use super::record::{self, LEDGER, MESSAGES, Progress, Record, ledger_name};
 use super::repository::Repository;
+use super::slot::Slot;
 use super::turns::Turn;
 use super::{MissionError, Options, State, Summary, fork, log, plan, stats};
 use crate::shared::backlog::Backlog;
@@ -30,8 +31,12 @@ pub(super) struct Session {
     pub(super) said_no_gate: bool,
     /// Whether this process has had it through the loop, so that what is objected to is current.
     pub(super) has_been_judged: bool,
-    /// Whether the files on its branch say that it is done, as those of a landing's candidate do.
-    pub(super) claims_done: bool,
+    /// Whether it has failed its gates at a landing of this command, and so would fail a batch.
+    pub(super) has_failed_landing: bool,
+    /// Held while it is on its way into the queue, with nothing slow to do.
+    pub(super) arrival: Option<Arrival>,
+    /// Its share of `--jobs`.
+    pub(super) slot: Slot,
     /// Kept from a conflict until the end of the action that met it.
     pub(super) turn: Option<Turn>,
     _lock: Option<Lock>,
@@ -73,7 +78,12 @@ impl Session {
         }
         Landing::recover(&project.repo, &record.branch)?;
 
+        if record.progress.landing.is_some() {
+            // The leader of a batch may be landing what a killed process left in the queue.
+            drop(Landing::exclude(&project.repo)?);
+        }
         let mut mission = Self::view(project, record)?;
+        mission.project.change_loop(None).restore(&mission.author_worktree())?;
         mission.ledger =
             records.keep(LEDGER, mission.ledger.clone(), mission.record.history.clone());
         mission.options = options.clone();
@@ -105,7 +115,9 @@ impl Session {
             forge_is_down: false,
             said_no_gate: false,
             has_been_judged: false,
-            claims_done: false,
+            has_failed_landing: false,
+            arrival: None,
+            slot: Slot::default(),
             turn: None,
             _lock: None,
             project,
@@ -181,6 +193,14 @@ impl Session {
         let base = self.base_tip()?;
         let tip = self.tip()?;
         Ok(self.ledger.candidate(fork::find(&self.project, &self.record, base, tip)?, tip)?)
+    }
+
+    /// Writes down that the commits from `base` to `commit` are about to land. The base says whether
+    /// they did.
+    pub(super) fn announce_landing(&mut self, base: CommitId, commit: CommitId) -> Result<()> {
+        let earlier = self.project.repo.range(&[base], commit)?.len().saturating_sub(1);
+        self.record.progress.landing = Some(record::Landing { commit, tip: self.tip()?, earlier });
+        self.save()
     }
 
     pub(super) fn dir(&self) -> RepoPath {

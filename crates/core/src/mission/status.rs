@@ -1,10 +1,11 @@
 //! Where every task and mission stands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use px_review::Queue;
 use rayon::prelude::*;
 
-use super::record::Record;
+use super::record::{Record, slug_in};
 use super::repository::{self, Recorded, Repository};
 use super::{MissionError, Slug, State, Summary, landed, plan, subject};
 use crate::Result;
@@ -48,12 +49,29 @@ pub(super) fn status(project: &Repository, slug: Option<&str>) -> Result<Vec<Sum
         records.par_iter().map(|record| measure(project, record)).collect::<Result<_>>()?;
     found.extend(measured.into_iter().map(|summary| (summary.slug.clone(), summary)));
 
+    for base in records.iter().map(|record| &record.base).collect::<HashSet<_>>() {
+        for (name, place) in Queue::of(&project.repo, base).places() {
+            let summary = slug_in(&name).and_then(|slug| found.get_mut(&slug));
+            summary.into_iter().for_each(|summary| summary.queue = Some(place));
+        }
+    }
+
     let mut all: Vec<_> = found.into_values().filter(|summary| is_wanted(&summary.slug)).collect();
     all.sort_by_cached_key(|summary| summary.slug.natural_key());
     match slug {
         Some(slug) if all.is_empty() => Err(MissionError::Unknown(slug.to_owned()).into()),
         _ => Ok(all),
     }
+}
+
+pub(super) fn queue(project: &Repository) -> Result<Vec<Summary>> {
+    let mut missions = status(project, None)?;
+    missions
+        .retain(|it| it.queue.is_some() || (it.state == State::Approved && it.branch.is_some()));
+    missions.sort_by_key(|it| {
+        (it.queue.is_none(), it.base.to_string(), it.queue.map(|it| it.position))
+    });
+    Ok(missions)
 }
 
 /// A mission's folder reaches the base only by landing.
@@ -86,9 +104,11 @@ fn measure(project: &Repository, record: &Record) -> Result<Summary> {
     let mut summary = Summary::of(record);
     let tip = repo.branch(&record.branch)?;
     let base = repo.branch(&record.base)?;
-    if summary.state != State::Done && landed::has_landed(project, record)? {
+    if summary.state != State::Done
+        && let Some(commit) = landed::commit(project, record)?
+    {
         summary.state = State::Done;
-        summary.commit = record.progress.landing.map(|landing| landing.commit);
+        summary.commit = Some(commit);
     } else if let Some(lost) = landed::lost_commit(project, record)? {
         let Record { slug, base, .. } = record;
         summary.state = State::Approved;

@@ -5,19 +5,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use px_agents::{Launcher, Step};
-use px_git::RepoPath;
+use px_git::{CommitId, Pick, RepoPath};
 use px_review::{
-    Assignment, Candidate, ConflictMarkers, Examination, Objection, Policy, Proposal, Proposer,
-    ReviewRequest, Round, Source, Verified, Work, render,
+    Assignment, Candidate, ConflictMarkers, Examination, Gated, Landing, Objection, Policy,
+    Proposal, Proposer, QueueRequest, ReviewRequest, Round, Verified, Work, render,
 };
 use serde_json::json;
 
 use super::session::Session;
 use super::{
-    MissionError, State, bookkeeping, checkpoint, forge, gates, implement, message, notes,
-    progress, rebase, restrictions, worktree,
+    MissionError, State, bookkeeping, checkpoint, forge, gates, implement, message, progress,
+    rebase, restrictions, worktree,
 };
-use crate::shared::settings::{NO_GATE, RecordsPlace, panel};
+use crate::shared::settings::{NO_GATE, panel};
 use crate::{Error, Result};
 
 /// Why a mission goes through the loop.
@@ -27,12 +27,24 @@ pub(super) enum Stage {
     Implement,
     /// Checks and gates only.
     Handoff,
+    /// The same, for a person who is about to approve.
+    Approval,
     /// Those, and a review.
     Review,
     /// The gate alone, on the branch as it stands.
     Verify,
     /// The last time, on the tree that is to land.
-    Landing { integration_gates: bool, merged_on_forge: bool },
+    Landing(LandingTerms),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct LandingTerms {
+    /// The commit that it is to land on.
+    pub(super) onto: CommitId,
+    pub(super) integration_gates: bool,
+    pub(super) merged_on_forge: bool,
+    /// Whether a queue runs the gates.
+    pub(super) is_queued: bool,
 }
 
 struct Submission<'a> {
@@ -62,9 +74,7 @@ impl Proposer for Submission<'_> {
         }
         match self.stage {
             Stage::Verify => for_gate(mission),
-            Stage::Landing { integration_gates, merged_on_forge } => {
-                for_landing(mission, integration_gates, merged_on_forge)
-            }
+            Stage::Landing(terms) => for_landing(mission, terms),
             stage => for_handoff(mission, stage),
         }
     }
@@ -74,7 +84,7 @@ impl Proposer for Submission<'_> {
         if policy.gates.is_empty() && !std::mem::replace(&mut mission.said_no_gate, true) {
             mission.project.context.warn(NO_GATE);
         }
-        if !matches!(self.stage, Stage::Verify | Stage::Landing { .. }) {
+        if !matches!(self.stage, Stage::Verify | Stage::Landing(_)) {
             progress::enter(mission, State::Review)?;
             forge::publish(mission).await;
         }
@@ -102,7 +112,6 @@ impl Proposer for Submission<'_> {
                     if awaits_person { State::Review } else { State::Approved },
                 )?;
             }
-            // The tree that is about to land must stay as it was checked.
             _ => mission.save()?,
         }
         if let Some(review) = &round.review {
@@ -130,6 +139,22 @@ pub(super) async fn submit(
     judgement.verified.ok_or_else(|| mission.not_accepted())
 }
 
+/// Lands through the queue. A failure of the gates there counts as one in any other round.
+pub(super) async fn land_in_queue(
+    mission: &mut Session,
+    terms: LandingTerms,
+    landing: Landing,
+    request: QueueRequest,
+) -> Result<Option<CommitId>> {
+    let change_loop = mission.project.change_loop(None);
+    let mut slot = std::mem::take(&mut mission.slot);
+    let mut submission = Submission { mission, stage: Stage::Landing(terms) };
+    let landed =
+        slot.release_during(change_loop.land_in_queue(landing, request, &mut submission)).await;
+    mission.slot = slot;
+    landed
+}
+
 /// Keeps the plan as it is before any implementer can edit it.
 fn freeze_plan(mission: &mut Session) -> Result<()> {
     if mission.record.progress.plan.is_none() {
@@ -152,7 +177,7 @@ fn freeze_plan(mission: &mut Session) -> Result<()> {
 }
 
 /// What stops a handoff before there is a candidate.
-fn blockers(mission: &Session) -> Result<Vec<Objection>> {
+fn blockers(mission: &Session, stage: Stage) -> Result<Vec<Objection>> {
     if let Err(error) = mission.checkout_on_branch() {
         return Ok(vec![Objection::check("branch", error.to_string())]);
     }
@@ -160,15 +185,14 @@ fn blockers(mission: &Session) -> Result<Vec<Objection>> {
     let others = worktree::commit_own_files(mission)?;
     let detail = format!("commit or remove these files: {}", RepoPath::list(&others));
     let uncommitted = (!others.is_empty()).then(|| Objection::check("uncommitted-work", detail));
-    Ok(uncommitted.into_iter().chain(checkpoint::objection(&mission.dir_on_disk())?).collect())
+    // After an agent's step, px has written a checkpoint if there was any work to describe.
+    let checkpoint =
+        checkpoint::objection(&mission.dir_on_disk())?.filter(|_| stage != Stage::Implement);
+    Ok(uncommitted.into_iter().chain(checkpoint).collect())
 }
 
 fn for_handoff(mission: &mut Session, stage: Stage) -> Result<Proposal> {
-    let mut blockers = blockers(mission)?;
-    if stage == Stage::Implement {
-        // px has written a checkpoint if there was any work to describe.
-        blockers.retain(|blocker| blocker.source != Source::Check("checkpoint".into()));
-    }
+    let blockers = blockers(mission, stage)?;
     if !blockers.is_empty() {
         return Ok(Proposal::Incomplete(blockers));
     }
@@ -192,7 +216,11 @@ fn for_handoff(mission: &mut Session, stage: Stage) -> Result<Proposal> {
 
     let candidate = mission.candidate()?;
     let mut policy = policy(mission, &candidate, &areas)?;
-    policy.review = (stage != Stage::Handoff).then(|| review_request(mission)).transpose()?;
+    let mut request = review_request(mission)?;
+    if !policy.gates.is_empty() {
+        policy.gated = as_it_will_land(mission, stage, &candidate, &mut request)?;
+    }
+    policy.review = matches!(stage, Stage::Implement | Stage::Review).then_some(request);
     Ok(Proposal::Ready(candidate, Box::new(policy)))
 }
 
@@ -203,27 +231,58 @@ fn for_gate(mission: &Session) -> Result<Proposal> {
     Ok(Proposal::Ready(candidate, Box::new(policy)))
 }
 
-fn for_landing(
-    mission: &mut Session,
-    integration_gates: bool,
-    merged_on_forge: bool,
-) -> Result<Proposal> {
-    let areas = changed_areas(mission)?;
-    mission.claims_done = true;
-    notes::put_back(mission)?;
-    bookkeeping::commit_bookkeeping(mission, State::Done)?;
-    notes::take_out(mission)?;
-    let candidate = mission.candidate()?;
+/// The gate runs on the very tree that will land if all goes well, so that the landing need not run it
+/// again. That tree names the reviewer, who is therefore chosen now.
+fn as_it_will_land(
+    mission: &Session,
+    stage: Stage,
+    candidate: &Candidate,
+    request: &mut ReviewRequest,
+) -> Result<Gated> {
+    let project = &mission.project;
+    let reviewer = match stage {
+        Stage::Approval => Some(progress::PERSON.into()),
+        // That there is none is for the review to report.
+        _ => project
+            .change_loop(Some(&project.launcher()?))
+            .next_reviewer(&mission.ledger, request)
+            .ok()
+            .flatten(),
+    };
+    if request.panel.is_none() && request.pinned.is_none() {
+        request.pinned.clone_from(&reviewer);
+    }
+    let tree =
+        bookkeeping::as_landed(mission, candidate.base_tree, candidate.tree, reviewer.as_ref())?;
+    Ok(Gated::Expected(project.repo.scaffold(tree, Some(candidate.commit))?))
+}
+
+/// The mission's branch stays as it is. What lands is put together in memory.
+fn for_landing(mission: &mut Session, terms: LandingTerms) -> Result<Proposal> {
+    let repo = &mission.project.repo;
+    let merged = match rebase::merged_onto(mission, terms.onto)? {
+        Pick::Clean(tree) => tree,
+        Pick::Conflict(conflict) => return Err(rebase::conflicts(mission, &conflict)),
+    };
+    let base_tree = repo.tree_of(terms.onto)?;
+    let tree = bookkeeping::as_landed(mission, base_tree, merged, None)?;
+    let candidate = mission.ledger.candidate(terms.onto, repo.scaffold(tree, Some(terms.onto))?)?;
+    let areas = gates::areas(mission, &repo.changes(base_tree, tree)?);
     let mut policy = policy(mission, &candidate, &areas)?;
-    if integration_gates {
+    if terms.integration_gates {
         policy.gates.extend(gates::pipelines(&mission.project, Some(&areas))?);
     }
     if mission.project.config.adapters.verification.clean_checkout {
         policy.workplace = None;
     }
-    if !(bookkeeping::is_approved(mission, &candidate) || (merged_on_forge && areas.is_empty())) {
+    if !(bookkeeping::is_approved(mission, &candidate)
+        || (terms.merged_on_forge && areas.is_empty()))
+    {
         mission.project.context.note("this is not the change that was approved, so it is reviewed");
+        mission.arrival = None;
         policy.review = Some(review_request(mission)?);
+    } else if terms.is_queued {
+        policy.gated = Gated::Later;
     }
     Ok(Proposal::Ready(candidate, Box::new(policy)))
 }
@@ -247,7 +306,7 @@ fn review_request(mission: &Session) -> Result<ReviewRequest> {
     let plan = mission.record.progress.plan.as_deref().unwrap_or_default();
     // The request stands in the brief once already.
     let plan: Vec<_> = plan.lines().filter(|line| !line.starts_with('>')).collect();
-    let values = json!({"request": mission.record.request, "plan": plan.join("\n"), "dir": mission.dir(), "message": message::text(mission), "lands": mission.project.config.adapters.missions.records == RecordsPlace::Commit});
+    let values = json!({"request": mission.record.request, "plan": plan.join("\n"), "dir": mission.dir(), "message": message::text(mission), "lands": !mission.project.config.keeps_records_in_notes()});
     let mut request = ReviewRequest::default();
     request.brief = render(include_str!("../../prompts/mission/review.md"), values)?;
     let settings = &mission.project.config.adapters.review;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use px_agents::{AgentName, Step};
 use px_git::{BranchName, CommitId};
-use px_review::{Attention, BaseGate, Objection};
+use px_review::{Attention, BaseGate, Objection, QueuePlace};
 use serde::Serialize;
 
 use super::record::Record;
@@ -63,6 +63,9 @@ pub struct Summary {
     /// What its agent waits for a person to answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attention: Option<Attention>,
+    /// Its place in the landing queue of its base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<QueuePlace>,
 }
 
 impl Summary {
@@ -87,6 +90,7 @@ impl Summary {
             base_gate: None,
             flaky_gates: Vec::new(),
             attention: None,
+            queue: None,
         }
     }
 

@@ -1,8 +1,8 @@
 //! A person's messages to a mission. They are kept beside its record, and need none of its locks.
 
-use px_review::Landing;
+use px_review::{Landing, Queue};
 
-use super::record::{MESSAGES, Record};
+use super::record::{MESSAGES, Record, ledger_name};
 use super::repository::Repository;
 use super::session::Session;
 use super::subject::IfDone;
@@ -27,6 +27,7 @@ pub(super) fn tell(project: &Repository, slug: &str, text: &str) -> Result<Told>
     let lock = Landing::exclude(&project.repo)?;
     let record = subject::named(project, Some(slug))?;
     if record.progress.state != State::Done && !landed::has_landed(project, &record)? {
+        Queue::of(&project.repo, &record.base).withdraw(&lock, &ledger_name(&record.slug))?;
         project.records_of(&record.slug).append(MESSAGES, &text)?;
         return Ok(Told::Open(record.slug));
     }
@@ -46,7 +47,7 @@ fn follow_up(project: &Repository, first: &Record, text: &str) -> Result<Session
         &[],
     )?;
     let commit =
-        first.progress.landing.map(|it| format!(" as commit {}", it.commit)).unwrap_or_default();
+        landed::commit(project, first)?.map(|it| format!(" as commit {it}")).unwrap_or_default();
     let earlier =
         first.progress.plan.as_ref().filter(|plan| !plan.is_empty()).unwrap_or(&first.request);
     record.title = subject::title_of(text);

@@ -7,7 +7,7 @@ use px_git::RepoPath;
 
 use super::record::Record;
 use super::session::Session;
-use super::{MissionError, State, bookkeeping, notes};
+use super::{MissionError, State, bookkeeping};
 use crate::Result;
 
 /// Makes the worktree ready for work: made again if it was deleted, set up, and rid of what an
@@ -19,6 +19,7 @@ pub(super) async fn open(mission: &mut Session) -> Result<()> {
     let repo = mission.project.repo.clone();
     repo.user()?;
     repo.merge_base(mission.base_tip()?, mission.tip()?)?;
+    mission.project.change_loop(None).restore(&mission.author_worktree())?;
     if let Some(moved) = repo.checkout_of(&mission.record.branch)? {
         moved.path().clone_into(&mut mission.record.worktree);
     }
@@ -29,8 +30,6 @@ pub(super) async fn open(mission: &mut Session) -> Result<()> {
         mission.record.worktree = checkout.path().to_owned();
     }
     let change_loop = mission.project.change_loop(None);
-    change_loop.restore(&mission.author_worktree())?;
-    notes::put_back(mission)?;
     change_loop.prepare(&mission.checkout()).await?;
     mission.save()?;
     for folder in [&mission.dir(), &mission.backlog.open, &mission.backlog.completed] {

@@ -27,6 +27,7 @@ pub(crate) fn build(
             .observed_by(context.loop_observer())
             .confined_by(sandbox(context, repo, config), home)
             .preparing(config.preparation(home))
+            .reusing_passes(!context.no_cache)
             .with_fresh_checkouts(config.adapters.verification.clean_checkout);
     let mut checks = context.checks.clone();
     checks.extend(launcher.and_then(|_| PrivateKeys::of(&context.host.env)));
@@ -56,7 +57,7 @@ pub(crate) fn may_retry(
     let Error::Git(error) = error else { return false };
     let is_allowed = !context.cancel.is_cancelled() && retries.allow(repo, error);
     if let (true, px_git::Error::BranchMoved { branch, .. }) = (is_allowed, error) {
-        context.note(format!("{branch} moved meanwhile; starting over on its new tip"));
+        context.loop_observer().emit(px_review::Event::StartingOver { branch: branch.clone() });
     }
     is_allowed
 }

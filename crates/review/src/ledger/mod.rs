@@ -11,7 +11,7 @@ use px_git::{CommitId, Repo, TreeId};
 
 pub use self::history::{Approval, EarlierReview, History, Waiver};
 pub(crate) use self::history::{Progress, Thread};
-use crate::{Attention, Candidate, Objection, Result, Source};
+use crate::{Attention, Candidate, GateRun, Objection, Result, Source};
 
 /// How often a change may go back to its authors in one command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,6 +185,16 @@ impl Ledger {
         self.close_person_objections()
     }
 
+    /// Closes an objection that its own author has taken back.
+    pub fn person_withdraws(&self, objection: &Objection) -> Result<()> {
+        Ok(self.update(|history| {
+            history.person_objections.retain(|standing| standing != objection);
+            for thread in history.steps.values_mut() {
+                thread.objections.retain(|standing| standing != objection);
+            }
+        })?)
+    }
+
     /// Records that `candidate` is what was approved, or that nothing is.
     pub fn set_approval(&self, candidate: Option<&Candidate>) -> Result<()> {
         if let Some(candidate) = candidate {
@@ -253,6 +263,11 @@ impl Ledger {
         let mut state = self.state();
         state.is_stuck = symptoms.is_some_and(|symptoms| !state.old_failures.insert(symptoms));
         state.is_stuck
+    }
+
+    pub(crate) fn note_flaky_gates(&self, runs: &[GateRun]) -> Result<()> {
+        let flaky = runs.iter().filter(|run| run.flaky).map(|run| run.command.clone());
+        Ok(self.update(|history| history.flaky_gates.extend(flaky))?)
     }
 
     /// Takes one fix round from the budget, and gives its number and the limit.

@@ -118,14 +118,16 @@ pub(crate) async fn review(
         verdict: if rejecting.is_empty() { Decision::Approve } else { Decision::Reject },
         findings: report.findings.iter().map(PanelFinding::tagged).collect(),
     };
-    let mut agents: Vec<_> =
-        report.reviewers.iter().filter_map(|r| Some(r.agent.as_ref()?.as_str())).collect();
-    agents.sort_unstable();
-    agents.dedup();
     Ok(Review {
-        reviewer: agents.join("+").as_str().into(),
+        reviewer: name_of(report.reviewers.iter().filter_map(|it| it.agent.as_ref())),
         approved: !report.reviewers.is_empty() && verdict.approves(subject.request.strictness),
         reply: format!("rejected by: {}", rejecting.join(", ")),
         verdict,
     })
+}
+
+/// What stands for several agents where one reviewer is named.
+pub(crate) fn name_of<'a>(agents: impl Iterator<Item = &'a AgentName>) -> AgentName {
+    let names: std::collections::BTreeSet<_> = agents.map(AgentName::as_str).collect();
+    Vec::from_iter(names).join("+").as_str().into()
 }

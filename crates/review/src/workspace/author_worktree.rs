@@ -4,15 +4,23 @@ use std::path::{Path, PathBuf};
 
 use px_agents::Observer;
 use px_agents::store::{self, FileError};
-use px_git::{Checkout, Repo};
+use px_git::{BranchName, Checkout, CommitId, Repo};
+use serde::{Deserialize, Serialize};
 
-use crate::{Candidate, Error, Event, Result};
+use crate::{Event, Result};
 
 /// An author's own checkout, lent to the gates because its build caches are warm.
 #[derive(Clone, Debug)]
 pub struct AuthorWorktree {
     checkout: Checkout,
     journal: PathBuf,
+}
+
+/// It has left its branch for another commit.
+#[derive(Serialize, Deserialize)]
+struct Detached {
+    branch: BranchName,
+    commit: CommitId,
 }
 
 impl AuthorWorktree {
@@ -25,18 +33,22 @@ impl AuthorWorktree {
         self.journal.join("gate-running")
     }
 
-    /// Makes sure that the checkout holds exactly the candidate.
-    pub(crate) fn lend(&self, candidate: &Candidate) -> Result<&Checkout> {
+    /// Makes sure that the checkout holds exactly `commit`.
+    pub(crate) fn lend(&self, commit: CommitId) -> Result<&Checkout> {
         self.checkout.reveal_hidden_changes()?;
         let status = self.checkout.status()?;
         if !status.is_clean() {
             let path = self.checkout.path().to_owned();
             return Err(px_git::Error::UnsavedWork { path, files: status.paths() }.into());
         }
-        if self.checkout.head()? != candidate.commit {
-            return Err(Error::NotWhatWasChecked);
+        if self.checkout.head()? == commit {
+            store::write(&self.marker(), b"")?;
+        } else {
+            let branch = self.checkout.branch()?.ok_or(crate::Error::NotWhatWasChecked)?;
+            store::write_json(&self.marker(), &Detached { branch, commit })?;
+            self.checkout.discard_and_detach(commit)?;
+            self.checkout.update_submodules()?;
         }
-        store::write(&self.marker(), b"")?;
         Ok(&self.checkout)
     }
 
@@ -46,16 +58,35 @@ impl AuthorWorktree {
         if !self.marker().exists() {
             return Ok(());
         }
-        if !self.checkout.status()?.is_clean() {
-            let tree = repo.tree_of(self.checkout.head()?)?;
-            let left = self.checkout.snapshot()?;
+        if self.checkout.is_intact() {
+            self.put_back(repo, observer)?;
+        }
+        Ok(std::fs::remove_file(self.marker()).map_err(FileError::io(&self.marker()))?)
+    }
+
+    fn put_back(&self, repo: &Repo, observer: &Observer<Event>) -> Result<()> {
+        let checkout = &self.checkout;
+        let is_detached = checkout.branch()?.is_none();
+        let detached: Option<Detached> =
+            store::read_json(&self.marker()).ok().flatten().filter(|_| is_detached);
+        let head = checkout.head()?;
+        let lent = detached.as_ref().map_or(head, |detached| detached.commit);
+        if head != lent || !checkout.status()?.is_clean() {
+            let tree = repo.tree_of(lent)?;
+            let left = checkout.snapshot()?;
             if left != tree {
                 let patch = self.journal.join(format!("gate-leftovers-{}.patch", left.short()));
                 store::write(&patch, &repo.patch(tree, left)?)?;
                 observer.emit(Event::LeftoversSetAside { patch });
             }
-            self.checkout.discard_and_load(tree)?;
+            checkout.discard_and_load(tree)?;
         }
-        Ok(std::fs::remove_file(self.marker()).map_err(FileError::io(&self.marker()))?)
+        if let Some(Detached { branch, .. }) = detached
+            && repo.branch(&branch)?.is_some()
+        {
+            checkout.discard_and_switch(&branch)?;
+            checkout.update_submodules()?;
+        }
+        Ok(())
     }
 }

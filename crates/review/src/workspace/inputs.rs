@@ -32,7 +32,7 @@ static DEPENDENCIES: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A digest that two processes of one build of px agree on.
-pub(super) fn digest(value: impl Hash) -> u64 {
+pub(crate) fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

@@ -23,6 +23,7 @@ pub use self::author_worktree::AuthorWorktree;
 pub(crate) use self::base_runs::BaseRun;
 pub(crate) use self::confined::Boundary;
 pub(crate) use self::gate_turn::{Company, GateTurn};
+pub(crate) use self::inputs::digest;
 pub(crate) use self::interface::{CommitAttempt, Workspace};
 pub use self::preparation::Preparation;
 pub(crate) use self::preparation::Renewal;

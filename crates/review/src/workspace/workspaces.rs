@@ -20,6 +20,8 @@ pub(crate) struct Workspaces {
     pub(crate) preparation: Preparation,
     /// Whether gates get a new checkout each time, in place of one with warm build caches.
     pub(crate) fresh_for_gates: bool,
+    /// Whether a gate that has passed on a tree need not run on it again.
+    pub(crate) reuses_passes: bool,
     pub(crate) boundary: Option<Boundary>,
     pub(crate) clock: Clock,
 }

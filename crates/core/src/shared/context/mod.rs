@@ -38,6 +38,8 @@ pub struct Context {
     pub asker: Option<Arc<dyn Asker>>,
     /// Whether to sleep until a reset when every agent is out, instead of stopping.
     pub wait: bool,
+    /// Whether to run a gate even on a tree that has passed it.
+    pub no_cache: bool,
     /// The caller's own checks, which every candidate of every workflow must pass too.
     pub checks: Vec<Arc<dyn Check>>,
     /// Other repositories of the same command, which no agent or gate may change.
@@ -56,6 +58,7 @@ impl Context {
             observer: Observer::default(),
             asker: None,
             wait: false,
+            no_cache: false,
             checks: Vec::new(),
             protected: Vec::new(),
             settings_read: Arc::default(),

@@ -18,7 +18,7 @@ pub(crate) use self::forge_section::{PiSettings, keys as forge_keys};
 pub use self::keys::UnknownKey;
 pub(crate) use self::keys::{MAX_REPORTED, nearest, schema_of, unknown as unknown_keys};
 pub(crate) use self::loader::{SettingsFile, check_keys, load, read};
-pub(crate) use self::protection::{POLICY_FILES, policy_check};
+pub(crate) use self::protection::{POLICY_FILES, policy_check, policy_paths};
 pub use self::sections::Provider;
 pub(crate) use self::sections::{RecordsPlace, StateMap, StateNames};
 pub(crate) use self::user_side::{Place, UserSide};

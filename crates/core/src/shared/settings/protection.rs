@@ -26,13 +26,19 @@ pub(crate) fn policy_check(
     gates: &[Gate],
     allowed: PathSet,
 ) -> Result<Arc<dyn Check>> {
-    let mut protected: Vec<RepoPath> = POLICY_FILES.iter().map(|file| (*file).into()).collect();
-    for gate in gates {
-        protected.extend(gate.scripts(repo, base)?);
-    }
+    let protected = policy_paths(repo, base, gates)?;
     Ok(Arc::new(ProtectedPaths::new(
         PathSet::literal(&protected)?,
         allowed,
         "it decides what a change must pass",
     )))
+}
+
+/// Those files, and the scripts that `gates` run on `base`.
+pub(crate) fn policy_paths(repo: &Repo, base: TreeId, gates: &[Gate]) -> Result<Vec<RepoPath>> {
+    let mut paths: Vec<RepoPath> = POLICY_FILES.iter().map(|file| (*file).into()).collect();
+    for gate in gates {
+        paths.extend(gate.scripts(repo, base)?);
+    }
+    Ok(paths)
 }

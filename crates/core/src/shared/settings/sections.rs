@@ -129,6 +129,8 @@ pub(crate) struct Missions {
     pub(crate) reuse_setup: bool,
     /// Where a mission's plan and reviews go when it lands.
     pub(crate) records: RecordsPlace,
+    /// Land the agent's own commits one by one, and not as one.
+    pub(crate) keep_commits: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -151,6 +153,7 @@ impl Default for Missions {
             copy_files: Vec::new(),
             reuse_setup: true,
             records: RecordsPlace::Commit,
+            keep_commits: false,
         }
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::loader::{self, SettingsFile};
-use super::sections::{Adapters, Storage};
+use super::sections::{Adapters, RecordsPlace, Storage};
 use super::{Board, UnknownKey, UserSide, limits};
 use crate::{Error, Result};
 
@@ -123,6 +123,10 @@ impl Config {
             |(key, label)| Some(format!("{label}: {}", self.product.as_ref()?.get(key)?.as_str()?));
         let lines = [("name", "Name"), ("targetUser", "Made for")].into_iter().filter_map(line);
         lines.collect::<Vec<_>>().join("\n")
+    }
+
+    pub(crate) fn keeps_records_in_notes(&self) -> bool {
+        self.adapters.missions.records == RecordsPlace::Notes
     }
 
     pub(crate) fn gate(&self, name: &str, command: &str) -> Gate {

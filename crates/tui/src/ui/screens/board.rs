@@ -216,7 +216,7 @@ impl Board {
 }
 
 fn row(card: &Card, width: usize, now: jiff::Timestamp) -> Vec<Span<'static>> {
-    let Summary { slug, state, title, running, objections, notice, .. } = &card.summary;
+    let Summary { slug, state, title, running, objections, notice, queue, .. } = &card.summary;
     let (mark, style) = match state {
         _ if *running == Some(true) => (" running", look::ACCENT),
         State::Backlog | State::Done => ("", look::FAINT),
@@ -226,11 +226,12 @@ fn row(card: &Card, width: usize, now: jiff::Timestamp) -> Vec<Span<'static>> {
         State::Approved => ("", look::GOOD),
         _ => ("", look::PLAIN),
     };
+    let queued = queue.map(|place| format!("#{} {}", place.position, place.stage));
     let age = card.started_at.map(|start| look::between(start, now)).unwrap_or_default();
     let size = card.size.as_ref().map(|size| size.totals());
     vec![
         look::column(slug.as_str(), (width / 4).min(32), look::PLAIN),
-        look::column(format!("{state}{mark}"), 17, style),
+        look::column(queued.unwrap_or_else(|| format!("{state}{mark}")), 17, style),
         look::column(card.agent.as_ref().map_or("", AgentName::as_str), 9, look::PLAIN),
         look::column(age.split(' ').next().unwrap_or_default(), 5, look::PLAIN),
         look::column(

@@ -1,8 +1,11 @@
 //! Running many missions at once, each as soon as its dependencies have landed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use px_agents::Step;
+use px_review::{Arrival, Queue};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::action::{Action, perform};
@@ -10,13 +13,15 @@ use super::record::Record;
 use super::repository::Repository;
 use super::schedule::Entry;
 use super::session::Session;
+use super::slot::Slot;
 use super::{
-    IntegrateOptions, MissionError, Options, Schedule, State, Summary, active, draft, gates,
+    IntegrateOptions, MissionError, Options, Schedule, Slug, State, Summary, active, draft, gates,
     integrate, landed, notify,
 };
 use crate::{Error, EventKind, Result};
 
-const DEFAULT_JOBS: usize = 2;
+/// How many missions may wait for a landing or a forge, beyond those that have a slot.
+const MAX_WAITING: usize = 100;
 
 /// How to run a schedule.
 #[derive(Clone, Debug, Default)]
@@ -55,34 +60,68 @@ pub(super) async fn run(
         how.mission.launcher_for(project, &[Step::Draft, Step::Active, Step::Review])?;
         gates::pipelines(project, None)?;
     }
-    let configured = project.config.adapters.agents.subagents.max_parallel;
-    let jobs = how.jobs.or(configured).filter(|jobs| *jobs > 0).unwrap_or(DEFAULT_JOBS);
+    let jobs = how.jobs.filter(|jobs| *jobs > 0).unwrap_or_else(|| project.jobs());
+    let slots = Arc::new(Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)));
+    let is_approved = |entry: &Entry| entry.record.progress.state == State::Approved;
+    // Those that are approved go first, and share a batch with the approved ones that they wait for.
+    waiting.sort_by_key(|entry| !is_approved(entry));
+    let mut arrival = None;
+    if !how.no_integrate && waiting.first().is_some_and(is_approved) {
+        arrival = Some(Queue::of(&project.repo, &project.base).expect()?);
+    }
 
     let mut running = JoinSet::new();
-    let mut ended = HashMap::new();
+    let mut landing = HashSet::new();
+    let mut ended: HashMap<Slug, Ran> = HashMap::new();
     loop {
-        while running.len() < jobs && !project.context.cancel.is_cancelled() {
-            let Some(ready) = waiting.iter().position(Entry::is_ready) else {
-                break;
-            };
-            let own = project.clone();
-            let record = waiting.remove(ready).record;
-            let how = how.clone();
-            // Git work blocks, so each mission gets a thread.
-            let runtime = tokio::runtime::Handle::current();
-            running.spawn_blocking(move || runtime.block_on(run_one(&own, record, &how)));
-        }
-        let Some(joined) = running.join_next().await else { break };
+        let can_start = |entry: &Entry| {
+            let follows =
+                is_approved(entry) && entry.waits_for.iter().all(|it| landing.contains(it));
+            entry.is_ready() || (follows && entry.unknown.is_none())
+        };
+        let has_room = running.len() < jobs.saturating_add(MAX_WAITING)
+            && !project.context.cancel.is_cancelled();
+        let ready = waiting.iter().position(can_start).filter(|_| has_room);
+        arrival = arrival.filter(|_| ready.is_some_and(|ready| is_approved(&waiting[ready])));
+        let joined = tokio::select! {
+            biased;
+            Some(joined) = running.join_next() => joined,
+            Ok(permit) = Arc::clone(&slots).acquire_owned(), if ready.is_some() => {
+                let entry = waiting.remove(ready.unwrap_or_default());
+                let slot = Slot::new(jobs, permit, is_approved(&entry));
+                landing.extend(arrival.as_ref().map(|_| entry.record.slug.clone()));
+                let start = Start { record: entry.record, slot, arrival: arrival.clone() };
+                let own = project.clone();
+                let how = how.clone();
+                // Git work blocks, so each mission gets a thread.
+                let runtime = tokio::runtime::Handle::current();
+                running.spawn_blocking(move || runtime.block_on(run_one(&own, start, &how)));
+                continue;
+            }
+            else => break,
+        };
         let ran: Ran = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-        if ran.summary.state == State::Done {
-            waiting
-                .iter_mut()
-                .for_each(|entry| entry.waits_for.retain(|slug| *slug != ran.summary.slug));
-        } else {
-            project.context.for_mission(&ran.summary.slug).emit(EventKind::Stopped);
+        let slug = ran.summary.slug.clone();
+        if landing.remove(&slug)
+            && let Some(Error::Mission(MissionError::HeldBack { waits_for, .. })) = &ran.error
+        {
+            // What it followed has left the queue, and may come again.
+            let is_open =
+                |it: &&Slug| ended.get(*it).is_none_or(|it| it.summary.state != State::Done);
+            let waits_for: Vec<_> = waits_for.iter().filter(is_open).cloned().collect();
+            waits_for.iter().for_each(|it| _ = landing.remove(it));
+            let entry = schedule.entries.iter().find(|entry| entry.record.slug == slug);
+            waiting.extend(entry.map(|entry| Entry { waits_for, ..entry.clone() }));
+            continue;
         }
-        ended.insert(ran.summary.slug.clone(), ran);
+        if ran.summary.state == State::Done {
+            waiting.iter_mut().for_each(|entry| entry.waits_for.retain(|it| *it != slug));
+        } else {
+            project.context.for_mission(&slug).emit(EventKind::Stopped);
+        }
+        ended.insert(slug, ran);
     }
+
     for entry in waiting {
         let held_back = entry.obstacle();
         let record = entry.record;
@@ -100,7 +139,15 @@ pub(super) async fn run(
     Ok(schedule.slugs().filter_map(|slug| ended.remove(slug)).collect())
 }
 
-async fn run_one(project: &Repository, record: Record, how: &RunOptions) -> Ran {
+/// A mission whose turn has come.
+struct Start {
+    record: Record,
+    slot: Slot,
+    arrival: Option<Arrival>,
+}
+
+async fn run_one(project: &Repository, start: Start, how: &RunOptions) -> Ran {
+    let Start { record, slot, arrival } = start;
     let summary = Summary::of(&record);
     let is_lost = landed::lost_commit(project, &record).is_ok_and(|lost| lost.is_some());
     if record.progress.state == State::Done && !is_lost {
@@ -111,6 +158,8 @@ async fn run_one(project: &Repository, record: Record, how: &RunOptions) -> Ran 
     }
     match Session::claim(project, record, &how.mission) {
         Ok(mut mission) => {
+            mission.slot = slot;
+            mission.arrival = arrival;
             let before = mission.summary();
             let outcome = run_to_the_end(&mut mission, how).await;
             notify::after(&mission, &before, &outcome).await;

@@ -1,0 +1,30 @@
+//! How a change is to go through a queue.
+
+use px_git::{BranchName, RepoPath};
+
+use super::Arrival;
+
+/// How a change is to go through a queue.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct QueueRequest {
+    /// The branch to land on.
+    pub branch: BranchName,
+    /// The files that say what a change must pass. Once one has changed, it is judged anew.
+    pub rules: Vec<RepoPath>,
+    /// The names of the ledgers of changes that must land first.
+    pub after: Vec<String>,
+    /// Keep it out of batches.
+    pub alone: bool,
+    /// Its batch is gated on top of earlier ones while fewer than this many are being gated.
+    pub jobs: usize,
+    /// Its announcement, which ends when it is in the queue.
+    pub arrival: Option<Arrival>,
+}
+
+impl QueueRequest {
+    /// For a change that depends on nothing, with one batch at a time.
+    pub fn new(branch: BranchName) -> Self {
+        Self { branch, rules: Vec::new(), after: Vec::new(), alone: false, jobs: 1, arrival: None }
+    }
+}
