@@ -128,6 +128,13 @@ fn one_report_merges_duplicates_and_marks_what_does_not_exist() {
         3
     );
 
+    for result in sarif["runs"][0]["results"].as_array().unwrap() {
+        let place = &result["locations"][0]["physicalLocation"];
+        assert!(
+            place["artifactLocation"]["uri"].is_string() && place["region"]["startLine"].is_u64()
+        );
+    }
+
     says(&world, "security", &[]);
     let fewer =
         world.px(&["review-code", "--json", "--fail-on", "critical"]).success().json()["findings"]

@@ -11,7 +11,7 @@ use crate::workspace;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Only these: mission, parallel, backmerge, tdd or dispatch
+    /// Only these: mission, parallel, batch, backmerge, tdd or dispatch
     #[arg(value_parser = |name: &str| named(&Workflow::ALL, name))]
     workflows: Vec<Workflow>,
     /// Only these: kill, full-disk, commit, stash or gc

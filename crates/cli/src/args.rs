@@ -82,6 +82,14 @@ pub(crate) struct Landing {
     /// Land the agent's own commits one by one
     #[arg(long, conflicts_with = "message")]
     keep_commits: bool,
+
+    /// Land through a pull request, and never push the base
+    #[arg(long)]
+    pr: bool,
+
+    /// Leave a pull request that cannot be merged yet to a later run
+    #[arg(long)]
+    no_wait: bool,
 }
 
 impl Landing {
@@ -89,6 +97,8 @@ impl Landing {
         let mut options = IntegrateOptions::default();
         options.no_integration_gates = self.no_integration_gates;
         options.message.clone_from(&self.message);
+        options.pull_request = self.pr;
+        options.no_wait = self.no_wait;
         options.signoff = self.signoff;
         options.keep_commits = self.keep_commits;
         options

@@ -22,7 +22,7 @@ pub use budget_flags::BudgetFlags;
 pub use shared::context::{Asker, Choice, Context, Event, EventKind, Level, Question};
 pub use shared::error::{Error, Result};
 pub use shared::model::Exit;
-pub use {px_agents as agents, px_git as git, px_review as review};
+pub use {px_agents as agents, px_forge as forge, px_git as git, px_review as review};
 
 /// px's versioned state files, for a frontend that keeps some of its own.
 pub mod journal {

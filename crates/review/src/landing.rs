@@ -4,7 +4,7 @@ use jiff::ZonedDateTime;
 use px_agents::store::Lock;
 use px_git::{BranchName, CommitId, Repo};
 
-use crate::{Error, Evidence, Result, Verified};
+use crate::{Error, Evidence, Gate, Result, Verified};
 
 /// The folder of refs that keep what has landed on a branch that people work on.
 const LANDED: &str = "landed";
@@ -73,6 +73,11 @@ impl Landing {
     pub fn publish(self, branch: &BranchName, checked_out: CheckedOut) -> Result<CommitId> {
         self.ensure_gated()?;
         self.publish_from(self.verified.candidate.base, branch, checked_out)
+    }
+
+    /// The gates that it is held to.
+    pub fn gates(&self) -> &[Gate] {
+        &self.verified.policy.gates
     }
 
     /// Gives the commit to be pushed to a forge, which then lands it by its own rules.

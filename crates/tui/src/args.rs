@@ -89,6 +89,14 @@ pub(crate) struct Args {
     /// A command that every candidate must pass (repeatable)
     #[arg(long, value_name = "COMMAND", help_heading = "Checks and agents")]
     verify: Vec<String>,
+    /// Gate a run of clean picks once, and bisect if that fails; each is then not proven alone
+    #[arg(long, help_heading = "Checks and agents")]
+    verify_together: bool,
+
+    /// Run a gate even on a tree that has passed it
+    #[arg(long, help_heading = "Checks and agents")]
+    pub(crate) no_cache: bool,
+
     /// Start no agent and no review; a commit that needs one fails
     #[arg(long, conflicts_with_all = ["curate", "agent", "reviewer"], help_heading = "Checks and agents")]
     no_agent: bool,
@@ -153,6 +161,7 @@ impl Args {
         options.no_resume = self.no_resume;
         options.max_attempts = self.max_attempts;
         options.verify.clone_from(&self.verify);
+        options.verify_together = self.verify_together;
         options.agent = self.agent.as_deref().map(Into::into);
         options.reviewer = self.reviewer.as_deref().map(Into::into);
         options

@@ -56,6 +56,7 @@ async fn run(args: Args, mut context: Context) -> Result<Exit> {
     options.config = options.config.map(|path| context.cwd.join(path));
     context.cwd = context.cwd.join(args.repo.clone().unwrap_or_default()).components().collect();
     context.wait = args.wait;
+    context.no_cache = args.no_cache;
     let has_screen = std::io::stdin().is_terminal()
         && std::io::stdout().is_terminal()
         && context.host.env.text("TERM") != Some("dumb");

@@ -113,6 +113,11 @@ impl Trial {
         for other in &repos[1..] {
             other.commit("Theirs", &[("mine", "mine\n")]);
         }
+        if self.workflow.starts_approved() {
+            let approved =
+                self.command(&world).args(["--quick", "--no-integrate"]).output().unwrap();
+            assert!(approved.status.success(), "{approved:?}");
+        }
         (world, repos)
     }
 

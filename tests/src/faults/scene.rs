@@ -9,6 +9,8 @@ pub enum Workflow {
     Mission,
     /// Three tasks at once, of which one waits for another.
     Parallel,
+    /// Five approved tasks in one batch, whose gate fails with the last until its agent mends that.
+    Batch,
     /// Clean picks, a commit that is present, and a conflict for an agent.
     Backmerge,
     /// One test-first slice.
@@ -19,20 +21,26 @@ pub enum Workflow {
 
 impl Workflow {
     /// Every one.
-    pub const ALL: [Self; 5] =
-        [Self::Mission, Self::Parallel, Self::Backmerge, Self::Tdd, Self::Dispatch];
+    pub const ALL: [Self; 6] =
+        [Self::Mission, Self::Parallel, Self::Batch, Self::Backmerge, Self::Tdd, Self::Dispatch];
 
     /// The program and its arguments.
     pub fn command(self) -> &'static [&'static str] {
         match self {
             Self::Mission => &["px", "run", "Work"],
             Self::Parallel => &["px", "run", "task-1", "task-2", "task-3", "--jobs=3"],
+            Self::Batch => &["px", "run", "task-1", "task-2", "task-3", "task-4", "task-5"],
             Self::Backmerge => {
                 &["xab", "--source-ref=main", "--target-ref=release", "--verify=test -e f"]
             }
             Self::Tdd => &["px", "tdd", "--text=Work"],
             Self::Dispatch => &["px", "dispatch", "../api", "../web", "--prompt=Fix it"],
         }
+    }
+
+    /// Whether its missions are approved before it is disturbed.
+    pub(super) fn starts_approved(self) -> bool {
+        self == Self::Batch
     }
 
     /// Gives the repositories. Every agent can be started again on what it left half done.
@@ -52,6 +60,15 @@ impl Workflow {
                     world.task(number, &format!("Task {number}"), dependencies);
                 }
                 world.gate("test -e README.md");
+            }
+            Self::Batch => {
+                let author =
+                    "touch $SLUG; if grep -q '^# Fix round' \"$PROMPT\"; then touch mended; fi";
+                world.crew(Script::implementing(author), Script::default());
+                (1..=5).for_each(|number| drop(world.task(number, &format!("Task {number}"), &[])));
+                let gates =
+                    r#"{"gates": {"all": {"command": "test ! -e task-5 || test -e mended"}}}"#;
+                world.commit("Plan", &[("config/integration-pipelines.json", gates)]);
             }
             Self::Backmerge => {
                 world.crew(Script::default(), Script::default());

@@ -6,6 +6,7 @@ use crate::support::{Drive, REFS, lines};
 mod carrying;
 mod choosing;
 mod recovery;
+mod together;
 mod waivers;
 
 const WORK: &str = "backmerge/release";

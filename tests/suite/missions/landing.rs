@@ -152,6 +152,7 @@ async fn a_commit_that_the_user_makes_during_the_gate_is_kept_and_gated() {
     world.gate("if [ -e ~/out/race ]; then rm ~/out/race; cd ../app; touch theirs; git add theirs; git commit -qm Theirs; fi; ls > ~/out/gated");
     approve(&world, "Work").await;
     world.root.write("home/out/race", "");
+    world.commit("Earlier", &[("earlier", "")]);
     integrate(&world, "work").await.unwrap();
     assert_eq!(world.git("log -2 --format=%s"), "Work\nTheirs");
     assert_has(world.root.read("home/out/gated"), "theirs\nwork.txt");

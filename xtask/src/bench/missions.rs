@@ -31,7 +31,7 @@ const MISSION_BY_SHELL: &str = r#"
     git merge -q --squash mission/work; git commit -qm Work
     git worktree remove ../app-work; git branch -qD mission/work"#;
 
-pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
+pub(super) fn status(world: &dyn Fn() -> Result<World>) -> Result<()> {
     for files in [200, 5000] {
         let world = world()?;
         tree(files).write_to(&world);
@@ -48,6 +48,10 @@ pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
         );
     }
 
+    Ok(())
+}
+
+pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
     let large = world()?;
     tree(5000).write_to(&large);
     large.crew(Script::implementing("touch work; once asked; await done"), Script::default());

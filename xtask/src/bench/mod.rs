@@ -4,6 +4,7 @@ mod backmerge;
 mod backports;
 mod dispatch;
 mod missions;
+mod queue;
 mod sandbox;
 
 use std::path::PathBuf;
@@ -29,6 +30,10 @@ enum Suite {
     Backmerge,
     /// Only the timings and the memory of px
     Missions,
+    /// Only the landing queue
+    Queue,
+    /// Only px status
+    Status,
     /// Only the timing of px dispatch
     Dispatch,
     /// Only what confinement adds to a step
@@ -55,11 +60,20 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }
         Some(Suite::Backmerge) => backmerge::run(&world),
         Some(Suite::Missions) => missions::run(&world),
+        Some(Suite::Queue) => queue::run(&world),
+        Some(Suite::Status) => missions::status(&world),
         Some(Suite::Dispatch) => dispatch::run(&world),
         Some(Suite::Sandbox) => sandbox::run(&world),
-        None => [backmerge::run, missions::run, dispatch::run, sandbox::run]
-            .iter()
-            .try_for_each(|run| run(&world)),
+        None => [
+            backmerge::run,
+            missions::status,
+            missions::run,
+            queue::run,
+            dispatch::run,
+            sandbox::run,
+        ]
+        .iter()
+        .try_for_each(|run| run(&world)),
     }
 }
 

@@ -151,7 +151,7 @@ commands! {
     Config => config,
     /// Find the test command and the agents, and write workflow.config.json
     Setup => setup,
-    /// Show missions as pull requests on Forgejo or GitHub
+    /// Show missions as pull requests on Forgejo, GitHub or GitLab
     SetupReview => setup_review,
     /// Print a shell function that follows px into and out of worktrees
     ShellInit => shell_init,

@@ -11,7 +11,7 @@ use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Task ids, slugs, what to do in your own words, or `-` to read that from stdin
+    /// Task ids, slugs, an issue's '#123', what to do in your own words, or `-` to read that from stdin
     #[arg(value_name = "TASK|TEXT", required_unless_present = "all")]
     requests: Vec<String>,
     /// Work every task that is to do, in the order of its dependencies
@@ -42,8 +42,11 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
         .map(|text| session.text_or_stdin(text))
         .collect::<Result<Vec<_>>>()?;
     let project = session.project()?;
-    let schedule =
-        if args.all { project.schedule_backlog()? } else { project.schedule(&requests)? };
+    let schedule = if args.all {
+        project.schedule_backlog()?
+    } else {
+        project.schedule_with_issues(&requests).await?
+    };
     let left = schedule.left().to_vec();
     if args.dry_run {
         return Ok(with_left(waves(&schedule), &left));
@@ -83,7 +86,10 @@ fn results(ran: Vec<Ran>) -> Report {
     let row = |Ran { summary, error, .. }: &Ran| {
         let landed = summary.commit.map(|commit| format!("{} on {}", commit.short(), summary.base));
         let error = error.as_ref().map(|error| px_core::agents::text::one_line(&error.to_string()));
-        let result = error.map(|error| px_core::agents::text::headline(&error, 100)).or(landed);
+        let result = error
+            .map(|error| px_core::agents::text::headline(&error, 100))
+            .or(landed)
+            .or(summary.pull_request.clone());
         [summary.slug.to_string(), summary.state.to_string(), result.unwrap_or_default()]
     };
     let text = match ran.is_empty() {

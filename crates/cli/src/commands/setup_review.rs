@@ -8,14 +8,14 @@ use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Forgejo's token comes from FORGEJO_TOKEN or FORGEJO_TOKEN_FILE; GitHub uses the login of gh.\n\
-px pushes each mission and its base branch to the remote."
+    after_help = "Forgejo's token comes from FORGEJO_TOKEN or FORGEJO_TOKEN_FILE; GitHub and GitLab use the login of gh and glab.\n\
+px pushes each mission to the remote, and without --pr its base too, unless that is protected."
 )]
 pub(crate) struct Args {
     /// The kind of forge [default: the configured one, or forgejo]
     #[arg(long)]
     provider: Option<Kind>,
-    /// The address of the Forgejo server
+    /// The address of its server; GitHub and GitLab need one only for your own
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The repository there, which must exist
@@ -31,8 +31,10 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Kind {
+    #[value(alias = "gitea")]
     Forgejo,
     Github,
+    Gitlab,
     None,
 }
 
@@ -41,6 +43,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     wanted.provider = args.provider.map(|kind| match kind {
         Kind::Forgejo => Provider::Forgejo,
         Kind::Github => Provider::Github,
+        Kind::Gitlab => Provider::Gitlab,
         Kind::None => Provider::None,
     });
     wanted.base_url = args.base_url;

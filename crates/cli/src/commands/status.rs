@@ -84,6 +84,7 @@ fn detail(mission: &Summary) -> String {
         ("implementer", mission.implementer.as_ref().map(ToString::to_string)),
         ("reviewer", mission.reviewer.as_ref().map(ToString::to_string)),
         ("commit", mission.commit.map(|commit| commit.to_string())),
+        ("pull request", mission.pull_request.clone()),
         ("notice", mission.notice.clone()),
     ];
     let objections =

@@ -2,7 +2,7 @@
 
 use px_agents::Step;
 use px_git::{CommitId, Pick, RepoPath, SourceCommit, TreeId};
-use px_review::{AgentStep, ChangeLoop, Judgement, Ledger, Source, StartingPoint, Verified};
+use px_review::{AgentStep, ChangeLoop, Gated, Judgement, Ledger, Source, StartingPoint, Verified};
 
 use super::folder::Files;
 use super::planned::Planned;
@@ -28,6 +28,8 @@ pub(super) struct Carry<'a> {
     pub(super) tip: CommitId,
     pub(super) files: Files,
     pub(super) docs: Vec<RepoPath>,
+    /// When the gates of a clean pick run.
+    pub(super) picks: Gated,
     /// The decision so far.
     pub(super) decided: Decided,
     /// The files of the last candidate that did not pass.

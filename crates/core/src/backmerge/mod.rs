@@ -6,6 +6,7 @@
 mod adapt;
 mod branches;
 mod brief;
+mod carrier;
 mod carry;
 mod config;
 mod docs;
@@ -26,6 +27,7 @@ mod select;
 mod settle;
 mod setup;
 mod steering;
+mod together;
 
 pub use self::branches::{Branch, Branches};
 pub use self::config::Config;

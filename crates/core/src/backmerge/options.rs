@@ -59,6 +59,9 @@ pub struct Options {
     pub max_attempts: Option<u32>,
     /// Gates, beyond those of the config.
     pub verify: Vec<String>,
+    /// Gate a run of clean picks once. Each is then not proven alone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub verify_together: bool,
     /// The agent that analyses and applies.
     #[serde(skip)]
     pub agent: Option<AgentName>,

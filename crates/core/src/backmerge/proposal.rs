@@ -65,6 +65,8 @@ impl Proposer for Attempt<'_> {
         let is_edited = !matches!(self.maker, Maker::MergeTool(_));
         if is_edited || !carry.decided.conflicts.is_empty() {
             policy.checks.push(marker_check(carry)?);
+        } else {
+            policy.gated = carry.picks;
         }
         if is_edited {
             policy.checks.push(protection(carry)?);

@@ -49,11 +49,11 @@ impl Project {
         self.0.home()
     }
 
-    /// The mission for a task's id or free text: a new one, or the open one with that text.
+    /// The mission for a task's id, an issue's `#123` or free text: a new one, or the open one with that text.
     /// With `needs_agent`, nothing is made unless an agent could [draft](Mission::draft) it.
     pub async fn start(&self, text: &str, options: &Options, needs_agent: bool) -> Result<Mission> {
         self.0.recover_base()?;
-        let mut mission = Mission(draft::claim_new(&self.0, text, options, needs_agent)?);
+        let mut mission = Mission(draft::claim_new(&self.0, text, options, needs_agent).await?);
         mission.perform(Action::Create).await?;
         Ok(mission)
     }
@@ -146,7 +146,13 @@ impl Project {
     /// The missions for these task ids, slugs or texts.
     pub fn schedule(&self, requests: &[String]) -> Result<Schedule> {
         self.0.recover_base()?;
-        schedule::schedule(&self.0, requests)
+        schedule::schedule(&self.0, requests, &Default::default())
+    }
+
+    /// Like [`Self::schedule`], where `#123` stands for that issue of the forge.
+    pub async fn schedule_with_issues(&self, requests: &[String]) -> Result<Schedule> {
+        self.0.recover_base()?;
+        schedule::schedule_with_issues(&self.0, requests).await
     }
 
     /// The missions for every task that is to do, or whose mission is under way.

@@ -9,12 +9,14 @@ use super::repository::Repository;
 use super::session::Session;
 use super::subject::IfDone;
 use super::worktree::{self, ensure_vacant};
-use super::{MissionError, Options, State, bookkeeping, fork, plan, progress, subject, submission};
+use super::{
+    MissionError, Options, State, bookkeeping, fork, issue, plan, progress, subject, submission,
+};
 use crate::Result;
 use crate::shared::settings::limits;
 
 /// The mission for `text`, which may exist nowhere yet.
-pub(super) fn claim_new(
+pub(super) async fn claim_new(
     project: &Repository,
     text: &str,
     options: &Options,
@@ -23,7 +25,10 @@ pub(super) fn claim_new(
     project.repo.branch_tip(&project.base)?;
     let backlog = project.backlog()?;
     let mut tasks = backlog.tasks()?;
-    let record = subject::resolve(project, &backlog, &mut tasks, text, IfDone::StartAnother, &[])?;
+    let record = match issue::resolve(project, text).await? {
+        Some(record) => record,
+        None => subject::resolve(project, &backlog, &mut tasks, text, IfDone::StartAnother, &[])?,
+    };
     if record.progress.state == State::Done {
         return Err(MissionError::AlreadyDone(record.slug).into());
     }

@@ -1,18 +1,16 @@
-//! A mission's pull request. The forge is a viewer: whatever fails here costs a warning.
+//! Showing a mission on the forge, and hearing what people say there. Whatever fails here costs a
+//! warning.
 
-use std::path::Path;
-
-use px_agents::store::{self, FileError};
-use px_git::{CommitId, Remote};
-use px_review::forge::Forge;
-use px_review::{Objection, Review, Source};
+use px_forge::{NewPull, Pull, PullState, Remark, markdown};
+use px_git::CommitId;
+use px_review::{Budget, CheckedOut, Ledger, Objection, Review, Source};
 
 use super::record::Record;
 use super::repository::Repository;
 use super::session::Session;
 use super::{MissionError, State, progress};
 use crate::Result;
-use crate::shared::settings::Provider;
+use crate::shared::forge::Connection;
 
 /// Which of people's remarks send a mission back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,52 +20,11 @@ pub(super) enum Remarks {
     Blocking,
 }
 
-pub(super) struct Connection {
-    pub(super) forge: Forge,
-    pub(super) remote: Remote,
-}
-
-/// The configured forge, if there is one. Nothing is sent yet.
-pub(super) fn connect(project: &Repository) -> Result<Option<Connection>> {
-    let settings = &project.config.adapters.review;
-    let missing = |what: &str| MissionError::ForgeSettings(format!("{what} is not set"));
-    let repository = || settings.repo.as_deref().ok_or_else(|| missing("adapters.review.repo"));
-    let remote = project.repo.remote(&settings.remote);
-    let (forge, remote) = match settings.provider.unwrap_or_default() {
-        Provider::None => return Ok(None),
-        Provider::Github => (Forge::github(&project.context.host.env, repository()?), remote),
-        Provider::Forgejo => {
-            let url =
-                settings.base_url.as_deref().ok_or_else(|| missing("adapters.review.baseUrl"))?;
-            let token = forgejo_token(project)?
-                .ok_or_else(|| missing("FORGEJO_TOKEN or FORGEJO_TOKEN_FILE"))?;
-            (
-                Forge::forgejo(url, repository()?, &token),
-                remote.authorized(url, &format!("token {token}")),
-            )
-        }
-    };
-    if remote.url().is_none() {
-        return Err(missing(&format!("the git remote `{}`", settings.remote)).into());
-    }
-    Ok(Some(Connection { forge: forge.map_err(MissionError::from)?, remote }))
-}
-
-fn forgejo_token(project: &Repository) -> Result<Option<String>> {
-    let env = &project.context.host.env;
-    if let Some(token) = env.text("FORGEJO_TOKEN") {
-        return Ok(Some(token.to_owned()));
-    }
-    let Some(path) = env.get("FORGEJO_TOKEN_FILE").map(Path::new) else { return Ok(None) };
-    let bytes = std::fs::read(project.context.cwd.join(path)).map_err(FileError::io(path))?;
-    Ok(Some(store::decode(&bytes).trim().to_owned()))
-}
-
 fn connection(mission: &mut Session) -> Option<Connection> {
     if mission.forge_is_down {
         return None;
     }
-    let connection = connect(&mission.project);
+    let connection = mission.project.forge();
     or_warn(mission, connection).flatten()
 }
 
@@ -81,56 +38,92 @@ fn or_warn<T>(mission: &mut Session, result: Result<T>) -> Option<T> {
     None
 }
 
-/// Fast-forwards the forge's copy of the base. One that has diverged is left as it is.
-fn sync_baseline(mission: &Session, remote: &Remote) -> Result<()> {
-    let repo = &mission.project.repo;
+/// Fast-forwards the forge's copy of the base, and says whether the forge let it. One that has
+/// diverged is left as it is.
+async fn sync_baseline(mission: &Session, connection: &Connection) -> Result<bool> {
+    let Repository { repo, context, .. } = &mission.project;
     let base = &mission.record.base;
     let local = mission.base_tip()?;
-    match remote.fetch(base)? {
-        Some(there) if repo.is_ancestor(local, there)? => {}
-        Some(there) if !repo.is_ancestor(there, local)? => mission.project.context.warn(format!(
-            "{base} on the forge has diverged from the local one, and was not pushed"
-        )),
-        _ => remote.push(base, local)?,
+    let refusal = match connection.fetch(base)? {
+        Some(there) if repo.is_ancestor(local, there)? => None,
+        Some(there) if !repo.is_ancestor(there, local)? => {
+            context.warn(format!(
+                "{base} on the forge has diverged from the local one, and was not pushed"
+            ));
+            None
+        }
+        // An administrator's push would pass its rules over.
+        Some(_) if connection.forge.is_protected(base).await? => Some("it is protected".to_owned()),
+        _ => connection.remote.push(base, local).err().map(|error| error.to_string()),
+    };
+    if let Some(why) = &refusal {
+        context.warn(format!(
+            "{base} was not pushed to the forge: {why}. `--pr` lands through the forge"
+        ));
     }
-    Ok(())
+    Ok(refusal.is_none())
 }
 
-/// Shows the mission's branch in its one pull request.
+/// Brings the local base up to the forge's, which is at `there`. Says whether it now has that commit.
+pub(super) fn follow_base(mission: &Session, there: CommitId) -> Result<bool> {
+    let Repository { repo, context, .. } = &mission.project;
+    let base = &mission.record.base;
+    let local = mission.base_tip()?;
+    if repo.is_ancestor(there, local)? || !repo.is_ancestor(local, there)? {
+        return Ok(repo.is_ancestor(there, local)?);
+    }
+    let ledger = Ledger::new(repo, format!("forge/{base}"), Budget::Shared(0));
+    let change_loop = mission.project.change_loop(None);
+    let verified = change_loop.merged_on_forge(&ledger, local, there)?;
+    change_loop.prepare_landing(verified)?.publish(base, CheckedOut::Update)?;
+    context.note(format!("{base} is now at {}, as on the forge", there.short()));
+    Ok(true)
+}
+
+/// Shows the mission's branch in its one pull request. One that lands there is shown only once it
+/// is approved.
 pub(super) async fn publish(mission: &mut Session) {
-    let Some(connection) = connection(mission) else { return };
+    let Some(connection) = connection(mission).filter(|_| !mission.lands_through_forge()) else {
+        return;
+    };
     let published = push_and_open(mission, &connection).await;
     or_warn(mission, published);
 }
 
-async fn push_and_open(
-    mission: &mut Session,
-    Connection { forge, remote }: &Connection,
-) -> Result<()> {
-    sync_baseline(mission, remote)?;
-    let tip = mission.tip()?;
-    let there = remote.fetch(&mission.record.branch)?;
-    if is_own(mission, there, tip)? {
-        mission.record.progress.pushed.push(tip);
-        mission.save()?;
-        remote.replace(&mission.record.branch, there, Some(tip))?;
-    } else {
-        let branch = &mission.record.branch;
-        mission
-            .project
-            .context
-            .warn(format!("someone else pushed to {branch} on the forge, so px did not"));
+async fn push_and_open(mission: &mut Session, connection: &Connection) -> Result<()> {
+    sync_baseline(mission, connection).await?;
+    match push(mission, connection, mission.tip()?) {
+        Err(crate::Error::Mission(error @ MissionError::PushedByOthers(_))) => {
+            mission.project.context.warn(format!("{error}, so px did not"));
+        }
+        pushed => pushed?,
     }
     if mission.record.progress.pull.is_none() {
         let Record { slug, branch, base, title, .. } = &mission.record;
         let body =
-            format!("Mission `{slug}`. Its plan and checkpoints are in `{}`.", mission.dir());
+            &format!("Mission `{slug}`. Its plan and checkpoints are in `{}`.", mission.dir());
         let pull =
-            forge.ensure_pull(branch, base, title, &body).await.map_err(MissionError::from)?;
-        mission.project.context.note(format!("pull request: {}", pull.url));
-        mission.record.progress.pull = Some(pull.number);
+            connection.forge.ensure_pull(NewPull { head: branch, base, title, body }).await?;
+        keep_pull(mission, pull);
     }
     mission.save()
+}
+
+pub(super) fn keep_pull(mission: &mut Session, pull: Pull) {
+    mission.project.context.note(format!("pull request: {}", pull.url));
+    mission.record.progress.pull = Some(pull.number);
+    mission.record.progress.pull_url = Some(pull.url);
+}
+
+/// Points the mission's branch on the forge at `commit`.
+pub(super) fn push(mission: &mut Session, connection: &Connection, commit: CommitId) -> Result<()> {
+    let there = connection.fetch(&mission.record.branch)?;
+    if !is_own(mission, there, mission.tip()?)? {
+        return Err(MissionError::PushedByOthers(mission.record.branch.clone()).into());
+    }
+    mission.record.progress.pushed.push(commit);
+    mission.save()?;
+    Ok(connection.remote.replace(&mission.record.branch, there, Some(commit))?)
 }
 
 /// Whether replacing the branch on the forge loses nobody's commit.
@@ -144,16 +137,14 @@ pub(super) async fn post(mission: &mut Session, text: &str) {
     let Some(pull) = mission.record.progress.pull else { return };
     let Some(connection) = connection(mission) else { return };
     let posted = connection.forge.comment(pull, text).await;
-    or_warn(mission, posted.map_err(|error| MissionError::from(error).into()));
+    or_warn(mission, posted.map_err(Into::into));
 }
 
 pub(super) async fn post_review(mission: &mut Session, review: &Review) {
     let round = mission.record.progress.round.as_ref().map_or(1, |round| round.number);
     let outcome = if review.approved { "approved" } else { "requested changes" };
-    // Indented, a reviewer's words stay text: no mention, link or image comes alive.
     let findings = review.verdict.findings.iter();
-    let findings = findings
-        .map(|finding| format!("\n\n    {}", finding.to_string().replace(['\r', '\n'], "\n    ")));
+    let findings = findings.map(|finding| format!("\n\n{}", markdown::code(&finding.to_string())));
     let text = format!("Review round {round}: `{}` {outcome}.", review.reviewer);
     post(mission, &(text + &findings.collect::<String>())).await;
 }
@@ -162,23 +153,59 @@ pub(super) async fn post_review(mission: &mut Session, review: &Review) {
 pub(super) async fn take_remarks(mission: &mut Session, which: Remarks) -> Result<bool> {
     let Some(pull) = mission.record.progress.pull else { return Ok(false) };
     let Some(connection) = connection(mission) else { return Ok(false) };
-    let remarks =
-        connection.forge.remarks(pull).await.map_err(|error| MissionError::from(error).into());
-    let mut remarks = or_warn(mission, remarks).unwrap_or_default();
-    remarks.retain(|remark| !mission.record.progress.seen_remarks.contains(&remark.id));
+    let remarks = connection.forge.remarks(pull).await.map_err(Into::into);
+    or_warn(mission, remarks).map_or(Ok(false), |remarks| hear(mission, &remarks, which))
+}
+
+/// Like [`take_remarks`], with all that is on the forge now.
+pub(super) fn hear(mission: &mut Session, all: &[Remark], which: Remarks) -> Result<bool> {
+    close_withdrawn(mission, all)?;
+    let is_new = |remark: &&Remark| !mission.record.progress.seen_remarks.contains(&remark.id);
+    let remarks: Vec<_> = all.iter().filter(is_new).collect();
     remarks
         .iter()
-        .for_each(|remark| mission.project.context.note(format!("on the forge, {}", remark.text)));
+        .for_each(|it| mission.project.context.note(format!("on the forge, {}", it.text)));
     if !remarks.iter().any(|remark| which == Remarks::All || remark.requests_changes) {
         return Ok(false);
     }
-    mission.record.progress.seen_remarks.extend(remarks.iter().map(|remark| remark.id.clone()));
-    let said = |requests_changes: bool| -> Vec<_> {
-        let of_kind = remarks.iter().filter(|remark| remark.requests_changes == requests_changes);
-        of_kind.map(|remark| Objection::new(Source::Person, &remark.text)).collect()
-    };
-    progress::hear_people(mission, &said(true), &said(false))?;
+    // Where the forge merges, it holds the request itself, and its author must get to see the fix.
+    let is_held_here = !mission.lands_through_forge();
+    let mut requests = Vec::new();
+    let mut others = Vec::new();
+    for remark in remarks {
+        let objection = Objection::new(Source::Person, &remark.text);
+        mission.record.progress.seen_remarks.push(remark.id.clone());
+        if remark.requests_changes && is_held_here {
+            mission.record.progress.requests.insert(remark.id.clone(), objection.clone());
+            requests.push(objection);
+        } else {
+            others.push(objection);
+        }
+    }
+    progress::hear_people(mission, &requests, &others)?;
     Ok(true)
+}
+
+/// Closes each request for changes that its author has since approved, or that was dismissed.
+fn close_withdrawn(mission: &mut Session, all: &[Remark]) -> Result<()> {
+    let stands = |id: &String| all.iter().any(|it| it.requests_changes && it.id == *id);
+    let progress = &mut mission.record.progress;
+    let withdrawn: Vec<_> = progress.requests.extract_if(.., |id, _| !stands(id)).collect();
+    // GitLab gives a reviewer's next request the same id.
+    progress
+        .seen_remarks
+        .retain(|id| all.iter().any(|it| it.id == *id) || !id.starts_with("review-"));
+    for (_, objection) in &withdrawn {
+        mission.ledger.person_withdraws(objection)?;
+    }
+    let is_free = !withdrawn.is_empty() && mission.ensure_no_person_objects().is_ok();
+    match is_free
+        && mission.state() == State::Review
+        && mission.ledger.history().approval().is_some()
+    {
+        true => progress::enter(mission, State::Approved),
+        false => mission.save(),
+    }
 }
 
 /// The forge's tip of the base, if a person has merged the pull request there.
@@ -188,15 +215,12 @@ pub(super) async fn merged_tip(mission: &mut Session) -> Option<CommitId> {
     or_warn(mission, fetched).flatten()
 }
 
-async fn fetch_if_merged(
-    mission: &Session,
-    Connection { forge, remote }: &Connection,
-) -> Result<Option<CommitId>> {
+async fn fetch_if_merged(mission: &Session, connection: &Connection) -> Result<Option<CommitId>> {
     let Some(pull) = mission.record.progress.pull else { return Ok(None) };
-    if !forge.pull(pull).await.map_err(MissionError::from)?.is_merged() {
-        return Ok(None);
+    match connection.forge.pull(pull).await?.state {
+        PullState::Merged(_) => connection.fetch(&mission.record.base),
+        _ => Ok(None),
     }
-    Ok(remote.fetch(&mission.record.base)?)
 }
 
 /// After a landing or when the mission is given up.
@@ -206,21 +230,26 @@ pub(super) async fn close_pull(mission: &mut Session) {
     or_warn(mission, closed);
 }
 
-async fn close_on(mission: &Session, Connection { forge, remote }: &Connection) -> Result<()> {
+async fn close_on(mission: &Session, connection: &Connection) -> Result<()> {
+    let Connection { forge, remote, .. } = connection;
     let Record { branch, base, progress, .. } = &mission.record;
     let landed = progress.landing.filter(|_| progress.state == State::Done);
-    if landed.is_some() {
-        sync_baseline(mission, remote)?;
+    if landed.is_some()
+        && !mission.lands_through_forge()
+        && !sync_baseline(mission, connection).await?
+    {
+        // The pull request is then the change's only way there.
+        return Ok(());
     }
     let Some(pull) = progress.pull else { return Ok(()) };
-    if !forge.pull(pull).await.map_err(MissionError::from)?.is_merged() {
+    if forge.pull(pull).await?.state == PullState::Open {
         let text = landed.map_or("Abandoned.".into(), |landing| {
             format!("Landed on `{base}` as {}.", landing.commit)
         });
-        forge.comment(pull, &text).await.map_err(MissionError::from)?;
-        forge.close(pull).await.map_err(MissionError::from)?;
+        forge.comment(pull, &text).await?;
+        forge.close(pull).await?;
     }
-    if let Some(there) = remote.fetch(branch)?.filter(|there| progress.pushed.contains(there)) {
+    if let Some(there) = connection.fetch(branch)?.filter(|there| progress.pushed.contains(there)) {
         remote.replace(branch, Some(there), None)?;
     }
     Ok(())

@@ -9,7 +9,7 @@ use px_review::{Gate, GateRun, Purpose};
 use super::record::Record;
 use super::repository::Repository;
 use super::session::Session;
-use super::{MissionError, State, forge, gates, plan, subject};
+use super::{MissionError, State, gates, plan, subject};
 use crate::Result;
 use crate::shared::Finding;
 use crate::shared::sandbox_trial;
@@ -123,8 +123,8 @@ pub(crate) async fn findings(project: &Repository) -> Vec<Finding> {
 
 /// Says whether a forge is configured, and fails unless it answers.
 pub(super) async fn probe_forge(project: &Repository) -> Result<bool> {
-    let Some(connection) = forge::connect(project)? else { return Ok(false) };
-    connection.forge.probe().await.map_err(MissionError::from)?;
+    let Some(connection) = project.forge()? else { return Ok(false) };
+    connection.forge.probe().await?;
     Ok(true)
 }
 

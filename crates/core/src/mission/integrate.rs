@@ -1,7 +1,7 @@
 //! Landing a mission on its base, through the queue.
 
 use px_git::{Pick, RepoPath, TreeId};
-use px_review::{CheckedOut, Gate, Landing, Queue, QueueRequest};
+use px_review::{Gate, Landing, Queue, QueueRequest};
 use serde::Serialize;
 
 use super::forge::Remarks;
@@ -13,7 +13,7 @@ use super::submission::{self, LandingTerms};
 use super::worktree::{self, ensure_vacant};
 use super::{
     IntegrateOptions, MissionError, State, bookkeeping, cleanup, forge, gates, hooks, landed,
-    progress, rebase, schedule, series,
+    progress, pull_request, rebase, schedule, series,
 };
 use crate::shared::settings::policy_paths;
 use crate::{Error, Result};
@@ -37,7 +37,7 @@ pub(super) fn preview(mission: &Session, how: &IntegrateOptions) -> Result<Previ
     if mission.state() == State::Done {
         return Ok(Preview::default());
     }
-    ensure_was_approved(mission)?;
+    mission.ensure_was_approved()?;
     let repo = &mission.project.repo;
     let base = mission.base_tip()?;
     let (tree, conflicts) = match rebase::merged_onto(mission, base)? {
@@ -66,7 +66,12 @@ pub(super) async fn integrate(mission: &mut Session, how: &IntegrateOptions) -> 
     reopen_if_lost(mission)?;
     if mission.state() != State::Done {
         if !landed::has_landed(&mission.project, &mission.record)? {
-            land(mission, how).await?;
+            mission.record.progress.through_forge |= how.pull_request;
+            if !mission.lands_through_forge() {
+                land(mission, how).await?;
+            } else if !pull_request::land(mission, how).await? {
+                return Ok(());
+            }
         }
         let commit = landed::commit(&mission.project, &mission.record)?;
         if let Some((landing, commit)) = mission.record.progress.landing.as_mut().zip(commit) {
@@ -99,19 +104,6 @@ pub(super) fn reopen_if_lost(mission: &mut Session) -> Result<()> {
     mission.save()
 }
 
-/// A gate that failed at an earlier landing leaves the approval standing; a rejection does not.
-fn ensure_was_approved(mission: &Session) -> Result<()> {
-    mission.ensure_no_person_objects()?;
-    if mission.state() != State::Approved && mission.ledger.history().approval().is_none() {
-        return Err(MissionError::NotApproved {
-            slug: mission.record.slug.clone(),
-            state: mission.state(),
-        }
-        .into());
-    }
-    Ok(())
-}
-
 fn ensure_nothing_in_the_way(mission: &Session, old: TreeId, new: TreeId) -> Result<()> {
     let repo = &mission.project.repo;
     let Some(checkout) = repo.checkout_of(&mission.record.base)? else { return Ok(()) };
@@ -139,7 +131,10 @@ async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
     // The settings are those of the base as it is now, after whatever has landed meanwhile.
     mission.project = mission.project.on_base(&mission.record.base)?;
     if !merged_on_forge {
-        ensure_was_approved(mission)?;
+        if forge::take_remarks(mission, Remarks::Blocking).await? {
+            return Err(mission.not_accepted());
+        }
+        mission.ensure_was_approved()?;
     }
     if mission.ledger.has_unread()? {
         return Err(px_review::Error::UnreadMessages.into());
@@ -147,9 +142,6 @@ async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<()> {
     let queue = Queue::of(&mission.project.repo, &mission.record.base);
     mission.arrival = Some(mission.arrival.take().map_or_else(|| queue.expect(), Ok)?);
     worktree::open(mission).await?;
-    if !merged_on_forge && forge::take_remarks(mission, Remarks::Blocking).await? {
-        return Err(mission.not_accepted());
-    }
     worktree::ensure_committed(mission)?;
     ensure_base_worktree(mission)?;
     let (onto, tree) = rebase::fit_on_base(mission, series::is_wanted(mission, how)).await?;
@@ -206,22 +198,15 @@ fn queue_request(mission: &mut Session, base: TreeId) -> Result<QueueRequest> {
 /// If a person merged the pull request, brings the local base up to the forge's, and says so.
 async fn follow_merge_on_forge(mission: &mut Session) -> Result<bool> {
     let Some(there) = forge::merged_tip(mission).await else { return Ok(false) };
-    let Repository { repo, context, .. } = &mission.project;
-    let base = &mission.record.base;
-    let local = mission.base_tip()?;
-    let is_here = repo.is_ancestor(there, local)?;
-    if !is_here && !repo.is_ancestor(local, there)? {
-        context.warn(format!(
+    if !forge::follow_base(mission, there)? {
+        let base = &mission.record.base;
+        mission.project.context.warn(format!(
             "it was merged on the forge, where {base} has diverged; landing it here too"
         ));
         return Ok(false);
     }
-    let change_loop = mission.project.change_loop(None);
-    let verified = change_loop.merged_on_forge(&mission.ledger, local, there)?;
-    if !is_here {
-        change_loop.prepare_landing(verified)?.publish(base, CheckedOut::Update)?;
-        context.note(format!("it was merged on the forge; {base} is now at {}", there.short()));
-    }
+    mission.project.context.note("it was merged on the forge");
+    mission.project.change_loop(None).merged_on_forge(&mission.ledger, there, there)?;
     Ok(true)
 }
 

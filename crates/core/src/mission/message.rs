@@ -48,14 +48,17 @@ pub(super) fn compose(mission: &Session, text: &str, how: &IntegrateOptions) -> 
     if how.message.is_none() && !mission.project.config.keeps_records_in_notes() {
         added = mission.credits();
     }
+    added.extend(mission.record.progress.issue.map(|issue| format!("Closes: #{issue}")));
     if how.signoff {
         added.push(format!("Signed-off-by: {}", mission.project.repo.user()?));
     }
     Ok(with_trailers(text, added.iter().map(String::as_str)))
 }
 
-fn of_request(Record { title, request, task_file, .. }: &Record) -> String {
-    let has_body = task_file.is_none() && request != title && request.len() <= MAX_BODY_BYTES;
+fn of_request(Record { title, request, task_file, progress, .. }: &Record) -> String {
+    // Anyone may have written an issue, and a forge obeys some words in a commit's message.
+    let is_users = task_file.is_none() && progress.issue.is_none();
+    let has_body = is_users && request != title && request.len() <= MAX_BODY_BYTES;
     let body = request.strip_prefix(title.as_str()).unwrap_or(request).trim();
     format!("{title}\n\n{}", printable(if has_body { body } else { "" }))
 }

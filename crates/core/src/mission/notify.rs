@@ -25,7 +25,9 @@ pub(super) async fn after(mission: &Session, before: &Summary, outcome: &Result<
         Err(_) if now.attention.is_some() && now.attention == before.attention => return,
         Err(
             error @ Error::Mission(
-                MissionError::NeedsPerson { .. } | MissionError::AwaitsPerson { .. },
+                MissionError::NeedsPerson { .. }
+                | MissionError::AwaitsPerson { .. }
+                | MissionError::PullWaits { .. },
             ),
         ) => ("attention", error.to_string()),
         Err(error) => ("failed", error.to_string()),

@@ -57,4 +57,8 @@ pub struct IntegrateOptions {
     pub signoff: bool,
     /// Land the agent's own commits one by one, as `missions.keepCommits` does.
     pub keep_commits: bool,
+    /// Land through a pull request, which the forge merges. The base is never pushed.
+    pub pull_request: bool,
+    /// Do not wait for a pull request that cannot be merged yet. The mission stays approved.
+    pub no_wait: bool,
 }

@@ -1,12 +1,13 @@
 //! What px knows of a mission. It is kept in the git folder, where no candidate can carry it:
 //! the files on the mission's branch only mirror it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use px_agents::{AgentName, Conversation, Family, Step};
+use px_forge::{IssueNumber, PullNumber};
 use px_git::{BranchName, CommitId, Repo};
-use px_review::forge::PullNumber;
 use px_review::{Approval, History, Objection};
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +79,32 @@ pub(super) struct Progress {
     /// The commits that px has pushed to the forge, and so may replace there.
     pub(super) pushed: Vec<CommitId>,
     pub(super) seen_remarks: Vec<String>,
+    /// The requests for changes that the ledger has from the forge, by the id of their remark.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) requests: BTreeMap<String, Objection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) pull_url: Option<String>,
+    /// The issue that it is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) issue: Option<IssueNumber>,
+    /// Whether it has been asked to land through the forge. That holds from then on.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) through_forge: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) proposed: Option<Proposed>,
+}
+
+/// What px has put in its pull request, to be merged there.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Proposed {
+    pub(super) base: CommitId,
+    pub(super) commit: CommitId,
+    pub(super) at: Timestamp,
+    /// Whether the agent has been given a failed check of it.
+    pub(super) was_sent_back: bool,
+    /// Whether px has seen it in the forge's own queue.
+    pub(super) was_queued: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,9 +10,10 @@ use super::record::Record;
 use super::turns::Turns;
 use super::{MissionError, Slug};
 use crate::shared::backlog::Backlog;
+use crate::shared::forge::Connection;
 use crate::shared::records::Records;
 use crate::shared::settings::Config;
-use crate::shared::settings::{Place, UserSide, repository_name};
+use crate::shared::settings::{LandingPlace, Place, UserSide, repository_name};
 use crate::shared::{agents, change_loop};
 use crate::{Context, Error, Result};
 
@@ -119,6 +120,19 @@ impl Repository {
 
     pub(super) fn launcher(&self) -> Result<Launcher> {
         agents::configured(&self.context, &self.repo, &self.config)
+    }
+
+    /// The configured forge, if there is one.
+    pub(super) fn forge(&self) -> Result<Option<Connection>> {
+        Connection::of(&self.context, &self.repo, &self.config)
+    }
+
+    pub(super) fn required_forge(&self) -> Result<Connection> {
+        Connection::required(&self.context, &self.repo, &self.config)
+    }
+
+    pub(super) fn lands_through_forge(&self) -> bool {
+        self.config.adapters.review.landing == LandingPlace::Pr
     }
 
     pub(super) fn change_loop(&self, launcher: Option<&Launcher>) -> ChangeLoop {

@@ -16,7 +16,7 @@ use super::session::Session;
 use super::slot::Slot;
 use super::{
     IntegrateOptions, MissionError, Options, Schedule, Slug, State, Summary, active, draft, gates,
-    integrate, landed, notify,
+    integrate, landed, notify, pull_request,
 };
 use crate::{Error, EventKind, Result};
 
@@ -60,6 +60,9 @@ pub(super) async fn run(
         how.mission.launcher_for(project, &[Step::Draft, Step::Active, Step::Review])?;
         gates::pipelines(project, None)?;
     }
+    if how.integrate.pull_request || project.lands_through_forge() {
+        project.required_forge()?;
+    }
     let jobs = how.jobs.filter(|jobs| *jobs > 0).unwrap_or_else(|| project.jobs());
     let slots = Arc::new(Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)));
     let is_approved = |entry: &Entry| entry.record.progress.state == State::Approved;
@@ -89,7 +92,8 @@ pub(super) async fn run(
             Ok(permit) = Arc::clone(&slots).acquire_owned(), if ready.is_some() => {
                 let entry = waiting.remove(ready.unwrap_or_default());
                 let slot = Slot::new(jobs, permit, is_approved(&entry));
-                landing.extend(arrival.as_ref().map(|_| entry.record.slug.clone()));
+                let is_local = !(how.integrate.pull_request || project.lands_through_forge() || entry.record.progress.through_forge);
+                landing.extend((is_local && arrival.is_some()).then(|| entry.record.slug.clone()));
                 let start = Start { record: entry.record, slot, arrival: arrival.clone() };
                 let own = project.clone();
                 let how = how.clone();
@@ -115,7 +119,9 @@ pub(super) async fn run(
             continue;
         }
         if ran.summary.state == State::Done {
-            waiting.iter_mut().for_each(|entry| entry.waits_for.retain(|it| *it != slug));
+            if !is_only_on_forge(project, &slug) {
+                waiting.iter_mut().for_each(|entry| entry.waits_for.retain(|it| *it != slug));
+            }
         } else {
             project.context.for_mission(&slug).emit(EventKind::Stopped);
         }
@@ -128,7 +134,7 @@ pub(super) async fn run(
         let error = match project.context.check_cancelled() {
             Err(interrupted) => Some(interrupted),
             // Waiting for the user's last look is what was asked for.
-            Ok(()) if how.no_integrate && entry.unknown.is_none() => {
+            Ok(()) if (how.no_integrate || how.integrate.no_wait) && entry.unknown.is_none() => {
                 project.context.note(held_back.to_string());
                 None
             }
@@ -137,6 +143,12 @@ pub(super) async fn run(
         ended.insert(record.slug.clone(), Ran { summary: Summary::of(&record), error });
     }
     Ok(schedule.slugs().filter_map(|slug| ended.remove(slug)).collect())
+}
+
+/// Its dependents would start from a base that lacks it.
+fn is_only_on_forge(project: &Repository, slug: &Slug) -> bool {
+    let record = project.record(slug).ok().flatten().filter(|it| it.progress.through_forge);
+    record.is_some_and(|record| !landed::has_landed(project, &record).unwrap_or(false))
 }
 
 /// A mission whose turn has come.
@@ -172,7 +184,12 @@ async fn run_one(project: &Repository, start: Start, how: &RunOptions) -> Ran {
 async fn run_to_the_end(mission: &mut Session, how: &RunOptions) -> Result<()> {
     let integrate = Action::Integrate(&how.integrate);
     integrate::reopen_if_lost(mission)?;
-    if mission.state() == State::Done || landed::has_landed(&mission.project, &mission.record)? {
+    let is_done = mission.state() == State::Done;
+    mission.record.progress.through_forge |= how.integrate.pull_request && !is_done;
+    if is_done
+        || landed::has_landed(&mission.project, &mission.record)?
+        || pull_request::is_merged(mission).await
+    {
         return perform(mission, integrate).await;
     }
     if mission.state() <= State::Draft && !mission.record.progress.drafted {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::record::Record;
 use super::repository::Repository;
 use super::subject::IfDone;
-use super::{MissionError, Slug, State, Summary, landed, subject};
+use super::{MissionError, Slug, State, Summary, issue, landed, subject};
 use crate::Result;
 use crate::shared::backlog::task::Task;
 use crate::shared::backlog::{Backlog, Tasks};
@@ -52,14 +52,33 @@ impl Entry {
     }
 }
 
-pub(super) fn schedule(project: &Repository, requests: &[String]) -> Result<Schedule> {
+pub(super) async fn schedule_with_issues(
+    project: &Repository,
+    requests: &[String],
+) -> Result<Schedule> {
+    let mut issues = HashMap::new();
+    for request in requests {
+        issues.extend(issue::resolve(project, request).await?.map(|record| (request, record)));
+    }
+    schedule(project, requests, &issues)
+}
+
+/// `issues` has the missions of those requests that name an issue.
+pub(super) fn schedule(
+    project: &Repository,
+    requests: &[String],
+    issues: &HashMap<&String, Record>,
+) -> Result<Schedule> {
     project.repo.branch_tip(&project.base)?;
     let backlog = project.backlog()?;
     let mut tasks = backlog.tasks()?;
     let mut records = Vec::new();
     for request in requests {
         let same = IfDone::Same;
-        records.push(subject::resolve(project, &backlog, &mut tasks, request, same, &records)?);
+        records.push(match issues.get(request) {
+            Some(record) => record.clone(),
+            None => subject::resolve(project, &backlog, &mut tasks, request, same, &records)?,
+        });
     }
     order(records, &backlog, &tasks)
 }

@@ -134,6 +134,10 @@ impl Session {
         self.record.progress.state
     }
 
+    pub(super) fn lands_through_forge(&self) -> bool {
+        self.record.progress.through_forge || self.project.lands_through_forge()
+    }
+
     pub(super) fn save(&self) -> Result<()> {
         self.record.save(&self.records)
     }
@@ -174,6 +178,16 @@ impl Session {
             return Ok(());
         }
         Err(MissionError::AwaitsPerson { slug: self.record.slug.clone(), objections }.into())
+    }
+
+    /// A gate that failed at an earlier landing leaves the approval standing; a rejection does not.
+    pub(super) fn ensure_was_approved(&self) -> Result<()> {
+        self.ensure_no_person_objects()?;
+        let state = self.state();
+        if state != State::Approved && self.ledger.history().approval().is_none() {
+            return Err(MissionError::NotApproved { slug: self.record.slug.clone(), state }.into());
+        }
+        Ok(())
     }
 
     pub(super) fn tip(&self) -> Result<CommitId> {

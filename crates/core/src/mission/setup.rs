@@ -63,7 +63,7 @@ pub enum Trial {
 pub struct ReviewSetup {
     /// The kind of forge; Forgejo unless one is configured.
     pub provider: Option<Provider>,
-    /// The address of the Forgejo server.
+    /// The address of its server.
     pub base_url: Option<String>,
     /// The repository there, as `owner/name`.
     pub repo: Option<String>,
@@ -202,20 +202,40 @@ pub(super) async fn setup_review(
     let repo = needed(&wanted.repo, &current.repo, "--repo <owner/name>")?;
     let remote = wanted.remote.as_ref().unwrap_or(&current.remote);
     values.extend([("review", "repo", json!(repo)), ("review", "remote", json!(remote))]);
-    let mut server = "https://github.com".to_owned();
-    if provider == Provider::Forgejo {
-        server = needed(&wanted.base_url, &current.base_url, "--base-url <url>")?
-            .trim_end_matches('/')
-            .to_owned();
+    // Another kind of forge's address is of no use.
+    let known = current.base_url.clone().filter(|_| configured == Some(provider));
+    let server = match (provider, wanted.base_url.clone().or(known)) {
+        (_, Some(url)) => url.trim().trim_end_matches('/').to_owned(),
+        (Provider::Github, None) => "https://github.com".into(),
+        (Provider::Gitlab, None) => "https://gitlab.com".into(),
+        _ => needed(&None, &current.base_url, "--base-url <url>")?,
+    };
+    if wanted.base_url.is_some() || current.base_url.is_some() {
         values.push(("review", "baseUrl", json!(server)));
     }
-    let url = wanted.remote_url.clone().unwrap_or_else(|| format!("{server}/{repo}.git"));
+    let url = wanted.remote_url.clone().or_else(|| ssh_address(project, remote, &server, &repo));
+    let url = url.unwrap_or_else(|| format!("{server}/{repo}.git"));
     project.repo.remote(remote).set_url(&url)?;
     write_config(project, values)?;
     if let Err(error) = inspect::probe_forge(&project.on_base(&project.base)?).await {
         project.context.warn(format!("the settings are saved, but {error}"));
     }
     Ok(Some(url))
+}
+
+/// The SSH address by which the user reaches `repo` already. They may have no other way to push.
+fn ssh_address(project: &Repository, remote: &str, server: &str, repo: &str) -> Option<String> {
+    let host = server.split("://").last()?.split([':', '/']).next()?;
+    let is_it = |url: &String| {
+        let path = url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
+        let before = path.strip_suffix(&repo.to_lowercase()).filter(|it| it.ends_with([':', '/']));
+        before.is_some_and(|it| it.contains(':') && !it.starts_with("http"))
+    };
+    // The host of the very remote may be an alias in SSH's config.
+    let own = project.repo.remote(remote).url().filter(is_it);
+    let others =
+        ["origin", "upstream"].into_iter().filter_map(|name| project.repo.remote(name).url());
+    own.or_else(|| others.filter(is_it).find(|url| url.contains(host)))
 }
 
 fn write_config(project: &Repository, values: Vec<(&str, &str, Value)>) -> Result<PathBuf> {

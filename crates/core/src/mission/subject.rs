@@ -189,6 +189,8 @@ pub(super) fn is_reopened(project: &Repository, record: &Record, state: State) -
     Ok(was_done
         && state != State::Done
         && has_landed_files()
+        // The user has yet to pull what the forge merged.
+        && (!record.progress.through_forge || landed::has_landed(project, record)?)
         && project.repo.branch(&record.branch)?.is_none()
         && landed::lost_commit(project, record)?.is_none())
 }
@@ -216,7 +218,12 @@ pub(super) fn title_of(text: &str) -> String {
     printable(&headline(text, TITLE_LENGTH))
 }
 
-fn new_record(project: &Repository, slug: Slug, title: &str, request: &str) -> Result<Record> {
+pub(super) fn new_record(
+    project: &Repository,
+    slug: Slug,
+    title: &str,
+    request: &str,
+) -> Result<Record> {
     Ok(Record {
         title: title_of(title),
         request: request.to_owned(),

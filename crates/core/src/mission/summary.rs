@@ -66,6 +66,9 @@ pub struct Summary {
     /// Its place in the landing queue of its base.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue: Option<QueuePlace>,
+    /// The page of its pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
 }
 
 impl Summary {
@@ -91,6 +94,7 @@ impl Summary {
             flaky_gates: Vec::new(),
             attention: None,
             queue: None,
+            pull_request: None,
         }
     }
 
@@ -120,6 +124,7 @@ impl Summary {
                 format!("a person asked for changes, so it waits for `px review {slug} --approve`")
             })),
             attention,
+            pull_request: progress.pull_url.clone(),
             ..Self::bare(slug.clone(), progress.state, title.clone(), base.clone())
         }
     }

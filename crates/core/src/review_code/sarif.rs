@@ -46,13 +46,11 @@ fn result(found: &PanelFinding) -> Value {
         "partialFingerprints": {"pxFinding/v1": found.id},
         "properties": {"severity": finding.severity, "roles": found.roles, "location": found.location},
     });
-    if let Some(file) = finding.file.as_ref().filter(|_| found.location != Location::NoSuchFile) {
-        let mut place = json!({"artifactLocation": {"uri": uri(file)}});
-        if let Some(line) = finding.line.filter(|_| found.location == Location::Valid) {
-            place["region"] = json!({"startLine": line});
-        }
-        result["locations"] = json!([{"physicalLocation": place}]);
-    }
+    // GitHub refuses a whole upload if one result has no place.
+    let file = finding.file.as_deref().filter(|_| found.location != Location::NoSuchFile);
+    let line = finding.line.filter(|_| file.is_some() && found.location == Location::Valid);
+    let place = json!({"artifactLocation": {"uri": uri(file.unwrap_or("."))}, "region": {"startLine": line.unwrap_or(1)}});
+    result["locations"] = json!([{"physicalLocation": place}]);
     result
 }
 

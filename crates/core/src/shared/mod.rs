@@ -5,6 +5,7 @@ pub(crate) mod backlog;
 pub(crate) mod change_loop;
 pub(crate) mod context;
 pub(crate) mod error;
+pub(crate) mod forge;
 mod health;
 mod keyed_lines;
 pub(crate) mod method;

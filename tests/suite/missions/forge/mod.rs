@@ -1,6 +1,10 @@
-//! Pull requests: against a real Gitea, whose API Forgejo forked, and against a stand-in for `gh`.
+//! Pull requests: against a real Gitea, whose API Forgejo forked, and through the real `gh` and `glab`.
 
+mod github;
+mod gitlab;
+mod protected;
 mod server;
+mod stand_in;
 
 use px_tests::{Dir, Script, World};
 use serde_json::json;
@@ -127,8 +131,8 @@ async fn github_is_reached_through_gh_and_strangers_cannot_steer_the_agent() {
     world.configure(json!({"review": {"provider": "github", "repo": "o/r"}}));
     let pull = json!({"number": 5, "html_url": "page", "merged_at": null, "head": {"ref": "mission/work"}});
     let comments = json!([
-        {"id": 1, "body": "from a member", "author_association": "MEMBER"},
-        {"id": 2, "body": "from a stranger", "author_association": "NONE"},
+        {"id": 1, "user": {"login": "a"}, "body": "from a member", "author_association": "MEMBER"},
+        {"id": 2, "user": {"login": "b"}, "body": "from a stranger", "author_association": "NONE"},
     ]);
     world.program(
         "gh",

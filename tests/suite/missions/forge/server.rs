@@ -1,4 +1,4 @@
-//! A Gitea of a test's own, on loopback, with the users `agent` and `person`.
+//! A Gitea of a test's own, on loopback, with the users `agent`, `person` and `stranger`.
 
 use std::collections::HashMap;
 use std::process::{Child, Stdio};
@@ -39,7 +39,7 @@ impl Server {
             ));
             (user, said.lines().last().unwrap().to_owned())
         };
-        let tokens = ["agent", "person"].map(token).into();
+        let tokens = ["agent", "person", "stranger"].map(token).into();
         let process = dir.command(gitea).arg("web").stdout(Stdio::null()).spawn().unwrap();
         let server = Self { url, tokens, process, world };
         server.retry("agent", "GET", "version", json!({})).await;
@@ -68,7 +68,7 @@ impl Server {
         self.send(user, method, path, &body).await.unwrap()
     }
 
-    async fn retry(&self, user: &str, method: &str, path: &str, body: Value) {
+    pub(super) async fn retry(&self, user: &str, method: &str, path: &str, body: Value) {
         for _ in 0..150 {
             if self.send(user, method, path, &body).await.is_ok() {
                 return;

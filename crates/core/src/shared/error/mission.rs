@@ -1,3 +1,5 @@
+#![allow(deprecated, reason = "a released variant holds the first client's error")]
+
 use std::path::PathBuf;
 
 use px_agents::store::FileError;
@@ -74,6 +76,16 @@ pub enum MissionError {
     Unread(Slug),
     #[error("an agent cannot send a message, or take a mission over, in a person's name")]
     MessageByAgent,
+    #[error("the pull request of {slug} is not merged yet: {why}")]
+    PullWaits { slug: Slug, why: String },
+    #[error("someone closed the pull request of {0}")]
+    PullClosed(Slug),
+    #[error("someone else has pushed to {0} on the forge")]
+    PushedByOthers(BranchName),
+    #[error("the forge has no branch {0}")]
+    BaseNotOnForge(BranchName),
+    #[error("{slug} conflicts with {base} on the forge, which your own {base} cannot follow")]
+    BaseDiverged { slug: Slug, base: BranchName },
 }
 
 fn names(slugs: &[Slug], separator: &str) -> String {
@@ -145,6 +157,15 @@ impl MissionError {
             Self::NeedsPerson { slug, .. } => {
                 format!("answer with `px tell {slug} \"...\"`, then run the command again")
             }
+            Self::PullWaits { slug, .. } => format!("`px run {slug}` goes on from here"),
+            Self::PullClosed(slug) => format!("open it again, or run `px abandon {slug}`"),
+            Self::PushedByOthers(branch) => {
+                format!("merge their commits into your {branch}, or delete that branch there")
+            }
+            Self::BaseNotOnForge(base) => format!("push {base} yourself; px never does under --pr"),
+            Self::BaseDiverged { base, .. } => {
+                format!("bring {base} up to date, as with `git pull --rebase`")
+            }
             Self::Unread(slug) => format!("`px run {slug}` gives it to the agent, and then lands"),
             Self::MessageByAgent | Self::ApprovalByAgent | Self::RepairByAgent | Self::Forge(_) => {
                 return None;
@@ -163,6 +184,10 @@ impl MissionError {
                 | Self::BaseFails { .. }
                 | Self::NeedsPerson { .. }
                 | Self::Unread(_)
+                | Self::PullWaits { .. }
+                | Self::PullClosed(_)
+                | Self::PushedByOthers(_)
+                | Self::BaseDiverged { .. }
                 | Self::MessageRefused { .. }
                 | Self::UnknownDependency { .. }
                 | Self::AwaitsPerson { .. }

@@ -43,6 +43,8 @@ pub enum Error {
     RequestTooLarge { limit: usize },
     #[error("neither PARALLIX_HOME nor HOME is set")]
     NoHome,
+    #[error(transparent)]
+    Forge(#[from] px_forge::Error),
 }
 
 /// An error has one variant, whichever layer it came through.
@@ -85,6 +87,9 @@ impl Error {
             Self::NewerFormat { .. } => Some("upgrade px".into()),
             Self::RequestTooLarge { .. } => {
                 Some("commit the long part as a file, and name that in the request".into())
+            }
+            Self::Forge(_) => {
+                Some("`px doctor` checks the forge; run the command again to go on".into())
             }
             Self::NoHome => Some("set PARALLIX_HOME to a folder for px's own files".into()),
         }

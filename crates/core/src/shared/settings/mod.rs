@@ -20,7 +20,7 @@ pub(crate) use self::keys::{MAX_REPORTED, nearest, schema_of, unknown as unknown
 pub(crate) use self::loader::{SettingsFile, check_keys, load, read};
 pub(crate) use self::protection::{POLICY_FILES, policy_check, policy_paths};
 pub use self::sections::Provider;
-pub(crate) use self::sections::{RecordsPlace, StateMap, StateNames};
+pub(crate) use self::sections::{LandingPlace, RecordsPlace, StateMap, StateNames};
 pub(crate) use self::user_side::{Place, UserSide};
 pub use self::workflow::{Config, Setting};
 pub(crate) use self::workflow::{EVERY_AREA, FILE_NAME, NO_GATE, repository_name};

@@ -189,7 +189,7 @@ impl Verification {
 pub(crate) struct Review {
     /// The forge that shows each mission as a pull request.
     pub(crate) provider: Option<Provider>,
-    /// The address of the Forgejo server.
+    /// The address of its server. GitHub and GitLab need one only for a server of your own.
     pub(crate) base_url: Option<String>,
     /// The repository there, as `owner/name`.
     pub(crate) repo: Option<String>,
@@ -201,6 +201,21 @@ pub(crate) struct Review {
     pub(crate) panel: bool,
     /// How many times a change goes back to its agent in one command.
     pub(crate) max_fix_rounds: u32,
+    /// How a mission lands.
+    pub(crate) landing: LandingPlace,
+    /// How long one command waits for a pull request to be merged.
+    pub(crate) wait_seconds: u64,
+    /// How long after a push the forge has to report a check, before px takes it that there is none.
+    pub(crate) check_start_seconds: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LandingPlace {
+    /// On the local base.
+    Local,
+    /// Through a pull request, which the forge merges.
+    Pr,
 }
 
 impl Default for Review {
@@ -213,6 +228,9 @@ impl Default for Review {
             strictness: Strictness::default(),
             panel: false,
             max_fix_rounds: 3,
+            landing: LandingPlace::Local,
+            wait_seconds: 3600,
+            check_start_seconds: 30,
         }
     }
 }
@@ -223,10 +241,13 @@ impl Default for Review {
 #[non_exhaustive]
 pub enum Provider {
     /// Forgejo or Gitea, over HTTP.
+    #[serde(alias = "gitea")]
     Forgejo,
     /// GitHub, through the `gh` program.
     Github,
     /// No forge.
     #[default]
     None,
+    /// GitLab, through the `glab` program.
+    Gitlab,
 }

@@ -195,6 +195,7 @@ impl SettingsFile for Config {
         "adapters.review",
         "adapters.review.strictness",
         "adapters.review.panel",
+        "adapters.review.landing",
         "adapters.sandbox",
         "adapters.sandbox.level",
     ];

@@ -1,0 +1,141 @@
+//! Gating a run of clean picks once. The commit that breaks such a run is then carried alone.
+
+use px_git::{CommitId, Evidence, Pick, Presence};
+use px_review::Gated;
+
+use super::carrier::Carrier;
+use super::carry::Carried;
+use super::{Decided, Method};
+use crate::{Error, Result};
+
+/// It bounds what one failure costs.
+const LONGEST_RUN: usize = 256;
+
+pub(super) struct Together {
+    /// How many picks to try at once. It shrinks where failures are frequent.
+    length: usize,
+    /// The commit that broke the last run.
+    culprit: Option<usize>,
+}
+
+impl Default for Together {
+    fn default() -> Self {
+        Self { length: LONGEST_RUN, culprit: None }
+    }
+}
+
+/// A commit that needs no agent's work.
+enum Simple {
+    Decided(Box<Decided>),
+    /// It picks cleanly, to the tree of this commit.
+    Picked(CommitId),
+}
+
+impl Together {
+    /// Decides as many of `open`, from the first, as go together. That may be none.
+    pub(super) async fn decide(
+        &mut self,
+        run: &mut Carrier<'_>,
+        open: &[usize],
+    ) -> Result<Vec<Decided>> {
+        let plan = run.plan;
+        let options = &plan.options;
+        let is_attended = options.ask || plan.steering.is_some();
+        if options.dry_run || options.curate || is_attended || open.first() == self.culprit.as_ref()
+        {
+            return Ok(Vec::new());
+        }
+        let change_loop = run.setup.change_loop.clone();
+        let simple = simple_run(run, open, self.length)?;
+        let picks: Vec<_> = simple.iter().filter_map(Simple::commit).collect();
+        // Before any review is paid for.
+        let (passing, gates) = change_loop.passing_together(&picks, &run.setup.gates).await?;
+        let mut with_picks = open.iter().zip(&simple).filter(|(_, it)| it.commit().is_some());
+        self.culprit = with_picks.nth(passing).map(|(index, _)| *index);
+        self.length = if self.culprit.is_some() { 2 * passing } else { 2 * self.length }
+            .clamp(2, LONGEST_RUN);
+
+        let mut decisions = Vec::new();
+        let mut landings = Vec::new();
+        let mut ledgers = Vec::new();
+        let mut tip = run.tip;
+        for (&index, simple) in
+            open.iter().zip(simple).take_while(|(index, _)| Some(**index) != self.culprit)
+        {
+            if let Simple::Decided(decided) = simple {
+                decisions.push(*decided);
+                continue;
+            }
+            let ledger = run.ledger(plan.commits[index].commit.id)?;
+            let (mut decided, carried) = run.carry(index, &ledger, tip, Gated::Later).await?;
+            let is_pick = decided.method == Some(Method::Pick);
+            if is_pick {
+                decided.gates.clone_from(&gates);
+                decided.detail = (passing > 1).then(|| "it was gated together with others".into());
+            }
+            if let Carried::Verified(verified) = carried {
+                let landing = change_loop.prepare_landing(*verified)?;
+                tip = landing.commit();
+                landings.push(landing);
+                ledgers.push((decisions.len(), ledger));
+            }
+            run.record(index, &mut decided)?;
+            decisions.push(decided);
+            // A reviewer has objected, so the picks after it would give other trees.
+            if !is_pick {
+                break;
+            }
+        }
+
+        let landed =
+            match change_loop.land_together(landings, &plan.work_branch).await.map_err(Error::from)
+            {
+                // Carried alone, the first of them meets that again, and knows what to do.
+                Err(Error::Git(_)) => 0,
+                landed => landed?,
+            };
+        decisions.truncate(ledgers.get(landed).map_or(decisions.len(), |(position, _)| *position));
+        ledgers[..landed].iter().try_for_each(|(_, ledger)| ledger.close())?;
+        run.tip = decisions.iter().rev().find_map(|it| it.new_commit).unwrap_or(run.tip);
+        Ok(decisions)
+    }
+}
+
+impl Simple {
+    fn commit(&self) -> Option<CommitId> {
+        if let Self::Picked(commit) = self { Some(*commit) } else { None }
+    }
+}
+
+/// The first of `open`, up to one that is not simple, with at most `length` picks.
+fn simple_run(run: &Carrier<'_>, open: &[usize], mut length: usize) -> Result<Vec<Simple>> {
+    let plan = run.plan;
+    let repo = &plan.repo;
+    let mut simple = Vec::new();
+    let mut tip = run.tip;
+    for source in open.iter().map(|index| &plan.commits[*index]) {
+        let tree = repo.tree_of(tip)?;
+        let decided = match (plan.left_out.get(&source.commit.id), source.presence) {
+            (Some(decided), _) => decided.clone(),
+            (_, Presence::Present { evidence, by })
+                if evidence != Evidence::EmptyPick && !plan.needs_work(source) =>
+            {
+                Decided::present(source, evidence, Some(by))
+            }
+            (_, Presence::Missing) if length > 0 => {
+                match repo.pick(&source.commit, tree, &run.setup.remaps)? {
+                    Pick::Clean(picked) if picked != tree => {
+                        tip = repo.scaffold(picked, Some(tip))?;
+                        simple.push(Simple::Picked(tip));
+                        length -= 1;
+                        continue;
+                    }
+                    _ => break,
+                }
+            }
+            _ => break,
+        };
+        simple.push(Simple::Decided(Box::new(decided)));
+    }
+    Ok(simple)
+}

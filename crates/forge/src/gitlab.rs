@@ -1,0 +1,233 @@
+//! GitLab, through `glab`.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use px_agents::Environment;
+use px_git::BranchName;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::{Api, absent_as_none, encoded, ensure_plain, paragraphs, text};
+use crate::model::OWN_MARK;
+use crate::transport::{Transport, server};
+use crate::{
+    Check, CheckState, Error, Forge, Issue, IssueNumber, Merge, Merging, NewPull, Pull, PullNumber,
+    PullState, Remark, Result, markdown,
+};
+
+const MAX_SUBGROUPS: usize = 20;
+/// The lowest role that may push.
+const DEVELOPER: u64 = 30;
+
+/// A project on GitLab.
+pub struct GitLab(Api);
+
+impl GitLab {
+    /// `group/name` on the server at `base_url`, or else on the one that `glab` takes by default.
+    pub fn new(env: &Environment, base_url: Option<&str>, repository: &str) -> Result<Self> {
+        ensure_plain(repository, MAX_SUBGROUPS)?;
+        let mut env = env.clone();
+        if let Some((url, _)) = base_url.map(server).transpose()? {
+            if url.starts_with("http:") {
+                env = env.with("API_PROTOCOL", "http").with("GLAB_API_PROTOCOL", "http");
+            }
+            env = env.with("GITLAB_HOST", url);
+        }
+        let root = format!("projects/{}", encoded(repository));
+        Ok(Self(Api { transport: Transport::program("glab", env)?, root }))
+    }
+
+    async fn edit(&self, number: PullNumber, fields: Value) -> Result<()> {
+        self.0.send(Method::PUT, &format!("/merge_requests/{number}"), fields).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Forge for GitLab {
+    async fn probe(&self) -> Result<()> {
+        self.0.get("").await.map(drop)
+    }
+
+    async fn is_protected(&self, branch: &BranchName) -> Result<bool> {
+        let path = format!("/repository/branches/{}", encoded(branch.as_str()));
+        Ok(self.0.find(&path).await?["protected"] == true)
+    }
+
+    async fn issue(&self, number: IssueNumber) -> Result<Issue> {
+        let issue = self.0.get(&format!("/issues/{number}")).await?;
+        Ok(Issue {
+            title: String::deserialize(&issue["title"])?,
+            body: text(&issue["description"]).into(),
+        })
+    }
+
+    async fn find_pull(&self, head: &BranchName) -> Result<Option<Pull>> {
+        let path = format!("/merge_requests?state=opened&source_branch={}", encoded(head.as_str()));
+        let is_ours = |it: &Value| it["source_project_id"] == it["target_project_id"];
+        self.0.list(&path).await?.into_iter().find(is_ours).map(pull_of).transpose()
+    }
+
+    async fn open_pull(&self, new: NewPull<'_>) -> Result<Pull> {
+        let new = json!({
+            "source_branch": new.head, "target_branch": new.base,
+            "title": new.title, "description": markdown::fit(new.body),
+        });
+        pull_of(self.0.send(Method::POST, "/merge_requests", new).await?)
+    }
+
+    async fn describe_pull(&self, number: PullNumber, title: &str, body: &str) -> Result<()> {
+        self.edit(number, json!({"title": title, "description": markdown::fit(body)})).await
+    }
+
+    async fn pull(&self, number: PullNumber) -> Result<Pull> {
+        pull_of(self.0.get(&format!("/merge_requests/{number}")).await?)
+    }
+
+    async fn comment(&self, number: PullNumber, text: &str) -> Result<()> {
+        let body = json!({"body": markdown::fit(&format!("{OWN_MARK}\n{text}"))});
+        self.0.send(Method::POST, &format!("/merge_requests/{number}/notes"), body).await.map(drop)
+    }
+
+    async fn close(&self, number: PullNumber) -> Result<()> {
+        self.edit(number, json!({"state_event": "close"})).await
+    }
+
+    async fn remarks(&self, number: PullNumber) -> Result<Vec<Remark>> {
+        let mut said = Vec::new();
+        for note in self.0.list(&format!("/merge_requests/{number}/notes?sort=asc")).await? {
+            let author = text(&note["author"]["username"]);
+            let file = note["position"]["new_path"].as_str();
+            let remark = Remark::of(
+                format!("comment-{}", note["id"]),
+                author,
+                file,
+                text(&note["body"]),
+                false,
+            );
+            said.extend(
+                remark
+                    .filter(|_| note["system"] != true)
+                    .map(|it| (note["author"]["id"].as_u64(), it)),
+            );
+        }
+        // It keeps only each reviewer's latest state.
+        let reviewers =
+            absent_as_none(self.0.list(&format!("/merge_requests/{number}/reviewers")).await)?;
+        for reviewer in reviewers.iter().flatten().filter(|it| it["state"] == "requested_changes") {
+            let user = &reviewer["user"];
+            let remark = Remark::of(
+                format!("review-{}", user["id"]),
+                text(&user["username"]),
+                None,
+                "",
+                true,
+            );
+            said.extend(remark.map(|it| (user["id"].as_u64(), it)));
+        }
+
+        let mut may_write = HashMap::new();
+        for user in said.iter().filter_map(|(user, _)| *user) {
+            if let std::collections::hash_map::Entry::Vacant(unknown) = may_write.entry(user) {
+                let member = self.0.find(&format!("/members/all/{user}")).await?;
+                unknown.insert(member["access_level"].as_u64() >= Some(DEVELOPER));
+            }
+        }
+        said.retain(|(user, _)| user.is_some_and(|user| may_write[&user]));
+        Ok(said.into_iter().map(|(_, remark)| remark).collect())
+    }
+
+    async fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
+        let pipeline = &pull.raw["head_pipeline"];
+        let Some(id) = pipeline["id"].as_u64() else { return Ok(Vec::new()) };
+        // One for merged results runs on a commit of its own, which has the head as a parent.
+        let mut is_current = pipeline["sha"] == pull.raw["sha"];
+        if !is_current {
+            let path = format!("/repository/commits/{}", encoded(text(&pipeline["sha"])));
+            is_current = self.0.find(&path).await?["parent_ids"][1] == pull.raw["sha"];
+        }
+        let state = match text(&pipeline["status"]) {
+            _ if !is_current => CheckState::Pending,
+            "success" | "skipped" => CheckState::Passed,
+            "failed" | "canceled" => CheckState::Failed,
+            _ => CheckState::Pending,
+        };
+        let check = |name: &str, about: &Value, job| Check {
+            name: name.into(),
+            state,
+            summary: paragraphs(&[&about["failure_reason"], &about["web_url"]]),
+            job,
+        };
+        let mut jobs = Vec::new();
+        if state == CheckState::Failed {
+            jobs = self.0.list(&format!("/pipelines/{id}/jobs?scope=failed")).await?;
+            jobs.retain(|job| job["allow_failure"] != true);
+        }
+        Ok(match jobs.is_empty() {
+            true => vec![check("pipeline", pipeline, None)],
+            false => {
+                jobs.iter().map(|job| check(text(&job["name"]), job, job["id"].as_u64())).collect()
+            }
+        })
+    }
+
+    async fn log(&self, check: &Check) -> Result<Option<String>> {
+        let Some(job) = check.job else { return Ok(None) };
+        self.0.text(&format!("/jobs/{job}/trace")).await
+    }
+
+    async fn merge(&self, pull: &Pull, how: Merge<'_>) -> Result<Merging> {
+        if self.is_queued(pull).await? {
+            return Ok(Merging::Queued);
+        }
+        match text(&pull.raw["detailed_merge_status"]) {
+            "mergeable" | "" => {}
+            "need_rebase" => return Ok(Merging::Behind),
+            status => return Ok(Merging::NotYet(format!("its state is `{status}`"))),
+        }
+        // Whether it squashes, and with which message, is the project's own setting.
+        let request = json!({"sha": how.head});
+        let outcome = if self.0.get("").await?["merge_trains_enabled"] == true {
+            let path = format!("/merge_trains/merge_requests/{}", pull.number);
+            self.0.send(Method::POST, &path, request).await.map(|_| Merging::Queued)
+        } else {
+            let path = format!("/merge_requests/{}/merge", pull.number);
+            self.0.send(Method::PUT, &path, request).await.map(|_| Merging::Done)
+        };
+        match outcome {
+            Err(Error::Refused { status: 400 | 405 | 409 | 422, answer, .. }) => {
+                Ok(Merging::NotYet(answer))
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn is_queued(&self, pull: &Pull) -> Result<bool> {
+        let car = self.0.find(&format!("/merge_trains/merge_requests/{}", pull.number)).await?;
+        Ok(car["status"].is_string())
+    }
+}
+
+fn pull_of(raw: Value) -> Result<Pull> {
+    let commit = |key: &str| text(&raw[key]).parse().ok();
+    let state = match text(&raw["state"]) {
+        // A fast-forward makes no commit of its own.
+        "merged" => PullState::Merged(
+            ["merge_commit_sha", "squash_commit_sha", "sha"].into_iter().find_map(commit),
+        ),
+        "closed" => PullState::Closed,
+        _ => PullState::Open,
+    };
+    let labels = raw["labels"].as_array().into_iter().flatten();
+    Ok(Pull {
+        number: PullNumber::deserialize(&raw["iid"])?,
+        url: text(&raw["web_url"]).into(),
+        title: text(&raw["title"]).into(),
+        head: commit("sha"),
+        has_conflicts: raw["has_conflicts"] == true,
+        labels: labels.map(|label| text(label).into()).collect(),
+        state,
+        raw,
+    })
+}
