@@ -44,6 +44,7 @@ async fn sync_baseline(mission: &Session, connection: &Connection) -> Result<boo
     let Repository { repo, context, .. } = &mission.project;
     let base = &mission.record.base;
     let local = mission.base_tip()?;
+    let push = || connection.remote.push(base, local).err().map(|error| error.to_string());
     let refusal = match connection.fetch(base)? {
         Some(there) if repo.is_ancestor(local, there)? => None,
         Some(there) if !repo.is_ancestor(there, local)? => {
@@ -53,8 +54,12 @@ async fn sync_baseline(mission: &Session, connection: &Connection) -> Result<boo
             None
         }
         // An administrator's push would pass its rules over.
-        Some(_) if connection.forge.is_protected(base).await? => Some("it is protected".to_owned()),
-        _ => connection.remote.push(base, local).err().map(|error| error.to_string()),
+        Some(_) => match connection.forge.is_protected(base).await {
+            Ok(false) => push(),
+            Ok(true) => Some("it is protected".to_owned()),
+            Err(error) => Some(format!("it may be protected ({error})")),
+        },
+        None => push(),
     };
     if let Some(why) = &refusal {
         context.warn(format!(

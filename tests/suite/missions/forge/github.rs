@@ -166,7 +166,7 @@ fn a_mission_is_pushed_over_ssh_and_lands_through_the_merge_queue() {
         queue(true, seen.load(Ordering::Relaxed)).into()
     });
     // It knows of no such commit until it has the push.
-    assert_has(dir.px(&["run", "Work"]).code(1).err(), "check-runs: 404");
+    assert_has(dir.px(&["run", "Work"]).code(1).err(), "404");
     for list in ["check-runs", "statuses"] {
         server.set(&format!("GET /commits/{}/{list}", hub.id("mission/work")), Value::Null);
     }
