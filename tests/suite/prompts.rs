@@ -101,6 +101,10 @@ fn of_a_backmerge() {
     world.crew(Script::default().on("analyze", claim), Script::default());
     world.xab(&args).success();
     assert_prompts("waiver", &world, &["critic-review"]);
+
+    world.crew(Script::default().on("triage", r#"echo '{"commits": []}'"#), Script::default());
+    world.xab(&[&args[..], &["--triage=Only fixes"]].concat()).success();
+    assert_prompts("triage", &world, &["author-triage"]);
 }
 
 #[test]

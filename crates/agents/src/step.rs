@@ -76,6 +76,8 @@ steps! {
     Dispatch = "dispatch", Write;
     /// Sum up the results of a dispatch.
     Synthesis = "synthesis", ReadOnly;
+    /// Choose which of many commits a branch should get.
+    Triage = "triage", ReadOnly;
 }
 
 impl Step {

@@ -36,6 +36,9 @@ pub trait Forge: Send + Sync {
     /// A pull request as it is now.
     async fn pull(&self, number: PullNumber) -> Result<Pull>;
 
+    /// The messages of its commits, in no fixed order.
+    async fn messages(&self, number: PullNumber) -> Result<Vec<String>>;
+
     /// Adds a comment, which [`Self::remarks`] will know for px's own. It is never a review, which
     /// GitHub refuses from a pull request's author.
     async fn comment(&self, number: PullNumber, text: &str) -> Result<()>;

@@ -71,6 +71,10 @@ impl Forge for Gitea {
         self.0.pull(number).await
     }
 
+    async fn messages(&self, number: PullNumber) -> Result<Vec<String>> {
+        self.0.messages(number).await
+    }
+
     async fn comment(&self, number: PullNumber, text: &str) -> Result<()> {
         self.0.comment(number, text).await
     }

@@ -84,6 +84,10 @@ impl Forge for GitHub {
         self.repository.pull(number).await
     }
 
+    async fn messages(&self, number: PullNumber) -> Result<Vec<String>> {
+        self.repository.messages(number).await
+    }
+
     async fn comment(&self, number: PullNumber, text: &str) -> Result<()> {
         self.repository.comment(number, text).await
     }

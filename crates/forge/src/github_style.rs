@@ -80,6 +80,11 @@ impl Repository {
         pull_of(self.api.get(&format!("/pulls/{number}")).await?)
     }
 
+    pub(crate) async fn messages(&self, number: PullNumber) -> Result<Vec<String>> {
+        let commits = self.api.list(&format!("/pulls/{number}/commits")).await?;
+        Ok(commits.iter().map(|it| text(&it["commit"]["message"]).to_owned()).collect())
+    }
+
     pub(crate) async fn comment(&self, number: PullNumber, text: &str) -> Result<()> {
         let body = json!({"body": markdown::fit(&format!("{OWN_MARK}\n{text}"))});
         self.api.send(Method::POST, &format!("/issues/{number}/comments"), body).await.map(drop)

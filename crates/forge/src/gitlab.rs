@@ -85,6 +85,11 @@ impl Forge for GitLab {
         pull_of(self.0.get(&format!("/merge_requests/{number}")).await?)
     }
 
+    async fn messages(&self, number: PullNumber) -> Result<Vec<String>> {
+        let commits = self.0.list(&format!("/merge_requests/{number}/commits")).await?;
+        Ok(commits.iter().map(|it| text(&it["message"]).to_owned()).collect())
+    }
+
     async fn comment(&self, number: PullNumber, text: &str) -> Result<()> {
         let body = json!({"body": markdown::fit(&format!("{OWN_MARK}\n{text}"))});
         self.0.send(Method::POST, &format!("/merge_requests/{number}/notes"), body).await.map(drop)

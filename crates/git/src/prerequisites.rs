@@ -1,57 +1,185 @@
-//! Which earlier commits a conflicting one probably builds on.
+//! The earlier commits after which a conflicting one picks cleanly.
+//!
+//! The search merges file by file in memory. Each conflict adds the latest commit that touched its
+//! lines, which may bring conflicts of its own. Real picks then prove the result.
 
-use crate::lines::{LineDiff, touch};
-use crate::{Change, Commit, CommitId, Conflict, ConflictedFile, Repo, Result, SourceCommit};
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
+use crate::lines::{LineDiff, is_binary, touch};
+use crate::three_way::ThreeWay;
+use crate::{
+    Change, CommitId, Entry, PathRemap, Pick, Repo, RepoPath, Result, SourceCommit, TreeId,
+};
+
+/// The search gives up beyond this many commits.
+const MOST: usize = 24;
 /// Versions of one file to look back through. Older changes have mostly been rewritten since.
 const LOOK_BACK: usize = 64;
 
+/// Indexes into [`Search::commits`].
+type Set = BTreeSet<usize>;
+
+struct Search<'a> {
+    repo: &'a Repo,
+    onto: TreeId,
+    remaps: &'a [PathRemap],
+    /// Oldest first. The last is the one that conflicts.
+    commits: Vec<&'a SourceCommit>,
+    /// For each path, the commits that change it.
+    history: HashMap<&'a RepoPath, Vec<(usize, &'a Change)>>,
+}
+
+/// Where the commits of a set first fail on one file.
+struct Failure<'a> {
+    commit: usize,
+    change: &'a Change,
+    /// Lines of that commit's old version, unless the file as a whole is at fault.
+    lines: Option<Vec<Range<usize>>>,
+}
+
 impl Repo {
-    /// Those of `earlier` (oldest first) that touched the lines on which `commit` conflicts.
-    pub fn prerequisites(
+    /// Some of `earlier` (oldest first) that pick cleanly onto `onto` in turn, and after which
+    /// `commit` does. None of them can be left out. It is empty if no such set is found.
+    pub fn proven_prerequisites(
         &self,
-        commit: &Commit,
-        conflict: &Conflict,
+        commit: &SourceCommit,
+        onto: TreeId,
         earlier: &[&SourceCommit],
+        remaps: &[PathRemap],
     ) -> Result<Vec<CommitId>> {
-        let changes = self.changes_of(commit)?;
-        let mut found = vec![false; earlier.len()];
-        for file in &conflict.files {
-            // The conflict has the target's name for the file; its content gives the source's.
-            let same_file = |change: &&Change| {
-                change.path == file.path || (change.old.is_some() && change.old == file.base)
-            };
-            let Some(change) = changes.iter().find(same_file) else { continue };
-            let touching = earlier.iter().enumerate().rev().filter_map(|(index, other)| {
-                Some((index, other.changes.iter().find(|other| other.path == change.path)?))
-            });
-            let base = self.content_or_empty(file.base)?;
-            let contested = self.contested_lines(file, &base)?;
-            for (index, other) in touching.take(LOOK_BACK) {
-                let old = self.content_or_empty(other.old)?;
-                let new = self.content_or_empty(other.new)?;
-                let since = LineDiff::new(&new, &base);
-                found[index] |= LineDiff::new(&old, &new).hunks.iter().any(|hunk| {
-                    contested.iter().any(|lines| touch(&since.follow(&hunk.after), lines))
-                });
+        let commits = [earlier, &[commit]].concat();
+        let mut history: HashMap<_, Vec<_>> = HashMap::new();
+        for (index, source) in commits.iter().enumerate() {
+            for change in &source.changes {
+                history.entry(&change.path).or_default().push((index, change));
             }
         }
-        let found = earlier.iter().zip(found).filter(|(_, found)| *found);
-        Ok(found.map(|(other, _)| other.commit.id).collect())
+        let search = Search { repo: self, onto, remaps, commits, history };
+        let Some(mut set) = search.grow()? else { return Ok(Vec::new()) };
+        search.prune(&mut set, |set, without| search.fits(set, without))?;
+        if set.len() == 1 || !search.picks_cleanly(&set)? {
+            return Ok(Vec::new());
+        }
+        // Git follows renames, and so may do with fewer.
+        search.prune(&mut set, |set, _| search.picks_cleanly(set))?;
+        set.pop_last();
+        Ok(set.into_iter().map(|index| search.commits[index].commit.id).collect())
+    }
+}
+
+impl<'a> Search<'a> {
+    fn paths(&self, commit: usize) -> impl Iterator<Item = &'a RepoPath> + use<'a> {
+        self.commits[commit].changes.iter().map(|change| &change.path)
     }
 
-    /// The lines of `base` that the commit changes and that the target has in another form.
-    fn contested_lines(
-        &self,
-        file: &ConflictedFile,
-        base: &[u8],
-    ) -> Result<Vec<std::ops::Range<usize>>> {
-        let ours = self.content_or_empty(file.ours)?;
-        let theirs = self.content_or_empty(file.theirs)?;
-        let differing = LineDiff::new(base, &ours).hunks;
-        let changed = LineDiff::new(base, &theirs).hunks.into_iter().map(|hunk| hunk.before);
-        Ok(changed
-            .filter(|lines| differing.iter().any(|hunk| touch(&hunk.before, lines)))
-            .collect())
+    fn grow(&self) -> Result<Option<Set>> {
+        let last = self.commits.len() - 1;
+        let mut set = Set::from([last]);
+        let mut open: BTreeSet<_> = self.paths(last).collect();
+        while let Some(path) = open.pop_first() {
+            let Some(failure) = self.failure(&set, path)? else { continue };
+            match self.cause(&set, &failure)? {
+                Some(cause) if set.len() <= MOST => {
+                    set.insert(cause);
+                    open.extend(self.paths(cause));
+                }
+                // It may be a rename, which only git can see.
+                None if failure.lines.is_none() => {}
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(set))
+    }
+
+    /// Takes out each commit without which the rest `holds`, until none is left to take.
+    fn prune(&self, set: &mut Set, holds: impl Fn(&Set, usize) -> Result<bool>) -> Result<()> {
+        let mut size = 0;
+        while std::mem::replace(&mut size, set.len()) != set.len() {
+            for commit in set.clone().into_iter().rev().skip(1) {
+                set.remove(&commit);
+                if !holds(set, commit)? {
+                    set.insert(commit);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `set` merges on the files of `commit`.
+    fn fits(&self, set: &Set, commit: usize) -> Result<bool> {
+        for path in self.paths(commit) {
+            if self.failure(set, path)?.is_some() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn picks_cleanly(&self, set: &Set) -> Result<bool> {
+        let mut tree = self.onto;
+        for index in set {
+            match self.repo.pick(&self.commits[*index].commit, tree, self.remaps)? {
+                Pick::Clean(picked) => tree = picked,
+                Pick::Conflict(_) => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    fn failure(&self, set: &Set, path: &RepoPath) -> Result<Option<Failure<'a>>> {
+        let repo = self.repo;
+        let mut stored: Option<Entry> =
+            repo.entry(self.onto, &PathRemap::apply(self.remaps, path))?;
+        let mut merged: Option<Vec<u8>> = None;
+        for &(commit, change) in self.history[path].iter().filter(|(index, _)| set.contains(index))
+        {
+            if merged.is_none() && (stored == change.old || stored == change.new) {
+                stored = change.new;
+                continue;
+            }
+            let base = repo.content_or_empty(change.old)?;
+            let ours = merged.take().map_or_else(|| repo.content_or_empty(stored), Ok)?;
+            if stored.is_some() && change.old.is_some() && ours == base {
+                stored = change.new;
+                continue;
+            }
+            if [stored, change.old, change.new].contains(&None) || is_binary(&base) {
+                return Ok(Some(Failure { commit, change, lines: None }));
+            }
+            let theirs = repo.content_or_empty(change.new)?;
+            let edits = ThreeWay::new(&base, &ours, &theirs);
+            let lines: Vec<_> = edits.meetings().map(|[_, theirs]| theirs.place.clone()).collect();
+            merged = edits.merged().filter(|_| lines.is_empty());
+            if merged.is_none() {
+                return Ok(Some(Failure { commit, change, lines: Some(lines) }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The latest commit outside `set` that made the place of `failure` what it is in the source.
+    fn cause(&self, set: &Set, failure: &Failure<'_>) -> Result<Option<usize>> {
+        let history = self.history[&failure.change.path].iter().rev();
+        let mut before =
+            history.filter(|(index, _)| *index < failure.commit && !set.contains(index));
+        let Some(lines) = &failure.lines else {
+            let path = PathRemap::apply(self.remaps, &failure.change.path);
+            let is_absent = self.repo.entry(self.onto, &path)?.is_none();
+            let creator = before.clone().find(|(_, change)| is_absent && change.old.is_none());
+            return Ok(creator.or_else(|| before.next()).map(|(index, _)| *index));
+        };
+        let base = self.repo.content_or_empty(failure.change.old)?;
+        for (index, change) in before.take(LOOK_BACK) {
+            let old = self.repo.content_or_empty(change.old)?;
+            let new = self.repo.content_or_empty(change.new)?;
+            let since = LineDiff::new(&new, &base);
+            let mut places =
+                LineDiff::new(&old, &new).hunks.into_iter().map(|it| since.follow(&it.after));
+            if places.any(|place| lines.iter().any(|lines| touch(&place, lines))) {
+                return Ok(Some(*index));
+            }
+        }
+        Ok(None)
     }
 }

@@ -62,6 +62,11 @@ impl Git {
         Ok(git)
     }
 
+    pub(crate) fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
     pub(crate) fn env(&self) -> impl Iterator<Item = (OsString, OsString)> {
         self.env.iter().cloned()
     }

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
 use gix::objs::Find;
+use tempfile::TempDir;
 
 use crate::packs::{Bytes, Packs};
 use crate::program::{Call, Git, fields, path_from};
@@ -40,6 +41,8 @@ struct Shared {
     is_untrusted: bool,
     config: OnceLock<Vec<(String, String)>>,
     identity: OnceLock<Identity>,
+    /// Where new objects go, if they are not to be kept.
+    sink: Option<TempDir>,
 }
 
 /// The user, as git would name them in a commit.
@@ -94,7 +97,33 @@ impl Repo {
     }
 
     fn at(git: Git, git_dir: PathBuf, common_dir: PathBuf, work: Option<PathBuf>) -> Result<Self> {
-        let store = Store { shared: open_store(&git_dir)?, idle: Vec::new(), generation: 0 };
+        Self::writing_to(None, git, git_dir, common_dir, work)
+    }
+
+    /// The same repository, for trials: the objects that are written through it go to a temporary
+    /// folder, and end with it. No ref may come to name one of them.
+    pub fn for_trials(&self) -> Result<Self> {
+        let Shared { git, git_dir, common_dir, work_dir, .. } = &*self.0;
+        let make = || {
+            let sink = tempfile::tempdir()?;
+            std::fs::create_dir(sink.path().join("info"))?;
+            let kept = common_dir.join("objects").into_os_string().into_encoded_bytes();
+            std::fs::write(sink.path().join("info/alternates"), kept).map(|()| sink)
+        };
+        let sink = make().map_err(Error::io("the temporary folder"))?;
+        let git = git.clone().with("GIT_OBJECT_DIRECTORY", sink.path());
+        Self::writing_to(Some(sink), git, git_dir.clone(), common_dir.clone(), work_dir.clone())
+    }
+
+    fn writing_to(
+        sink: Option<TempDir>,
+        git: Git,
+        git_dir: PathBuf,
+        common_dir: PathBuf,
+        work: Option<PathBuf>,
+    ) -> Result<Self> {
+        let shared = open_store(&git_dir, sink.as_ref())?;
+        let store = Store { shared, idle: Vec::new(), generation: 0 };
         Ok(Self(Arc::new(Shared {
             reftable: Reftable::of(&git, &common_dir),
             git,
@@ -109,6 +138,7 @@ impl Repo {
             work_dir: work,
             config: OnceLock::new(),
             identity: OnceLock::new(),
+            sink,
         })))
     }
 
@@ -207,7 +237,7 @@ impl Repo {
 
     /// Forgets which objects exist, as is needed after `git gc` has deleted some.
     pub fn reopen_objects(&self) {
-        if let Ok(shared) = open_store(&self.0.git_dir) {
+        if let Ok(shared) = open_store(&self.0.git_dir, self.0.sink.as_ref()) {
             let mut store = self.store();
             *store = Store { shared, idle: Vec::new(), generation: store.generation + 1 };
         }
@@ -286,12 +316,22 @@ impl Repo {
     }
 }
 
-fn open_store(git_dir: &Path) -> Result<gix::ThreadSafeRepository> {
+fn open_store(git_dir: &Path, sink: Option<&TempDir>) -> Result<gix::ThreadSafeRepository> {
     let options = gix::open::Options::isolated()
         .open_path_as_is(true)
         .with_trust(gix::sec::Trust::Full)
         .config_overrides([DELTA_CACHE]);
-    Ok(gix::open_opts(git_dir, options).map_err(Error::storage)?.into_sync())
+    let mut store = gix::open_opts(git_dir, options).map_err(Error::storage)?.into_sync();
+    if let Some(sink) = sink {
+        let current_dir = Some(git_dir.to_owned());
+        let options = gix::odb::store::init::Options { current_dir, ..Default::default() };
+        let hash = store.objects.object_hash();
+        let replacements = &mut store.objects.replacements().collect::<Vec<_>>().into_iter();
+        let objects = gix::odb::Store::at_opts(sink.path().into(), hash, replacements, options);
+        let objects = objects.map_err(Error::storage)?;
+        store.objects = Arc::new(objects);
+    }
+    Ok(store)
 }
 
 pub(crate) fn packed_refs_time(common_dir: &Path) -> Option<SystemTime> {

@@ -336,6 +336,32 @@ impl ChangeLoop {
         commit_hooks::run(&self.0.workspaces, &verified.candidate, message).await
     }
 
+    /// Like [`Self::run_commit_hooks`], before a candidate is judged.
+    pub async fn try_commit_hooks(
+        &self,
+        candidate: &Candidate,
+        message: &str,
+    ) -> Result<HookVerdict> {
+        commit_hooks::run(&self.0.workspaces, candidate, message).await
+    }
+
+    /// Runs `commands`, confined, in a throwaway checkout of `commit`. It gives the files that they
+    /// leave, or the run that failed.
+    pub async fn generate(
+        &self,
+        commit: CommitId,
+        commands: &[Gate],
+    ) -> Result<Result<TreeId, GateRun>> {
+        let workspace = self.0.workspaces.for_building(commit).await?;
+        for command in commands {
+            let run = workspace.run_gate(command).await?;
+            if !run.passed {
+                return Ok(Err(run));
+            }
+        }
+        Ok(Ok(workspace.checkout().snapshot()?))
+    }
+
     /// Prepares to land the candidate as one new commit, with the message and author of `model`.
     pub fn prepare_squash_like(&self, verified: Verified, model: &Commit) -> Result<Landing> {
         let Candidate { base, tree, .. } = verified.candidate;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use px_core::BudgetFlags;
-use px_core::backmerge::Options;
+use px_core::backmerge::{Options, Request};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -12,6 +12,7 @@ Examples:
   xab --missions
   xab --source-ref main --target-ref release --list-only
   xab --source-ref main --target-ref release --no-agent --verify 'make test'
+  xab --source-ref main --pr 7 --target-ref 1.2.x --target-ref 1.3.x --open-pr
   xab ~/src/app --batch --fetch
 
 Exit codes: 0 done, 1 could not run, 2 some commit failed, 130 interrupted.";
@@ -26,10 +27,10 @@ pub(crate) struct Args {
     /// The branch to take commits from
     #[arg(long, value_name = "REF", help_heading = "Branches")]
     source_ref: Option<String>,
-    /// The branch that lacks them; it never moves
+    /// The branch that lacks them; it never moves (repeatable)
     #[arg(long, value_name = "REF", help_heading = "Branches")]
-    target_ref: Option<String>,
-    /// The branch that receives them [default: backmerge/TARGET]
+    target_ref: Vec<String>,
+    /// The branch that receives them [default: backmerge/{target}]
     #[arg(long, value_name = "NAME", help_heading = "Branches")]
     work_branch: Option<String>,
     /// Start the work branch again from the target
@@ -55,9 +56,34 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Modes")]
     pub(crate) list_only: bool,
 
-    /// Only this commit (repeatable)
+    /// Only this commit, or all that this merge brought in (repeatable)
     #[arg(long = "commit", value_name = "REV", help_heading = "Choosing commits")]
     commits: Vec<String>,
+    /// Only this merged pull request; with no target, its labels name them (repeatable)
+    #[arg(long = "pr", value_name = "NUMBER", value_parser = pull_number, help_heading = "Choosing commits")]
+    pull_requests: Vec<u64>,
+    /// Only pull requests with this label on the forge (repeatable)
+    #[arg(long = "label", value_name = "NAME", help_heading = "Choosing commits")]
+    labels: Vec<String>,
+    /// Only commits of this kind: fixes, stable, cve, or a conventional type such as fix (repeatable)
+    #[arg(
+        long = "kind",
+        value_name = "KIND",
+        value_delimiter = ',',
+        help_heading = "Choosing commits"
+    )]
+    kinds: Vec<String>,
+    /// Have an agent choose the commits by this policy
+    #[arg(
+        long,
+        value_name = "POLICY",
+        conflicts_with = "no_agent",
+        help_heading = "Choosing commits"
+    )]
+    triage: Option<String>,
+    /// Also carry what a chosen commit needs to pick cleanly
+    #[arg(long, help_heading = "Choosing commits")]
+    with_prerequisites: bool,
     /// Only the commits that this one does not have in its history
     #[arg(long, value_name = "REV", help_heading = "Choosing commits")]
     start_after: Option<String>,
@@ -86,6 +112,25 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Choosing commits")]
     no_auto_skip: bool,
 
+    /// Carry each merge or pull request as one commit
+    #[arg(long, help_heading = "New commits")]
+    squash: bool,
+    /// The subject of each, such as '[{target}] {subject}'
+    #[arg(long, value_name = "TEMPLATE", help_heading = "New commits")]
+    subject: Option<String>,
+    /// Add a Signed-off-by line in your name
+    #[arg(long, help_heading = "New commits")]
+    signoff: bool,
+    /// Run your commit hooks on each
+    #[arg(long, help_heading = "New commits")]
+    hooks: bool,
+    /// Push the work branch, and open or update its pull request
+    #[arg(long, conflicts_with = "list_only", help_heading = "New commits")]
+    open_pr: bool,
+
+    /// Try to resolve conflicts with no model; needs a gate or a review
+    #[arg(long, help_heading = "Checks and agents")]
+    resolve: bool,
     /// A command that every candidate must pass (repeatable)
     #[arg(long, value_name = "COMMAND", help_heading = "Checks and agents")]
     verify: Vec<String>,
@@ -136,10 +181,29 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn options(&self) -> Options {
+    pub(crate) fn request(&self) -> Request {
+        let mut request = Request::default();
+        request.options = self.options();
+        request.targets.clone_from(&self.target_ref);
+        request.labels.clone_from(&self.labels);
+        request.opens_pulls = self.open_pr;
+        request
+    }
+
+    /// Whether it asks for more than the interface does: one target, and no forge.
+    pub(crate) fn needs_lines(&self) -> bool {
+        self.batch
+            || self.plain
+            || self.list_only
+            || self.open_pr
+            || self.target_ref.len() > 1
+            || !self.labels.is_empty()
+            || !self.pull_requests.is_empty()
+    }
+
+    fn options(&self) -> Options {
         let mut options = Options::default();
         options.source_ref.clone_from(&self.source_ref);
-        options.target_ref.clone_from(&self.target_ref);
         options.work_branch.clone_from(&self.work_branch);
         options.reset_work_branch = self.reset_work_branch;
         options.config.clone_from(&self.config);
@@ -147,6 +211,15 @@ impl Args {
         options.dry_run = self.dry_run;
         options.commits.clone_from(&self.commits);
         options.start_after.clone_from(&self.start_after);
+        options.pull_requests.clone_from(&self.pull_requests);
+        options.kinds.clone_from(&self.kinds);
+        options.triage.clone_from(&self.triage);
+        options.with_prerequisites = self.with_prerequisites;
+        options.squash = self.squash;
+        options.subject.clone_from(&self.subject);
+        options.signoff = self.signoff;
+        options.hooks = self.hooks;
+        options.resolve = self.resolve;
         options.limit = self.limit;
         options.paths.clone_from(&self.paths);
         options.grep.clone_from(&self.grep);
@@ -166,4 +239,9 @@ impl Args {
         options.reviewer = self.reviewer.as_deref().map(Into::into);
         options
     }
+}
+
+/// As forges show it, or bare.
+fn pull_number(text: &str) -> Result<u64, std::num::ParseIntError> {
+    text.trim().trim_start_matches(['#', '!']).parse()
 }

@@ -6,10 +6,10 @@ use px_core::agents::Observer;
 use px_core::backmerge::{Plan, RunEvent};
 use px_core::{Event, EventKind, frontend};
 
-pub(crate) fn observer() -> Observer<Event> {
-    Observer::new(|event: Event| {
+pub(crate) fn observer(target: String) -> Observer<Event> {
+    Observer::new(move |event: Event| {
         if let EventKind::Backmerge(event) = &event.kind {
-            print(&mut std::io::stdout(), event);
+            print(&mut std::io::stdout(), event, &target);
         }
         if !matches!(&event.kind, EventKind::Backmerge(run) if !matches!(run, RunEvent::BranchMoved { .. }))
         {
@@ -21,13 +21,13 @@ pub(crate) fn observer() -> Observer<Event> {
 pub(crate) fn list(plan: &Plan) {
     let mut stdout = BufWriter::new(std::io::stdout().lock());
     for candidate in plan.candidates() {
-        print(&mut stdout, &RunEvent::Candidate(candidate));
+        print(&mut stdout, &RunEvent::Candidate(candidate), plan.target_ref());
     }
 }
 
 /// A reader that has gone away does not stop the run: the run folder has the same lines.
-fn print(out: &mut impl Write, event: &RunEvent) {
-    if let Ok(line) = serde_json::to_string(event) {
+pub(crate) fn print(out: &mut impl Write, event: &RunEvent, target: &str) {
+    if let Ok(line) = serde_json::to_string(&event.about(target)) {
         let _ = writeln!(out, "{line}");
     }
 }

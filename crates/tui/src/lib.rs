@@ -3,6 +3,7 @@
 
 mod args;
 mod batch;
+mod lines;
 mod plain;
 mod ui;
 
@@ -10,7 +11,7 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use px_core::backmerge::{Options, Plan};
+use px_core::backmerge::Options;
 use px_core::{Context, Exit, Result, frontend};
 
 use crate::args::Args;
@@ -52,19 +53,21 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(args: Args, mut context: Context) -> Result<Exit> {
-    let mut options = args.options();
-    options.config = options.config.map(|path| context.cwd.join(path));
+    let mut request = args.request();
+    request.options.config = request.options.config.map(|path| context.cwd.join(path));
     context.cwd = context.cwd.join(args.repo.clone().unwrap_or_default()).components().collect();
     context.wait = args.wait;
     context.no_cache = args.no_cache;
     let has_screen = std::io::stdin().is_terminal()
         && std::io::stdout().is_terminal()
         && context.host.env.text("TERM") != Some("dumb");
-    let is_interactive = has_screen && !(args.batch || args.plain || args.list_only);
+    let is_interactive = has_screen && !args.needs_lines();
     if !(is_interactive && std::io::stderr().is_terminal()) {
         frontend::show_diagnostics(args.verbose);
     }
     if is_interactive {
+        let mut options = request.options;
+        options.target_ref = request.targets.pop();
         return interact(
             context,
             options,
@@ -75,25 +78,8 @@ async fn run(args: Args, mut context: Context) -> Result<Exit> {
         plain::board(&px_core::mission::Project::open(&context)?.board()?);
         return Ok(Exit::Done);
     }
-    context.observer = if args.batch { batch::observer() } else { plain::observer() };
     context.asker = frontend::terminal().filter(|_| !args.batch);
-
-    let plan = Plan::new(&context, options)?;
-    if args.list_only {
-        if args.batch {
-            batch::list(&plan)
-        } else {
-            plain::list(&plan)
-        };
-        return Ok(Exit::Done);
-    }
-
-    let summary = plan.run().await?;
-    if !args.batch {
-        plain::decisions(&summary);
-        plain::summary(&summary);
-    }
-    Ok(summary.exit())
+    lines::run(&args, context, request).await
 }
 
 fn interact(context: Context, mut options: Options, tab: Tab) -> Result<Exit> {

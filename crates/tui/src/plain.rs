@@ -14,7 +14,7 @@ pub(crate) fn observer() -> Observer<Event> {
     Observer::new(|event: Event| {
         // The table has these, and they take no time.
         let is_routine = match &event.kind {
-            EventKind::Backmerge(RunEvent::Summary(_)) => true,
+            EventKind::Backmerge(RunEvent::Summary(_) | RunEvent::PullRequest { .. }) => true,
             EventKind::Backmerge(RunEvent::Decision(decided)) => decided.evidence.is_some(),
             _ => false,
         };
@@ -65,6 +65,7 @@ pub(crate) fn decisions(summary: &Summary) {
 
 pub(crate) fn summary(summary: &Summary) {
     let mut text = format!("{summary}\nReport: {}/report.md\n", summary.run_dir);
+    text.extend(summary.pull_request.iter().map(|url| format!("Review: {url}\n")));
     for (command, _) in summary.next_commands() {
         text += &format!("Next:   {command}\n");
     }

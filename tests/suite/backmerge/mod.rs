@@ -5,8 +5,14 @@ use crate::support::{Drive, REFS, lines};
 
 mod carrying;
 mod choosing;
+mod companions;
+mod merges;
+mod messages;
 mod recovery;
+mod resolving;
+mod targets;
 mod together;
+mod triage;
 mod waivers;
 
 const WORK: &str = "backmerge/release";

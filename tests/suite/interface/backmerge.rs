@@ -67,7 +67,7 @@ fn the_plan_is_searched_filtered_and_changed() {
     screen.press("ff").sees("you skipped it").press("I").sees(PLANNED);
     screen.press(ESCAPE).sees("of 3");
 
-    screen.press("/TEN\r").sees("1 of 1").press("\r").sees("Of those shown: 1 commit").press("o");
+    screen.press("/TEN\r").sees("1 of 1").press("\r").sees("Those shown: 1 commit").press("o");
     assert_eq!(screen.sees("Result:").press("q").exit_code(), 0);
     assert_eq!(subjects(&world), "backmerge: Change line ten");
 }

@@ -20,8 +20,8 @@ pub(super) async fn adapt(carry: &mut Carry<'_>, pick: &Pick, obstacle: &str) ->
     let analyst = reply.conversation.agent;
     carry.decided.agent = Some(analyst.clone());
     files.write_json("analysis.json", &analysis)?;
-    if analysis.status == Status::Present {
-        judge_claim(carry, &analyst, analysis.reason, &files).await?;
+    if matches!(analysis.status, Status::Present | Status::NotApplicable) {
+        judge_claim(carry, &analyst, analysis, &files).await?;
         return Ok(Carried::Nothing);
     }
     if plan.options.dry_run {
@@ -39,9 +39,9 @@ pub(super) async fn adapt(carry: &mut Carry<'_>, pick: &Pick, obstacle: &str) ->
         }
         let step = carry.step(Step::Apply, format!("{prompt}{earlier}"), &files);
         let assignment = Assignment::InThrowaway(step, carry.starting_point(pick, &files));
-        let mut attempt =
-            Attempt { carry, files: &files, maker: Maker::Agent(Box::new(assignment)) };
+        let mut attempt = Attempt::new(carry, &files, Maker::Agent(Box::new(assignment)));
         let judgement = change_loop.run(carry.ledger, &mut attempt).await;
+        carry.decided.warnings = attempt.account.warnings;
         carry.decided.agent = carry.ledger.history().agent(Step::Apply).cloned();
         match judgement {
             Ok(judgement) => {
@@ -63,17 +63,28 @@ pub(super) async fn adapt(carry: &mut Carry<'_>, pick: &Pick, obstacle: &str) ->
     Ok(Carried::Nothing)
 }
 
-/// An analysis that finds the change present would drop the commit, so its word is not enough.
+/// An analysis that finds the change present or needless would drop the commit, so its word is not enough.
 async fn judge_claim(
     carry: &mut Carry<'_>,
     analyst: &AgentName,
-    reason: Option<String>,
+    Analysis { status, reason }: Analysis,
     files: &Files,
 ) -> Result<()> {
-    let claim = format!(
-        "This branch already has the commit's whole effect. {}",
-        reason.as_deref().unwrap_or_default()
-    );
+    let (claim, finding, decision, grounds) = match status {
+        Status::NotApplicable => (
+            "This branch does not need the commit, because it lacks what the commit mends or builds on.",
+            "not applicable",
+            Decision::Skip,
+            Reason::NotApplicable,
+        ),
+        _ => (
+            "This branch already has the commit's whole effect.",
+            "present",
+            Decision::AlreadyApplied,
+            Reason::Analysis,
+        ),
+    };
+    let claim = format!("{claim} {}", reason.as_deref().unwrap_or_default());
     let doubt = if let Presence::Present { evidence, .. } = carry.source.presence {
         carry.ledger.waive(Waiver::Evidence { claim, evidence: evidence.to_string() })?;
         None
@@ -100,12 +111,11 @@ async fn judge_claim(
         Some(doubt) => {
             let commit = carry.source.commit.id.short();
             let detail =
-                format!("{analyst} finds it present, and {doubt}; --skip {commit} leaves it out");
+                format!("{analyst} finds it {finding}, and {doubt}; --skip {commit} leaves it out");
             carry.fail(Reason::Unconfirmed, detail);
         }
         None => {
-            carry.decided =
-                carry.decided.clone().because(Decision::AlreadyApplied, Reason::Analysis, reason);
+            carry.decided = carry.decided.clone().because(decision, grounds, reason);
             carry.decided.prerequisites.clear();
         }
     }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::account::Account;
 use super::carry::Carry;
 use crate::Result;
 
@@ -23,11 +24,13 @@ pub(super) struct Analysis {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub(super) enum Status {
     Present,
     Partial,
     Missing,
+    #[serde(alias = "not_applicable")]
+    NotApplicable,
 }
 
 fn source_patch(carry: &Carry<'_>) -> Result<String> {
@@ -60,7 +63,7 @@ pub(super) fn commit_brief(carry: &Carry<'_>) -> Result<String> {
 
 fn obstacle_section(carry: &Carry<'_>, obstacle: &str) -> Result<String> {
     let mut prerequisites = Vec::new();
-    for id in &carry.decided.prerequisites {
+    for id in &carry.related {
         prerequisites
             .push(format!("{id} {}", headline(&carry.plan.repo.commit(*id)?.subject(), 200)));
     }
@@ -90,7 +93,11 @@ pub(super) fn apply_prompt(
     Ok(render(include_str!("../../prompts/backmerge/apply.md"), values)?)
 }
 
-pub(super) fn review_brief(carry: &Carry<'_>, candidate: &Candidate) -> Result<String> {
+pub(super) fn review_brief(
+    carry: &Carry<'_>,
+    candidate: &Candidate,
+    account: &Account,
+) -> Result<String> {
     let source = source_patch(carry)?;
     let base = candidate.base_tree;
     let mut interdiff =
@@ -102,6 +109,8 @@ pub(super) fn review_brief(carry: &Carry<'_>, candidate: &Candidate) -> Result<S
     let values = json!({
         "context": context(carry, &source)?,
         "by_agent": !candidate.authors.is_empty(),
+        "is_guess": candidate.authors.is_empty() && !carry.decided.conflicts.is_empty(),
+        "account": account,
         "interdiff": interdiff,
         "reverted_by": match carry.source.presence {
             Presence::Reverted { by, .. } => Some(by),

@@ -1,8 +1,8 @@
 //! Deciding one commit, and moving the work branch past it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use px_git::{BranchName, CommitId, Evidence, Pick, Presence, SourceCommit};
+use px_git::{BranchName, CommitId, Evidence, Glance, Pick, Presence, SourceCommit, TreeId};
 use px_review::{Budget, CheckedOut, Gated, Ledger, Retries};
 
 use super::carry::{Carried, Carry};
@@ -10,7 +10,9 @@ use super::folder::RunFolder;
 use super::memory::{Memory, Remembered};
 use super::planned::Planned;
 use super::setup::RunSetup;
-use super::{BackmergeError, Decided, Decision, Reason, RunEvent, Summary, hand, settle};
+use super::{
+    BackmergeError, Decided, Decision, Reason, RunEvent, Summary, hand, resolutions, settle,
+};
 use crate::shared::records::Records;
 use crate::{Choice, Error, EventKind, Question, Result};
 
@@ -27,6 +29,7 @@ pub(super) struct Carrier<'a> {
     pub(super) tip: CommitId,
     /// The commits that this run has found present or made present.
     pub(super) carried: HashSet<CommitId>,
+    pub(super) follow_ups: HashMap<CommitId, Vec<CommitId>>,
 }
 
 fn ledger_folder(work_branch: &BranchName) -> String {
@@ -35,7 +38,7 @@ fn ledger_folder(work_branch: &BranchName) -> String {
 
 impl Carrier<'_> {
     pub(super) fn report(&self, event: RunEvent) -> Result<()> {
-        self.folder.log(&event)?;
+        self.folder.log(&event.about(&self.plan.target_ref))?;
         self.plan.context.emit(EventKind::Backmerge(event));
         Ok(())
     }
@@ -172,11 +175,17 @@ impl Carrier<'_> {
     /// Writes a decision down, before it is acted on.
     pub(super) fn record(&mut self, index: usize, decided: &mut Decided) -> Result<()> {
         decided.usage = self.setup.take_usage();
+        resolutions::keep(self.plan, decided)?;
         if decided.reason == Some(Reason::Analysis) {
             let reason = decided.detail.clone();
             self.remember(
                 decided.commit,
                 Remembered::Present { seen: self.tip, reason, confirmed: true },
+            )?;
+        } else if decided.reason == Some(Reason::NotApplicable) {
+            self.remember(
+                decided.commit,
+                Remembered::NotApplicable { reason: decided.detail.clone() },
             )?;
         } else if decided.reason == Some(Reason::User) {
             self.remember(decided.commit, Remembered::Skipped)?;
@@ -187,6 +196,20 @@ impl Carrier<'_> {
             self.folder.intend(decided)?;
         }
         Ok(())
+    }
+
+    /// A conflict that nothing will work on is not stored, so that a repeated run writes no objects.
+    fn pick(&self, source: &SourceCommit, onto: TreeId) -> Result<Pick> {
+        let Self { plan, setup, .. } = self;
+        if !setup.mends_conflicts
+            && plan.repo.glance(&source.changes, onto, &setup.remaps)? != Glance::Clean
+        {
+            let tried = plan.trials()?.pick(&source.commit, onto, &setup.remaps)?;
+            if let Pick::Conflict(_) = tried {
+                return Ok(tried);
+            }
+        }
+        Ok(plan.repo.pick(&source.commit, onto, &setup.remaps)?)
     }
 
     /// Carries commit `index` onto `tip`. `picks` says when the gates of a clean pick run.
@@ -201,7 +224,7 @@ impl Carrier<'_> {
         let repo = &plan.repo;
         let source = &plan.commits[index];
         let tip_tree = repo.tree_of(tip)?;
-        let pick = repo.pick(&source.commit, tip_tree, &setup.remaps)?;
+        let pick = self.pick(source, tip_tree)?;
         if pick == Pick::Clean(tip_tree) {
             let decided = match source.presence {
                 Presence::Present { evidence, by } => Decided::present(source, evidence, Some(by)),
@@ -216,9 +239,23 @@ impl Carrier<'_> {
             repo.patch(repo.parent_tree(&source.commit)?, source.commit.tree)?,
         )?;
         let mut decided = Decided::new(source, Decision::Failed);
+        decided.follow_ups = self.follow_ups.get(&source.commit.id).cloned().unwrap_or_default();
+        decided.chosen_because = plan
+            .verdicts
+            .get(&source.commit.id)
+            .filter(|it| it.carry)
+            .and_then(|it| it.reason.clone());
+        let mut related = Vec::new();
         if let Pick::Conflict(conflict) = &pick {
             decided.conflicts = conflict.paths();
-            decided.prerequisites = plan.prerequisites(index, conflict, carried)?;
+            decided.prerequisites = plan.prerequisites(plan.trials()?, index, tip_tree, carried)?;
+            if setup.has_agents {
+                related = repo.prerequisites(
+                    &source.commit,
+                    conflict,
+                    &plan.missing_before(index, carried),
+                )?;
+            }
         }
         let docs = setup.documents.route(source);
         let change_loop = &setup.change_loop.for_a_change();
@@ -231,6 +268,7 @@ impl Carrier<'_> {
             tip,
             files,
             docs,
+            related,
             picks,
             decided,
             last_tree: None,

@@ -28,6 +28,8 @@ pub(super) struct Carry<'a> {
     pub(super) tip: CommitId,
     pub(super) files: Files,
     pub(super) docs: Vec<RepoPath>,
+    /// Missing commits that may explain its conflicts.
+    pub(super) related: Vec<CommitId>,
     /// When the gates of a clean pick run.
     pub(super) picks: Gated,
     /// The decision so far.
@@ -90,7 +92,8 @@ impl Carry<'_> {
             }
         }
         let verified = judgement.verified?;
-        if self.decided.reason.take().is_some() || method != Method::Pick {
+        if self.decided.reason.take().is_some() || !matches!(method, Method::Pick | Method::Resolve)
+        {
             self.decided.detail = None;
         }
         self.decided.decision = Decision::Applied;

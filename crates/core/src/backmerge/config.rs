@@ -40,6 +40,15 @@ pub struct Config {
     pub(super) max_attempts: u32,
     /// What goes before the subject of each carried commit. It may be empty.
     pub(super) commit_prefix: String,
+    /// The subject of each carried commit, with `{subject}` and `{target}`. It replaces the prefix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) subject_template: Option<String>,
+    /// A regular expression for the labels that ask for a backport. Its first group names the target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) label_pattern: Option<String>,
+    /// Files that `--resolve` makes anew when they conflict.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) regenerate: Vec<Regenerate>,
     /// Paths that the target has under other names.
     pub(super) path_remaps: Vec<Remap>,
     /// Shell commands that every candidate must pass.
@@ -66,6 +75,9 @@ impl Default for Config {
             review_panel: false,
             max_attempts: 2,
             commit_prefix: "backmerge:".into(),
+            subject_template: None,
+            label_pattern: None,
+            regenerate: Vec::new(),
             path_remaps: Vec::new(),
             verify_commands: Vec::new(),
             verify_timeout_seconds: Gate::DEFAULT_SECONDS,
@@ -97,6 +109,15 @@ pub(super) struct Remap {
     /// What agents should know about it.
     #[serde(default)]
     note: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Regenerate {
+    /// A file, a folder or a glob.
+    pub(super) path: String,
+    /// The shell command that writes it.
+    pub(super) command: String,
 }
 
 /// A commit is skipped when it meets every condition that the rule has.

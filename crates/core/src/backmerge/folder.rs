@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::planned::Planned;
-use super::{Decided, Options, Reason, RunEvent, Summary, report};
+use super::{Decided, Options, Reason, Summary, report};
 use crate::Result;
 use crate::shared::records::Records;
 
@@ -101,7 +101,7 @@ impl RunFolder {
         self.records.append(JOURNAL, decided)
     }
 
-    pub(super) fn log(&self, event: &RunEvent) -> Result<()> {
+    pub(super) fn log(&self, event: &impl Serialize) -> Result<()> {
         self.records.append(RESULTS, event)
     }
 

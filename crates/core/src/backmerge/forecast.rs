@@ -13,7 +13,7 @@ pub enum Forecast {
     Conflict {
         /// Where.
         files: Vec<RepoPath>,
-        /// Earlier commits that touched those lines, and that the target would lack.
+        /// Earlier commits that the target would lack, and after which it picks cleanly.
         prerequisites: Vec<CommitId>,
     },
 }

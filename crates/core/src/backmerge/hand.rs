@@ -97,7 +97,7 @@ async fn lend_checkout(carry: &mut Carry<'_>, pick: &Pick) -> Result<Option<(Fil
 }
 
 async fn judge_edit(carry: &mut Carry<'_>, files: Files, tree: TreeId) -> Result<Carried> {
-    let mut attempt = Attempt { carry, files: &files, maker: Maker::Person(tree) };
+    let mut attempt = Attempt::new(carry, &files, Maker::Person(tree));
     let judgement = carry.change_loop.run_once(carry.ledger, &mut attempt).await?;
     Ok(carry.conclude(judgement, Method::Hand).unwrap_or(Carried::Nothing))
 }

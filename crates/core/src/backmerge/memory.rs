@@ -10,6 +10,7 @@ use crate::shared::model::paths::Exact;
 use crate::shared::records::Records;
 
 const FILE_NAME: &str = "memory.json";
+const TRIAGE: &str = "triage.jsonl";
 
 /// One remembered decision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +26,37 @@ pub(super) enum Remembered {
         #[serde(default)]
         confirmed: bool,
     },
+    /// Two agents found that the branch does not need it.
+    NotApplicable { reason: Option<String> },
+}
+
+/// What triage said of a commit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Verdict {
+    pub(super) carry: bool,
+    pub(super) reason: Option<String>,
+}
+
+pub(super) type Verdicts = HashMap<CommitId, Verdict>;
+
+/// The verdicts of one call.
+#[derive(Serialize, Deserialize)]
+struct Triaged {
+    policy: String,
+    verdicts: Verdicts,
+}
+
+pub(super) fn verdicts(records: &Records, policy: &str) -> Result<Verdicts> {
+    let calls = records.replay::<Triaged>(TRIAGE)?.into_iter();
+    Ok(calls.filter(|call| call.policy == policy).flat_map(|call| call.verdicts).collect())
+}
+
+pub(super) fn keep_verdicts(records: &Records, policy: &str, verdicts: &Verdicts) -> Result<()> {
+    records.append(TRIAGE, &Triaged { policy: policy.into(), verdicts: verdicts.clone() })
+}
+
+pub(super) fn forget_verdicts(records: &Records) -> Result<()> {
+    Ok(records.remove(TRIAGE)?)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,7 +80,7 @@ impl Memory {
     pub(super) fn load(repo: &Repo, records: &Records, tip: CommitId) -> Result<Self> {
         let mut memory = Self::read(records)?;
         memory.commits.retain(|_, remembered| match remembered {
-            Remembered::Skipped => true,
+            Remembered::Skipped | Remembered::NotApplicable { .. } => true,
             Remembered::Present { seen, confirmed, .. } => {
                 *confirmed && repo.is_ancestor(*seen, tip).unwrap_or(false)
             }

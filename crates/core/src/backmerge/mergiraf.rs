@@ -1,6 +1,6 @@
 //! Trying `mergiraf`, which merges by syntax, on a conflict. It is GPL, so it is only ever run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use px_agents::process::Process;
@@ -10,6 +10,10 @@ use px_git::{Conflict, Repo, TreeId};
 use crate::{Context, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+pub(super) fn program(context: &Context) -> Option<PathBuf> {
+    context.host.env.find_program("mergiraf", &context.cwd)
+}
 
 /// The merged tree, if mergiraf is installed and resolves every file. The attributes of
 /// `target` say which it may touch, and `scratch` takes its input.
@@ -21,7 +25,7 @@ pub(super) async fn resolve(
     scratch: &Path,
 ) -> Result<Option<TreeId>> {
     let env = context.child_env();
-    let Some(program) = env.find_program("mergiraf", scratch) else { return Ok(None) };
+    let Some(program) = program(context) else { return Ok(None) };
     let only_content = conflict.messages.iter().all(|said| said.starts_with("CONFLICT (content)"));
     if conflict.files.is_empty() || !only_content {
         return Ok(None);

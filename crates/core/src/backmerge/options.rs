@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use px_agents::AgentName;
+use px_git::CommitId;
 use serde::{Deserialize, Serialize};
 
 /// The settings of one run. Those left empty come from the [`Config`](super::Config).
@@ -14,7 +15,7 @@ pub struct Options {
     pub source_ref: Option<String>,
     /// The branch that lacks them. It never moves.
     pub target_ref: Option<String>,
-    /// The branch that receives them; by default `backmerge/<target>`.
+    /// The branch that receives them; by default `backmerge/<target>`. It may have `{target}` in it.
     pub work_branch: Option<String>,
     /// Start the work branch again from the target.
     pub reset_work_branch: bool,
@@ -26,8 +27,38 @@ pub struct Options {
     pub fetch: bool,
     /// Decide what would be done, and move nothing.
     pub dry_run: bool,
-    /// Only these commits.
+    /// Only these commits. A merge stands for all that it brought in.
     pub commits: Vec<String>,
+    /// Only these merged pull requests, which the source's history must name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pull_requests: Vec<u64>,
+    /// Carry each merge or pull request that is named as one commit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub squash: bool,
+    /// Only commits of one of these kinds: a conventional type, `fixes`, `stable` or `cve`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<String>,
+    /// Have an agent choose the commits by this policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub triage: Option<String>,
+    /// Also carry the commits that a chosen one needs to pick cleanly.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub with_prerequisites: bool,
+    /// Try to resolve conflicts with no model.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub resolve: bool,
+    /// Add a `Signed-off-by` line in the user's name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub signoff: bool,
+    /// The subject of each new commit, with `{subject}` and `{target}` in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// Run the user's commit hooks on each candidate.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hooks: bool,
+    /// Where the forge has the target, if that is to count in place of this clone's.
+    #[serde(skip)]
+    pub(super) target_on_forge: Option<CommitId>,
     /// Only the commits after this one.
     pub start_after: Option<String>,
     /// Stop after this many commits that need work.
@@ -68,4 +99,11 @@ pub struct Options {
     /// The agent that reviews.
     #[serde(skip)]
     pub reviewer: Option<AgentName>,
+}
+
+impl Options {
+    /// Whether the user has named the commits, which overrides rules and memory.
+    pub(super) fn names_commits(&self) -> bool {
+        !self.commits.is_empty() || !self.pull_requests.is_empty()
+    }
 }

@@ -3,11 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use px_git::{BranchName, CommitId, CompareOptions, SourceCommit};
+use px_git::{BranchName, CommitId, CompareOptions, Repo, SourceCommit};
 
 use super::memory::{self, Memory, Remembered};
+use super::merges::Ends;
 use super::planned::Planned;
-use super::{BackmergeError, Candidate, Config, Forecast, Options, Steering, Summary, run, select};
+use super::{
+    BackmergeError, Candidate, Config, Forecast, Options, Steering, Summary, run, select,
+    target_name, with_prerequisites,
+};
 use crate::{Context, Result};
 
 /// The commits of a backmerge, and which of them the target has.
@@ -31,12 +35,11 @@ impl Plan {
         let target_ref = named(&options.target_ref, &config.target_ref)
             .ok_or(BackmergeError::MissingRef("target"))?;
         let source = repo.resolve_branch(&source_ref)?;
-        let target = repo.resolve_branch(&target_ref)?;
-        let work_branch: BranchName = match named(&options.work_branch, &config.work_branch) {
-            Some(name) => name.parse()?,
-
-            None => Self::default_work_branch(&target_ref, target)?,
-        };
+        let target =
+            options.target_on_forge.map_or_else(|| repo.resolve_branch(&target_ref), Ok)?;
+        let work_branch = named(&options.work_branch, &config.work_branch);
+        let work_branch =
+            target_name::work_branch(&repo, work_branch.as_deref(), &target_ref, target)?;
         if [work_branch.to_string(), work_branch.full()].contains(&source_ref) {
             return Err(BackmergeError::WorkIsSource(work_branch).into());
         }
@@ -52,9 +55,13 @@ impl Plan {
         how.also_target = (!repo.is_ancestor(target, start)?).then_some(target);
         let comparison = repo.compare(source, start, &how)?;
         let mut commits = comparison.commits;
-        let chosen = select::choose(&repo, &mut commits, &options, (&source_ref, source))?;
+        let chosen =
+            select::choose(&repo, &mut commits, &options, &source_ref, Ends { source, start })?;
 
-        let mut memory = Memory::load(&repo, &memory::records(&repo, &work_branch), start)?;
+        let records = memory::records(&repo, &work_branch);
+        let policy = options.triage.as_deref().filter(|_| !options.forget);
+        let verdicts = policy.map(|policy| memory::verdicts(&records, policy)).transpose()?;
+        let mut memory = Memory::load(&repo, &records, start)?;
         if options.forget {
             memory.commits.clear();
         }
@@ -66,6 +73,7 @@ impl Plan {
         memory.commits.retain(|commit, _| !included.contains(commit));
         let mut plan = Planned {
             context: context.clone(),
+            target_name: target_name::short(&repo, &target_ref)?,
             repo,
             options,
             config,
@@ -82,17 +90,33 @@ impl Plan {
             included,
             steering: None,
             memory,
+            verdicts: verdicts.unwrap_or_default(),
             merges: comparison.merges,
+            trials: Arc::default(),
         };
+        if plan.subject_template().is_some_and(|it| !it.contains("{subject}") || it.contains('\n'))
+        {
+            return Err(BackmergeError::SubjectTemplate.into());
+        }
         plan.settle_left_out()?;
+        if plan.options.with_prerequisites {
+            with_prerequisites::add(&mut plan)?;
+        }
         Ok(Self(plan))
     }
 
-    /// The work branch for a target, where none is named.
+    /// `backmerge/<target>`, with the target's name as it is given.
     pub fn default_work_branch(target_ref: &str, target: CommitId) -> Result<BranchName> {
-        // A revision such as `main~3` is no name for a branch, so its id stands in.
-        let by_id = |_| format!("backmerge/{}", target.short()).parse();
-        Ok(format!("backmerge/{target_ref}").parse().or_else(by_id)?)
+        target_name::prefixed(target_ref, target)
+    }
+
+    /// The work branch for a target, where none is named. A new one lacks the name of a remote.
+    pub fn usual_work_branch(
+        repo: &Repo,
+        target_ref: &str,
+        target: CommitId,
+    ) -> Result<BranchName> {
+        target_name::work_branch(repo, None, target_ref, target)
     }
 
     /// Has `commits` carried or left out, as [`Options::include`] and [`Options::skip`] do.
@@ -125,6 +149,7 @@ impl Plan {
     /// Keeps only `commits` for this run, as [`Options::commits`] does.
     pub fn narrow(&mut self, commits: &[CommitId]) -> Result<()> {
         self.0.chosen.retain(|index| commits.contains(&self.0.commits[*index].commit.id));
+        self.0.options.pull_requests.clear();
         self.0.options.commits = commits.iter().map(ToString::to_string).collect();
         self.0.settle_left_out()
     }
@@ -133,6 +158,11 @@ impl Plan {
     /// [asked](crate::Question::Failed) about each commit that fails.
     pub fn steer(&mut self) -> Steering {
         self.0.steering.get_or_insert_default().clone()
+    }
+
+    /// The context that it runs in.
+    pub fn context(&self) -> &Context {
+        &self.0.context
     }
 
     /// The same plan, reporting to another context.
@@ -184,7 +214,7 @@ impl Plan {
 
     /// Carries the commits over. Each gets exactly one decision, as an event and in the summary.
     pub async fn run(self) -> Result<Summary> {
-        run::run(&self.0).await
+        run::run(&mut { self.0 }).await
     }
 
     /// How many times an agent is started for a commit with this forecast, if all goes well.

@@ -1,12 +1,12 @@
 //! What a plan holds, for the modules that carry it out.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use px_git::{BranchName, CommitId, Conflict, Repo, SourceCommit};
+use px_git::{BranchName, CommitId, Repo, SourceCommit, TreeId};
 
-use super::memory::Memory;
-use super::{Config, Decided, Options, Steering, select};
+use super::memory::{Memory, Verdicts};
+use super::{Config, Decided, Decision, Options, Reason, Steering, select};
 use crate::{Context, Result};
 
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub(super) struct Planned {
     pub(super) config: Config,
     pub(super) source_ref: String,
     pub(super) target_ref: String,
+    /// The target without the name of its remote.
+    pub(super) target_name: String,
     pub(super) source: CommitId,
     pub(super) target: CommitId,
     pub(super) work_branch: BranchName,
@@ -32,7 +34,10 @@ pub(super) struct Planned {
     pub(super) included: HashSet<CommitId>,
     pub(super) steering: Option<Steering>,
     pub(super) memory: Memory,
+    /// What triage has said under this run's policy.
+    pub(super) verdicts: Verdicts,
     pub(super) merges: usize,
+    pub(super) trials: Arc<OnceLock<Repo>>,
 }
 
 impl Planned {
@@ -43,6 +48,16 @@ impl Planned {
     pub(super) fn settle_left_out(&mut self) -> Result<()> {
         let sources: Vec<_> = self.chosen.iter().map(|index| &self.commits[*index]).collect();
         self.left_out = select::left_out(&sources, &self.config.skip, &self.memory, &self.options)?;
+        for source in sources.into_iter().filter(|source| !source.presence.is_present()) {
+            if let Some(verdict) = self.verdicts.get(&source.commit.id).filter(|it| !it.carry) {
+                let decided = Decided::new(source, Decision::Skip).because(
+                    Decision::Skip,
+                    Reason::Triage,
+                    verdict.reason.clone(),
+                );
+                self.left_out.entry(source.commit.id).or_insert(decided);
+            }
+        }
         for commit in &self.included {
             self.left_out.remove(commit);
         }
@@ -55,18 +70,46 @@ impl Planned {
             || !(source.presence.is_present() || self.left_out.contains_key(id))
     }
 
-    /// The earlier commits that commit `index` probably needs, apart from those `carried`.
-    pub(super) fn prerequisites(
+    pub(super) fn subject_template(&self) -> Option<&str> {
+        self.options.subject.as_deref().or(self.config.subject_template.as_deref())
+    }
+
+    /// The repository, for picks that nothing is to come of.
+    pub(super) fn trials(&self) -> Result<&Repo> {
+        if let Some(trials) = self.trials.get() {
+            return Ok(trials);
+        }
+        let trials = self.repo.for_trials()?;
+        Ok(self.trials.get_or_init(|| trials))
+    }
+
+    /// The commits before `index` that the target lacks, apart from those `carried`.
+    pub(super) fn missing_before(
         &self,
         index: usize,
-        conflict: &Conflict,
         carried: &HashSet<CommitId>,
-    ) -> Result<Vec<CommitId>> {
+    ) -> Vec<&SourceCommit> {
         let is_missing = |other: &&SourceCommit| {
             !other.presence.is_present() && !carried.contains(&other.commit.id)
         };
-        let earlier: Vec<_> = self.commits[..index].iter().filter(is_missing).collect();
-        Ok(self.repo.prerequisites(&self.commits[index].commit, conflict, &earlier)?)
+        self.commits[..index].iter().filter(is_missing).collect()
+    }
+
+    /// Those of them after which commit `index` picks cleanly onto `tree`, which `trials` has.
+    pub(super) fn prerequisites(
+        &self,
+        trials: &Repo,
+        index: usize,
+        tree: TreeId,
+        carried: &HashSet<CommitId>,
+    ) -> Result<Vec<CommitId>> {
+        let earlier = self.missing_before(index, carried);
+        Ok(trials.proven_prerequisites(
+            &self.commits[index],
+            tree,
+            &earlier,
+            &self.config.remaps(),
+        )?)
     }
 
     /// The limit counts commits that need work, so that the same command makes progress each time,

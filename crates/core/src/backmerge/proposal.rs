@@ -7,13 +7,15 @@ use async_trait::async_trait;
 use px_agents::{Family, Step};
 use px_git::{NewCommit, PathRemap, TreeId};
 use px_review::{
-    Assignment, Candidate, Check, ConflictMarkers, Objection, PathSet, Policy, Proposal, Proposer,
-    ReviewRequest, Round, Work,
+    Assignment, Candidate, Check, ConflictMarkers, HookVerdict, Objection, PathSet, Policy,
+    Proposal, Proposer, ReviewRequest, Round, Work,
 };
 use serde_json::json;
 
+use super::account::Account;
 use super::carry::Carry;
 use super::folder::Files;
+use super::message::{self, Adaptation};
 use super::planned::Planned;
 use super::{Stage, brief};
 use crate::shared::settings::policy_check;
@@ -23,6 +25,8 @@ use crate::{Error, EventKind, Result};
 pub(super) enum Maker {
     /// Git, or mergiraf where git left a conflict.
     MergeTool(TreeId),
+    /// The rules of `--resolve`, with the names of those that served.
+    Rules(TreeId, String),
     Person(TreeId),
     Agent(Box<Assignment>),
 }
@@ -31,7 +35,35 @@ pub(super) enum Maker {
 pub(super) struct Attempt<'a> {
     pub(super) carry: &'a Carry<'a>,
     pub(super) files: &'a Files,
-    pub(super) maker: Maker,
+    maker: Maker,
+    pub(super) account: Account,
+}
+
+impl<'a> Attempt<'a> {
+    pub(super) fn new(carry: &'a Carry<'a>, files: &'a Files, maker: Maker) -> Self {
+        Self { carry, files, maker, account: Account::default() }
+    }
+
+    fn commit(&self, tree: TreeId, message: Vec<u8>, authors: &[Family]) -> Result<Candidate> {
+        let Carry { plan, source, tip, .. } = *self.carry;
+        let new = NewCommit::new(tree, tip, message).authored_like(&source.commit);
+        let commit = plan.repo.write_commit(new, &plan.context.now())?;
+        Ok(Candidate::new(&plan.repo, tip, commit, authors)?)
+    }
+
+    fn message(&self) -> Result<Vec<u8>> {
+        let conflicts = &self.carry.decided.conflicts;
+        let by = match &self.maker {
+            Maker::MergeTool(_) if conflicts.is_empty() => None,
+            Maker::MergeTool(_) => Some("by mergiraf".into()),
+            Maker::Rules(_, names) => Some(format!("with no model ({names})")),
+            Maker::Person(_) => Some("by hand".into()),
+            Maker::Agent(_) => Some("by an agent".into()),
+        };
+        let adaptation =
+            by.as_deref().map(|by| Adaptation { by, conflicts, account: &self.account });
+        message::compose(self.carry.plan, &self.carry.source.commit, adaptation)
+    }
 }
 
 #[async_trait]
@@ -51,8 +83,11 @@ impl Proposer for Attempt<'_> {
         let Self { carry, files, .. } = *self;
         let unchanged = carry.plan.repo.tree_of(carry.tip)?;
         let (tree, authors) = match self.maker {
-            Maker::MergeTool(tree) | Maker::Person(tree) => (tree, Vec::new()),
+            Maker::MergeTool(tree) | Maker::Rules(tree, _) | Maker::Person(tree) => {
+                (tree, Vec::new())
+            }
             Maker::Agent(_) => {
+                work.iter().for_each(|work| self.account.hear(work));
                 let tree = work.and_then(|work| work.tree).unwrap_or(unchanged);
                 (tree, carry.ledger.history().authors().to_vec())
             }
@@ -61,8 +96,25 @@ impl Proposer for Attempt<'_> {
             let detail = "the checkout has no change, so the commit was not carried over";
             return Ok(Proposal::Incomplete(vec![Objection::check("not-empty", detail)]));
         }
-        let (candidate, mut policy) = candidate(carry, files, tree, &authors)?;
-        let is_edited = !matches!(self.maker, Maker::MergeTool(_));
+        let message = self.message()?;
+        let mut candidate = self.commit(tree, message.clone(), &authors)?;
+        if carry.plan.options.hooks {
+            match carry
+                .change_loop
+                .try_commit_hooks(&candidate, &String::from_utf8_lossy(&message))
+                .await?
+            {
+                HookVerdict::Accepted { commit, tree } => {
+                    candidate = self.commit(tree, commit.message, &authors)?
+                }
+                HookVerdict::FilesRefused(refusal) | HookVerdict::MessageRefused(refusal) => {
+                    return Ok(Proposal::Incomplete(vec![refusal]));
+                }
+                _ => return Err(px_review::Error::NotWhatWasChecked.into()),
+            }
+        }
+        let mut policy = policy(carry, files, &candidate, &self.account)?;
+        let is_edited = !matches!(self.maker, Maker::MergeTool(_)) || candidate.tree != tree;
         if is_edited || !carry.decided.conflicts.is_empty() {
             policy.checks.push(marker_check(carry)?);
         } else {
@@ -93,17 +145,15 @@ impl Proposer for Attempt<'_> {
     }
 }
 
-/// Makes the one commit of `tree`, records it, and says what it must pass.
-fn candidate(
+/// Records `candidate`, and says what it must pass.
+fn policy(
     carry: &Carry<'_>,
     files: &Files,
-    tree: TreeId,
-    authors: &[Family],
-) -> Result<(Candidate, Policy)> {
+    candidate: &Candidate,
+    account: &Account,
+) -> Result<Policy> {
     let Planned { context, repo, options, .. } = carry.plan;
-    let new = NewCommit::new(tree, carry.tip, message(carry)).authored_like(&carry.source.commit);
-    let candidate =
-        Candidate::new(repo, carry.tip, repo.write_commit(new, &context.now())?, authors)?;
+    let tree = candidate.tree;
     if carry.plan.steering.is_some() {
         context.emit(EventKind::Carry(Stage::Proposed { candidate: candidate.commit }));
     }
@@ -118,14 +168,14 @@ fn candidate(
     policy.gates.clone_from(&carry.setup.gates);
     if carry.setup.has_agents && !options.no_review {
         let mut request = review_request(carry, files);
-        request.brief = brief::review_brief(carry, &candidate)?;
+        request.brief = brief::review_brief(carry, candidate, account)?;
         let commit = candidate.commit;
         let base = candidate.base;
         let record = json!({"commit": commit, "base": base, "strictness": request.strictness, "brief": request.brief});
         files.write_json("review-context.json", &record)?;
         policy.review = Some(request);
     }
-    Ok((candidate, policy))
+    Ok(policy)
 }
 
 /// Who reviews, and how strictly. Its brief is still to be written.
@@ -138,29 +188,6 @@ pub(super) fn review_request(carry: &Carry<'_>, files: &Files) -> ReviewRequest 
     request.vars = carry.vars();
     request.transcripts = Some(files.path.join("transcripts"));
     request
-}
-
-/// The original message, with the prefix and the line that `git cherry-pick -x` adds.
-fn message(carry: &Carry<'_>) -> Vec<u8> {
-    let commit = &carry.source.commit;
-    let prefix = carry.plan.config.commit_prefix.trim();
-    let original = commit.message.trim_ascii();
-    let mut message = Vec::new();
-    if !prefix.is_empty() && !original.starts_with(prefix.as_bytes()) {
-        message.extend(format!("{prefix} ").bytes());
-    }
-    message.extend(original);
-    let is_trailer = |line: &str| {
-        let key = line.split_once(": ").map(|(key, _)| key);
-        line.starts_with("(cherry picked from commit ")
-            || key.is_some_and(|key| key.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-'))
-    };
-    let text = commit.text();
-    let last_paragraph = text.trim().rsplit_once("\n\n").map(|(_, last)| last);
-    let gap =
-        if last_paragraph.is_some_and(|last| last.lines().all(is_trailer)) { "\n" } else { "\n\n" };
-    message.extend(format!("{gap}(cherry picked from commit {})\n", commit.id).bytes());
-    message
 }
 
 fn marker_check(carry: &Carry<'_>) -> Result<Arc<ConflictMarkers>> {

@@ -1,13 +1,19 @@
-//! `report.md`, to be pasted into a pull request.
+//! `report.md`, and the body of a pull request.
 
 use std::fmt::Write;
 
 use px_agents::text::{headline, printable};
+use px_forge::markdown;
+use px_git::Commit;
 
 use super::planned::Planned;
-use super::{Decided, Summary};
+use super::{Decided, Decision, Summary, phrases};
 
 pub(super) fn markdown(plan: &Planned, summary: &Summary) -> String {
+    heading(plan, summary) + &table(&summary.decisions) + &notes(summary, &summary.decisions)
+}
+
+fn heading(plan: &Planned, summary: &Summary) -> String {
     let source = text(&plan.source_ref);
     let target = text(&plan.target_ref);
     let mut report = format!("# Backmerge of {source} for {target}\n\n{summary}.\n\n");
@@ -19,20 +25,49 @@ pub(super) fn markdown(plan: &Planned, summary: &Summary) -> String {
         let cost = summary.usage.cost_usd;
         let _ = write!(report, "The agents reported {tokens} tokens and ${cost:.2}.\n\n");
     }
-    report.push_str("| Commit | Subject | Decision | Evidence | Reviewer | Gates | Tokens |\n");
-    report.push_str("|---|---|---|---|---|---|---|\n");
-    for decided in &summary.decisions {
-        let _ = writeln!(report, "| {} |", row(decided).map(|cell| text(&cell)).join(" | "));
-    }
-    let mut heading = "\n## Notes\n\n";
-    for decided in &summary.decisions {
-        let findings = decided.review.iter().flat_map(|review| &review.verdict.findings);
-        for note in decided.notes().into_iter().chain(findings.map(ToString::to_string)) {
-            let _ = writeln!(report, "{heading}- {}: {}", decided.commit.short(), text(&note));
-            heading = "";
-        }
-    }
     report
+}
+
+/// The parts that matter most come first, since a long body is cut. `commits` are all that the work
+/// branch adds, in this run or earlier ones.
+pub(super) fn for_a_pull_request(plan: &Planned, summary: &Summary, commits: &[Commit]) -> String {
+    let mut body = heading(plan, summary);
+    let mut worked_on = summary.decisions.clone();
+    worked_on.retain(|it| matches!(it.decision, Decision::Applied | Decision::Failed));
+    body += &notes(summary, &worked_on);
+    body.push_str("\n## Commits\n\n");
+    for commit in commits {
+        let message = commit.text();
+        let note = message.rsplit("\n\n").find(|paragraph| paragraph.starts_with(phrases::ADAPTED));
+        body += &markdown::code(&format!(
+            "{} {}\n{}",
+            commit.id.short(),
+            commit.subject(),
+            note.unwrap_or_default()
+        ));
+    }
+    body + "\n## The last run\n\n" + &table(&worked_on)
+}
+
+fn table(decisions: &[Decided]) -> String {
+    let mut table =
+        String::from("| Commit | Subject | Decision | Evidence | Reviewer | Gates | Tokens |\n");
+    table.push_str("|---|---|---|---|---|---|---|\n");
+    for decided in decisions {
+        let _ = writeln!(table, "| {} |", row(decided).map(|cell| text(&cell)).join(" | "));
+    }
+    table
+}
+
+fn notes(summary: &Summary, decisions: &[Decided]) -> String {
+    let mut notes = summary.warnings.clone();
+    for decided in decisions {
+        let findings = decided.review.iter().flat_map(|review| &review.verdict.findings);
+        let own = decided.notes().into_iter().chain(findings.map(ToString::to_string));
+        notes.extend(own.map(|note| format!("{}: {note}", decided.commit.short())));
+    }
+    let list: String = notes.iter().map(|note| format!("- {}\n", text(note))).collect();
+    if list.is_empty() { list } else { format!("\n## Notes\n\n{list}") }
 }
 
 fn row(decided: &Decided) -> [String; 7] {
@@ -53,7 +88,7 @@ fn row(decided: &Decided) -> [String; 7] {
     ]
 }
 
-/// Keeps a subject or a finding from becoming markup, a new cell or a mention of someone.
+/// Keeps a subject or a finding from becoming markup, a new cell, a mention, or the close of an issue.
 fn text(raw: &str) -> String {
     let mut escaped = String::with_capacity(raw.len());
     for c in printable(raw).chars() {
@@ -61,6 +96,7 @@ fn text(raw: &str) -> String {
             '\n' => escaped.push(' '),
             '<' => escaped.push_str("&lt;"),
             '&' => escaped.push_str("&amp;"),
+            '#' => escaped.push_str("#&#8203;"),
             '@' => escaped.push_str("@&#8203;"),
             '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' => escaped.extend(['\\', c]),
             _ => escaped.push(c),

@@ -8,11 +8,12 @@ use super::memory::{self, Memory};
 use super::planned::Planned;
 use super::setup::RunSetup;
 use super::together::Together;
-use super::{Decided, Decision, RunEvent, Summary};
+use super::{Decided, Decision, RunEvent, Summary, companions, triage};
 use crate::Result;
+use crate::shared::records::Records;
 
-pub(super) async fn run(plan: &Planned) -> Result<Summary> {
-    let Planned { context, repo, options, work_branch, .. } = plan;
+pub(super) async fn run(plan: &mut Planned) -> Result<Summary> {
+    let Planned { repo, options, work_branch, .. } = &*plan;
     let records = memory::records(repo, work_branch);
     if !options.dry_run {
         repo.user()?;
@@ -23,6 +24,16 @@ pub(super) async fn run(plan: &Planned) -> Result<Summary> {
         true => None,
         false => Some(records.claim(format_args!("branch {work_branch}"))?),
     };
+    if options.forget && !options.dry_run {
+        memory::forget_verdicts(&records)?;
+    }
+    triage::triage(plan, &setup).await?;
+    decide_all(plan, setup, records).await
+}
+
+async fn decide_all(plan: &Planned, setup: RunSetup, records: Records) -> Result<Summary> {
+    let Planned { context, repo, options, work_branch, .. } = plan;
+    let triage_usage = setup.take_usage().unwrap_or_default();
     if !options.dry_run {
         start_work_branch(plan)?;
         if setup.gates.is_empty() && plan.commits.iter().any(|source| plan.needs_work(source)) {
@@ -41,8 +52,16 @@ pub(super) async fn run(plan: &Planned) -> Result<Summary> {
     };
     let last_run = Some(folder.records.path().into());
     let memory = Memory { commits: plan.memory.commits.clone(), last_run };
-    let mut run =
-        Carrier { plan, setup, folder, memory, records, tip: plan.start, carried: HashSet::new() };
+    let mut run = Carrier {
+        plan,
+        setup,
+        folder,
+        memory,
+        records,
+        tip: plan.start,
+        carried: HashSet::new(),
+        follow_ups: companions::follow_ups(&plan.commits),
+    };
     run.save_memory()?;
 
     let chosen = plan.within_limit(|commit| earlier.contains_key(&commit));
@@ -60,6 +79,7 @@ pub(super) async fn run(plan: &Planned) -> Result<Summary> {
         work_branch: work_branch.to_string(),
         target_ref: plan.target_ref.clone(),
         merges: plan.merges,
+        usage: triage_usage,
         ..Summary::default()
     };
     // The journal is written before the branch moves, so the branch has the last word.
@@ -91,6 +111,8 @@ pub(super) async fn run(plan: &Planned) -> Result<Summary> {
         }
     }
     run.close_ledgers_left_open(&summary)?;
+    summary.warnings = companions::left_behind(plan, &summary.decisions, &run.carried)?;
+    summary.warnings.iter().for_each(|warning| context.warn(warning.clone()));
     run.report(RunEvent::Summary(summary.clone()))?;
     run.folder.finish(plan, &summary)?;
     Ok(summary)

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use px_git::{Commit, CommitId, Repo, SourceCommit};
+use px_git::{CommitId, Repo, SourceCommit};
 use px_review::PathSet;
 use regex::{Regex, RegexBuilder};
 
 use super::config::SkipRule;
 use super::memory::{Memory, Remembered};
-use super::{BackmergeError, Decided, Decision, Options, Reason};
+use super::merges::{self, Ends};
+use super::{BackmergeError, Decided, Decision, Options, Reason, kind, pulls};
 use crate::Result;
 
 /// The indexes of the commits that the options choose. A commit that is named, and is already in
@@ -17,35 +18,46 @@ pub(super) fn choose(
     repo: &Repo,
     commits: &mut Vec<SourceCommit>,
     options: &Options,
-    (source_ref, source): (&str, CommitId),
+    source_ref: &str,
+    ends: Ends,
 ) -> Result<Vec<usize>> {
-    let in_source = |revision: &String| -> Result<Commit> {
-        let commit = repo.resolve(revision)?;
-        if !repo.is_ancestor(commit, source)? {
-            return Err(
-                BackmergeError::NotInSource { commit, source_ref: source_ref.into() }.into()
-            );
-        }
-        Ok(repo.commit(commit)?)
-    };
-    let mut named = HashSet::new();
+    let elsewhere = |commit| BackmergeError::NotInSource { commit, source_ref: source_ref.into() };
+    let mut wanted = Vec::new();
     for revision in &options.commits {
-        let commit = in_source(revision)?;
-        if commit.is_merge() {
-            return Err(BackmergeError::Merge(commit.id).into());
-        }
-        named.insert(commit.id);
-        if !commits.iter().any(|known| known.commit.id == commit.id) {
+        let commit = repo.resolve(revision)?;
+        wanted.push(
+            repo.is_ancestor(commit, ends.source)?
+                .then_some(commit)
+                .ok_or_else(|| elsewhere(commit))?,
+        );
+    }
+    for &number in &options.pull_requests {
+        let unknown = || BackmergeError::UnknownPull { number, source_ref: source_ref.into() };
+        wanted.push(pulls::in_history(repo, ends.source, number)?.ok_or_else(unknown)?);
+    }
+    let mut named = HashSet::new();
+    for id in wanted {
+        let commit = repo.commit(id)?;
+        if !named.insert(id) {
+            continue;
+        } else if commit.is_merge() {
+            named.extend(merges::expand(repo, commits, &commit, ends, options.squash)?);
+        } else if !commits.iter().any(|known| known.commit.id == id) {
             commits.insert(0, SourceCommit::ancestor(commit));
         }
     }
-    let after = match &options.start_after {
-        Some(revision) => {
-            let later = repo.range(&[in_source(revision)?.id], source)?;
-            Some(later.into_iter().map(|commit| commit.id).collect::<HashSet<_>>())
+
+    let mut after = None;
+    if let Some(revision) = &options.start_after {
+        // It may lie beside the source, as a merge's first parent lies beside its second. One that
+        // only the target has would hide nothing.
+        let commit = repo.resolve(revision)?;
+        if !repo.is_ancestor(commit, ends.source)? && repo.is_ancestor(commit, ends.start)? {
+            return Err(elsewhere(commit).into());
         }
-        None => None,
-    };
+        let later = repo.range(&[commit], ends.source)?;
+        after = Some(later.into_iter().map(|commit| commit.id).collect::<HashSet<_>>());
+    }
     let paths = PathSet::new(&options.paths)?;
     let grep = compile(&options.grep)?;
     let authors = compile(&options.authors)?;
@@ -57,13 +69,14 @@ pub(super) fn choose(
             && after.as_ref().is_none_or(|later| later.contains(&commit.id))
             && (options.paths.is_empty()
                 || changes.iter().any(|change| paths.contains(&change.path)))
+            && (options.kinds.is_empty() || options.kinds.iter().any(|it| kind::is_of(commit, it)))
             && any(&grep, &|| commit.text().into_owned())
             && any(&authors, &|| commit.author.to_string())
     };
     Ok((0..commits.len()).filter(|index| is_chosen(&commits[*index])).collect())
 }
 
-fn compile<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Result<Vec<Regex>> {
+pub(super) fn compile<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Result<Vec<Regex>> {
     let compile = |pattern: &String| {
         RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| {
             BackmergeError::Pattern { pattern: pattern.clone(), problem: error.to_string() }.into()
@@ -98,7 +111,7 @@ pub(super) fn left_out(
                 && message.iter().all(|pattern| pattern.is_match(&source.commit.text()))
                 && paths.iter().all(|paths| source.changes.iter().all(|c| paths.contains(&c.path)))
         });
-        let by_default = options.commits.is_empty();
+        let by_default = !options.names_commits();
         out.extend(match (memory.commits.get(&source.commit.id), rule) {
             _ if source.changes.is_empty() => {
                 Some(decide(source, Decision::Skip, Reason::Empty, None))
@@ -108,6 +121,9 @@ pub(super) fn left_out(
             }
             (Some(Remembered::Present { reason, .. }), _) if by_default => {
                 Some(decide(source, Decision::AlreadyApplied, Reason::Analysis, reason.clone()))
+            }
+            (Some(Remembered::NotApplicable { reason }), _) if by_default => {
+                Some(decide(source, Decision::Skip, Reason::NotApplicable, reason.clone()))
             }
             (_, Some((rule, ..))) if by_default => {
                 Some(decide(source, Decision::Skip, Reason::Rule, rule.reason.clone()))

@@ -7,14 +7,21 @@ use serde_json::json;
 use super::carry::{Carried, Carry};
 use super::planned::Planned;
 use super::proposal::{Attempt, Maker};
-use super::{Decided, Method, Reason, adapt, mergiraf};
+use super::{Decided, Method, Reason, adapt, mergiraf, resolve};
 use crate::Result;
 
 pub(super) async fn settle(carry: &mut Carry<'_>, pick: &Pick) -> Result<Carried> {
     let Planned { context, repo, options, .. } = carry.plan;
+    let mut rules = None;
     let (merged, mut obstacle) = match pick {
         Pick::Clean(tree) => {
             (Some(*tree), "Git picks it cleanly; curation was asked for.".to_owned())
+        }
+        Pick::Conflict(conflict) if options.resolve => {
+            let merged;
+            (merged, rules) = resolve::resolve(carry, conflict).await?.unzip();
+            carry.decided.detail = rules.as_ref().map(|rules| format!("resolved by {rules}"));
+            (merged, conflict.messages.join("\n"))
         }
         Pick::Conflict(conflict) => {
             let target = repo.tree_of(carry.tip)?;
@@ -24,6 +31,7 @@ pub(super) async fn settle(carry: &mut Carry<'_>, pick: &Pick) -> Result<Carried
             (merged, conflict.messages.join("\n"))
         }
     };
+    let method = if rules.is_some() { Method::Resolve } else { Method::Pick };
     let curates = options.curate && carry.setup.has_agents;
     let mut trouble = format!("conflicts in {}", RepoPath::list(&carry.decided.conflicts));
     if let Some(tree) = merged.filter(|_| !curates) {
@@ -32,7 +40,7 @@ pub(super) async fn settle(carry: &mut Carry<'_>, pick: &Pick) -> Result<Carried
             return Ok(Carried::Nothing);
         }
         if options.dry_run {
-            return carry.pretend(Method::Pick, Some(tree));
+            return carry.pretend(method, Some(tree));
         }
         announce(carry);
         let files = carry.files.next_attempt()?;
@@ -40,10 +48,11 @@ pub(super) async fn settle(carry: &mut Carry<'_>, pick: &Pick) -> Result<Carried
             "analysis.json",
             &json!({"status": "missing", "reason": "it picks cleanly"}),
         )?;
-        let mut attempt = Attempt { carry, files: &files, maker: Maker::MergeTool(tree) };
+        let maker = rules.map_or(Maker::MergeTool(tree), |rules| Maker::Rules(tree, rules));
+        let mut attempt = Attempt::new(carry, &files, maker);
         let judgement = carry.change_loop.run_once(carry.ledger, &mut attempt).await?;
         let objections = judgement.last.objections.clone();
-        if let Some(carried) = carry.conclude(judgement, Method::Pick) {
+        if let Some(carried) = carry.conclude(judgement, method) {
             return Ok(carried);
         }
         obstacle = fix_prompt(&objections)?;

@@ -6,9 +6,9 @@ use px_agents::{Observer, Step, Usage};
 use px_git::{Checkout, PathRemap};
 use px_review::{ChangeLoop, Gate, Panel, Scratch};
 
-use super::BackmergeError;
 use super::docs::Documents;
 use super::planned::Planned;
+use super::{BackmergeError, mergiraf};
 use crate::Result;
 use crate::shared::settings::{self, Place, UserSide, panel};
 use crate::shared::{agents, change_loop};
@@ -18,6 +18,8 @@ pub(super) struct RunSetup {
     pub(super) change_loop: ChangeLoop,
     /// Whether an agent may start.
     pub(super) has_agents: bool,
+    /// Whether a conflict goes to an agent, a rule or a person.
+    pub(super) mends_conflicts: bool,
     pub(super) gates: Vec<Gate>,
     pub(super) documents: Documents,
     pub(super) panel: Option<Panel>,
@@ -29,6 +31,10 @@ pub(super) struct RunSetup {
 impl RunSetup {
     pub(super) fn new(plan: &Planned) -> Result<Self> {
         let Planned { context, repo, options, config, .. } = plan;
+        let is_unchecked = plan.gates().next().is_none() && (options.no_agent || options.no_review);
+        if options.resolve && is_unchecked && !options.dry_run {
+            return Err(BackmergeError::UncheckedGuess.into());
+        }
         let usage = Arc::<Mutex<Option<Usage>>>::default();
         let mut launcher = None;
         let has_work = plan.chosen.iter().any(|index| plan.needs_work(&plan.commits[*index]));
@@ -66,7 +72,12 @@ impl RunSetup {
         let home = checkout.as_ref().map_or(repo.common_dir(), Checkout::path);
         let mut project = settings::Config::default();
         // Picks alone need no checkout, and so none of the settings that prepare one.
-        if launcher.is_some() || !gates.is_empty() || plan.steering.is_some() {
+        if launcher.is_some()
+            || !gates.is_empty()
+            || plan.steering.is_some()
+            || options.hooks
+            || options.resolve
+        {
             let own = checkout.as_ref().map(|_| Place::Folder(home.to_owned()));
             let target = Place::Tree(repo.tree_of(plan.target)?, plan.target_ref.clone());
             project = settings::Config::load(&UserSide::new(context, repo, [own, Some(target)]))?;
@@ -83,6 +94,10 @@ impl RunSetup {
                 launcher.as_ref(),
             ),
             has_agents: launcher.is_some(),
+            mends_conflicts: launcher.is_some()
+                || options.resolve
+                || plan.steering.is_some()
+                || mergiraf::program(context).is_some(),
             gates,
             documents,
             remaps: config.remaps(),

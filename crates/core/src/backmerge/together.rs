@@ -41,7 +41,11 @@ impl Together {
         let plan = run.plan;
         let options = &plan.options;
         let is_attended = options.ask || plan.steering.is_some();
-        if options.dry_run || options.curate || is_attended || open.first() == self.culprit.as_ref()
+        if options.dry_run
+            || options.curate
+            || options.hooks
+            || is_attended
+            || open.first() == self.culprit.as_ref()
         {
             return Ok(Vec::new());
         }

@@ -6,12 +6,16 @@
 
 mod attributes;
 mod direct;
+mod glance;
 mod ort;
 mod outcome;
+mod rerere;
 mod text;
+mod touching;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::glance::Glance;
 pub use self::outcome::{Conflict, ConflictedFile, Pick};
 use crate::{Change, Commit, Repo, RepoPath, Result, TreeId};
 

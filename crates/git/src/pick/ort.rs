@@ -6,10 +6,20 @@ use super::{Conflict, ConflictedFile, Pick, attributes};
 use crate::{Entry, Error, FileKind, Repo, RepoPath, Result, TreeId};
 
 const MERGE: &str = "-c merge.conflictStyle=diff3 merge-tree --write-tree -z";
+const MERGE_IN_USERS_STYLE: &str = "merge-tree --write-tree -z";
 /// `GIT_ATTR_SOURCE` came with 2.41, and crashes `merge-tree` there and in 2.42.0.
 const READS_ATTRIBUTES_FROM_A_TREE: [u32; 2] = [2, 43];
 
 pub(super) fn merge(repo: &Repo, base: TreeId, ours: TreeId, theirs: TreeId) -> Result<Pick> {
+    run(repo, MERGE, [base, ours, theirs])
+}
+
+/// With the conflict markers that the user's own git would write.
+pub(super) fn merge_in_users_style(repo: &Repo, trees: [TreeId; 3]) -> Result<Pick> {
+    run(repo, MERGE_IN_USERS_STYLE, trees)
+}
+
+fn run(repo: &Repo, words: &'static str, [base, ours, theirs]: [TreeId; 3]) -> Result<Pick> {
     // `--merge-base` needs git 2.40; three throwaway commits say the same to 2.38.
     let root = repo.scaffold(base, None)?;
     let target = repo.scaffold(ours, Some(root))?;
@@ -19,11 +29,11 @@ pub(super) fn merge(repo: &Repo, base: TreeId, ours: TreeId, theirs: TreeId) -> 
     let folder = if is_old { attributes::checked_out(repo, ours)? } else { None };
     let call = match folder.as_ref().map(tempfile::TempDir::path) {
         Some(folder) => {
-            let call = repo.program().call(folder, MERGE);
+            let call = repo.program().call(folder, words);
             call.env("GIT_DIR", repo.git_dir()).env("GIT_WORK_TREE", folder)
         }
-        None if is_old => repo.git(MERGE),
-        None => repo.git(MERGE).env("GIT_ATTR_SOURCE", ours.to_string()),
+        None if is_old => repo.git(words),
+        None => repo.git(words).env("GIT_ATTR_SOURCE", ours.to_string()),
     };
     // Git labels conflict markers with these arguments, and reads them as `git describe` names.
     let mut call = call.args([format!("target-0-g{target}"), format!("source-0-g{source}")]);

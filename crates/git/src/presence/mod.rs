@@ -34,6 +34,17 @@ pub struct SourceCommit {
 }
 
 impl SourceCommit {
+    /// `commit` as one change from `parent`, which need not be a parent of its own.
+    pub fn since(
+        repo: &Repo,
+        parent: CommitId,
+        mut commit: Commit,
+        presence: Presence,
+    ) -> Result<Self> {
+        commit.parents = vec![parent];
+        Ok(Self { changes: repo.changes_of(&commit)?, commit, presence, reverts: None })
+    }
+
     /// A commit that the target has in its own history.
     pub fn ancestor(commit: Commit) -> Self {
         let presence = Presence::Present { evidence: Evidence::Ancestor, by: commit.id };

@@ -1,5 +1,6 @@
 //! Pull requests: against a real Gitea, whose API Forgejo forked, and through the real `gh` and `glab`.
 
+mod backports;
 mod github;
 mod gitlab;
 mod protected;

@@ -23,6 +23,7 @@ impl Team {
         dir.git(&format!("-c 'http.extraHeader=Authorization: token {token}' push -q review main"));
         let rule = json!({"rule_name": "main", "enable_status_check": true, "status_check_contexts": ["ci"]});
         server.retry("agent", "POST", "repos/agent/app/branch_protections", rule).await;
+        server.retry("agent", "GET", "repos/agent/app/branches/main", json!({})).await;
         let team = Self { server, world, dir };
         team.api("agent", "PUT", "collaborators/stranger", json!({"permission": "read"})).await;
         team

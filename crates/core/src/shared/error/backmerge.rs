@@ -11,7 +11,7 @@ pub enum BackmergeError {
     WorkIsSource(BranchName),
     #[error("commit {} is not in the history of {source_ref}", .commit.short())]
     NotInSource { commit: CommitId, source_ref: String },
-    #[error("commit {} is a merge, and merges are not replayed", .0.short())]
+    #[error("commit {} is a merge of unrelated histories", .0.short())]
     Merge(CommitId),
     #[error("`{pattern}` is not a valid regular expression: {problem}")]
     Pattern { pattern: String, problem: String },
@@ -19,6 +19,22 @@ pub enum BackmergeError {
     WorkBranchLost(BranchName),
     #[error(transparent)]
     NoAgent(px_agents::Error),
+    #[error("no commit of {source_ref} says that it merges pull request {number}")]
+    UnknownPull { number: u64, source_ref: String },
+    #[error("pull request {0} is not merged")]
+    NotMerged(u64),
+    #[error("--resolve makes guesses, and nothing would check them")]
+    UncheckedGuess,
+    #[error("{0} and {1} would share one work branch")]
+    SharedWorkBranch(String, String),
+    #[error("the work branch {0} is the target, which is never pushed")]
+    WorkIsTarget(BranchName),
+    #[error("the forge has no branch {0}")]
+    NoBase(String),
+    #[error("{0} has commits on the forge that this clone's lacks, and that may be someone's work")]
+    ForeignWork(BranchName),
+    #[error("a subject template must be one line, with {{subject}} in it")]
+    SubjectTemplate,
 }
 
 impl BackmergeError {
@@ -30,7 +46,14 @@ impl BackmergeError {
             Self::WorkIsSource(_) => "name one with --work-branch".into(),
             Self::NotInSource { .. } => "`xab --list-only` shows the commits in range".into(),
             Self::Merge(_) => "name the commits that it merged instead".into(),
-            Self::Pattern { .. } => return None,
+            Self::Pattern { .. } | Self::NotMerged(_) | Self::SubjectTemplate => return None,
+            Self::UnknownPull { .. } => {
+                "pass --fetch or --commit; for a rebased one, `px setup-review` lets xab ask the forge".into()
+            }
+            Self::UncheckedGuess => "set a gate with --verify \"<command>\", or allow a review".into(),
+            Self::SharedWorkBranch(..) => "put {target} in --work-branch, or run xab once for each".into(),
+            Self::WorkIsTarget(_) | Self::ForeignWork(_) => "name another with --work-branch".into(),
+            Self::NoBase(_) => "--open-pr needs a branch as its target".into(),
             Self::WorkBranchLost(_) => "run xab again when the branch is quiet".into(),
             Self::NoAgent(error) => format!(
                 "{}; or pass --no-agent to carry only what git picks cleanly",

@@ -86,6 +86,8 @@ pub enum Method {
     Agent,
     /// A person, in the interface.
     Hand,
+    /// A rule of `--resolve`.
+    Resolve,
 }
 
 /// Why a commit was not applied.
@@ -117,6 +119,10 @@ pub enum Reason {
     Unconfirmed,
     /// Its budget is spent. The next run goes on from the work so far.
     OverBudget,
+    /// An agent found that the target does not need it, and a second agent agreed.
+    NotApplicable,
+    /// The agent that applied the policy of `--triage` left it out.
+    Triage,
 }
 
 macro_rules! display_as_json {
@@ -166,9 +172,18 @@ pub struct Decided {
     /// The files on which git's pick conflicted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conflicts: Vec<RepoPath>,
-    /// Earlier source commits that touched those lines, and that the target lacks.
+    /// Earlier source commits that the target lacks, and after which it picks cleanly.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prerequisites: Vec<CommitId>,
+    /// Later source commits that say they fix or revert it, and that the target lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follow_ups: Vec<CommitId>,
+    /// Why the agent of `--triage` chose it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chosen_because: Option<String>,
+    /// What its agent says that a person should know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// The agent that last worked on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<AgentName>,
@@ -199,6 +214,9 @@ impl Decided {
             detail: None,
             conflicts: Vec::new(),
             prerequisites: Vec::new(),
+            follow_ups: Vec::new(),
+            chosen_because: None,
+            warnings: Vec::new(),
             agent: None,
             gates: Vec::new(),
             review: None,
@@ -238,11 +256,13 @@ impl Decided {
         parts.join(" ")
     }
 
-    /// What else a person should know: the detail, and the likely prerequisites.
+    /// What else a person should know: the detail, the prerequisites and the agent's warnings.
     pub fn notes(&self) -> Vec<String> {
         let ids: Vec<_> = self.prerequisites.iter().map(CommitId::short).collect();
-        let needs = (!ids.is_empty()).then(|| format!("probably needs {} first", ids.join(", ")));
-        self.detail.iter().cloned().chain(needs).collect()
+        let needs = (!ids.is_empty()).then(|| format!("picks cleanly after {}", ids.join(", ")));
+        let chosen = self.chosen_because.iter().map(|reason| format!("chosen because: {reason}"));
+        let warnings = self.warnings.iter().map(|warning| format!("its agent warns: {warning}"));
+        self.detail.iter().cloned().chain(needs).chain(chosen).chain(warnings).collect()
     }
 }
 
@@ -273,6 +293,12 @@ pub struct Summary {
     pub merges: usize,
     /// What the agents used.
     pub usage: Usage,
+    /// What was left behind that belongs with what was carried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The page of the pull request, with `--open-pr`. The batch output has it as its own event.
+    #[serde(skip)]
+    pub pull_request: Option<String>,
     /// Every decision, oldest commit first. The batch output has each as its own event.
     #[serde(skip_serializing)]
     pub decisions: Vec<Decided>,
@@ -300,7 +326,7 @@ impl Summary {
             (format!("git log {range}"), "read what was carried"),
             (format!("git push origin {}", quoted(&self.work_branch)), "publish it"),
         ];
-        commands.into_iter().filter(|_| self.applied > 0).collect()
+        commands.into_iter().filter(|_| self.applied > 0 && self.pull_request.is_none()).collect()
     }
 
     /// How the program exits.
@@ -344,6 +370,23 @@ pub enum RunEvent {
     Decision(Box<Decided>),
     /// The run is over.
     Summary(Summary),
+    /// The work branch is in this pull request.
+    PullRequest { number: u64, url: String },
+    /// One of several targets could not be served.
+    TargetFailed { error: String },
+}
+
+impl RunEvent {
+    /// Its line of output, which also names the `target` that it is about.
+    pub fn about<'a>(&'a self, target: &'a str) -> impl Serialize + 'a {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            #[serde(flatten)]
+            event: &'a RunEvent,
+            target: &'a str,
+        }
+        Line { event: self, target }
+    }
 }
 
 impl fmt::Display for RunEvent {
@@ -369,6 +412,8 @@ impl fmt::Display for RunEvent {
                 decided.notes().iter().try_for_each(|note| write!(f, "\n  {note}"))
             }
             Self::Summary(summary) => summary.fmt(f),
+            Self::PullRequest { url, .. } => write!(f, "pull request: {url}"),
+            Self::TargetFailed { error } => f.write_str(error),
         }
     }
 }

@@ -95,7 +95,8 @@ impl Choose {
             .map(|b| Entry { name: b.name.clone(), tip: Some(b.tip), note: b.subject.clone() })
             .collect();
         let new = |name: String| Entry { name, tip: None, note: "a new branch".into() };
-        let usual = self.base.1.and_then(|tip| Plan::default_work_branch(base, tip).ok());
+        let usual =
+            self.base.1.and_then(|tip| Plan::usual_work_branch(&engine.repo, base, tip).ok());
         if let Some(usual) = usual.filter(|_| slot == Slot::Work) {
             let existing = entries.iter().position(|entry| entry.name == usual.as_str());
             let first = existing.map_or_else(|| new(usual.to_string()), |at| entries.remove(at));

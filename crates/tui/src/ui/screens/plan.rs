@@ -32,6 +32,7 @@ pub(super) fn plan(engine: &Engine, options: Options) -> Box<dyn Screen> {
             forecasts: HashMap::new(),
             forecaster: Forecaster::default(),
             forecasting: None,
+            is_outlined: false,
             filter: None,
             query: Field::default(),
             is_searching: false,
@@ -72,6 +73,8 @@ const FILTERS: [Option<Kind>; 5] =
 
 enum Message {
     Forecast(CommitId, Forecast),
+    /// Each commit has a forecast. Only prerequisites are still to come.
+    Outlined,
     Over(Result<()>),
 }
 
@@ -81,6 +84,7 @@ struct PlanScreen {
     forecasts: HashMap<CommitId, Forecast>,
     forecaster: Forecaster,
     forecasting: Option<Job<Message>>,
+    is_outlined: bool,
     filter: Option<Kind>,
     query: Field,
     is_searching: bool,
@@ -94,11 +98,15 @@ impl PlanScreen {
     /// One commit more or less can change how every later one picks.
     fn replan(&mut self, engine: &Engine) {
         self.candidates = self.plan.candidates();
+        self.is_outlined = false;
         let plan = self.plan.clone();
         let forecaster = self.forecaster.clone();
         self.forecasting = Some(engine.spawn(async move |context, post| {
             let report = |commit, forecast| post.send(Message::Forecast(commit, forecast));
-            Message::Over(forecaster.forecast(&plan.with_context(context), report))
+            let plan = plan.with_context(context);
+            let outlined = forecaster.outline(&plan, report);
+            post.send(Message::Outlined);
+            Message::Over(outlined.and_then(|()| forecaster.forecast(&plan, report)))
         }));
         self.narrow();
     }
@@ -156,18 +164,29 @@ impl PlanScreen {
             carried.clone().filter_map(|candidate| self.forecasts.get(&candidate.commit));
         let calls =
             count(forecasts.map(|forecast| self.plan.agent_calls(forecast)).sum(), "agent call");
-        let so_far = if self.forecasting.is_some() { " so far…" } else { "" };
+        let so_far = if self.is_outlined { "" } else { " so far…" };
         format!("{} to carry, about {calls}{so_far}", count(carried.count(), "commit"))
     }
 
     fn confirmation(&self) -> Dialog {
         let plan = &self.plan;
         let mut text = Page::default();
-        text.add(format!("{}.", self.cost(self.candidates.iter())), look::PLAIN);
-        let mut choices = vec![bind("y enter", "start", Action::Run { only_shown: false })];
-        if self.is_narrowed() && self.shown().any(|candidate| candidate.carry) {
-            text.add(format!("Of those shown: {}.", self.cost(self.shown())), look::PLAIN);
-            choices.push(bind("o", "only those shown", Action::Run { only_shown: true }));
+        let all = self.cost(self.candidates.iter());
+        let mut choices = Vec::new();
+        if self.is_narrowed() {
+            text.add(format!("Those shown: {}.", self.cost(self.shown())), look::PLAIN);
+            text.add(format!("The whole plan: {all}."), look::PLAIN);
+            if self.shown().any(|candidate| candidate.carry) {
+                choices.push(bind(
+                    "y enter o",
+                    "start those shown",
+                    Action::Run { only_shown: true },
+                ));
+            }
+            choices.push(bind("a", "all", Action::Run { only_shown: false }));
+        } else {
+            text.add(format!("{all}."), look::PLAIN);
+            choices.push(bind("y enter", "start", Action::Run { only_shown: false }));
         }
         text.add(
             match plan.options().dry_run {
@@ -208,7 +227,7 @@ impl PlanScreen {
                 page.add("Conflicts in:", look::BAD);
                 files.iter().for_each(|file| page.add(format!("  {file}"), look::PLAIN));
                 if !prerequisites.is_empty() {
-                    page.add("Probably needs first:", look::NOTICE);
+                    page.add("Picks cleanly after:", look::NOTICE);
                 }
                 for id in prerequisites {
                     let known = self.candidates.iter().find(|other| other.commit == *id);
@@ -226,6 +245,8 @@ impl PlanScreen {
 fn excuse(reason: Reason) -> &'static str {
     match reason {
         Reason::Analysis => "an agent found its change on the branch",
+        Reason::NotApplicable => "two agents found that the branch does not need it",
+        Reason::Triage => "triage did not choose it",
         Reason::Rule => "a skip rule in the config matches it",
         Reason::RevertPair => "it cancels out with a revert",
         Reason::Empty => "it changes no file",
@@ -318,6 +339,7 @@ impl Screen for PlanScreen {
                 Message::Forecast(commit, forecast) => {
                     drop(self.forecasts.insert(commit, forecast))
                 }
+                Message::Outlined => self.is_outlined = true,
                 Message::Over(result) => {
                     self.forecasting = None;
                     step = result

@@ -1,0 +1,54 @@
+//! Adding to a plan the commits that its own need.
+
+use std::collections::HashSet;
+
+use px_git::Pick;
+
+use super::memory::Remembered;
+use super::planned::Planned;
+use crate::Result;
+
+pub(super) fn add(plan: &mut Planned) -> Result<()> {
+    let mut asked = HashSet::new();
+    // What is added goes before commits that were tried without it, so all are tried again.
+    while let Some(needed) = next_need(plan, &mut asked)? {
+        plan.chosen.extend(needed);
+        plan.chosen.sort_unstable();
+        plan.chosen.dedup();
+        plan.settle_left_out()?;
+    }
+    Ok(())
+}
+
+/// The prerequisites of the first commit that has some, and that is not yet among those `asked`.
+fn next_need(plan: &Planned, asked: &mut HashSet<usize>) -> Result<Option<Vec<usize>>> {
+    let trials = plan.trials()?;
+    let remaps = plan.config.remaps();
+    let mut tree = trials.tree_of(plan.start)?;
+    // What the user has skipped stays out, as if it had been dealt with.
+    let skipped = plan.memory.commits.iter().filter(|(_, it)| matches!(it, Remembered::Skipped));
+    let mut settled: HashSet<_> = skipped.map(|(id, _)| *id).collect();
+    for &index in
+        plan.within_limit(|_| false).iter().filter(|it| plan.needs_work(&plan.commits[**it]))
+    {
+        plan.context.check_cancelled()?;
+        let commit = &plan.commits[index].commit;
+        if let Pick::Clean(picked) = trials.pick(commit, tree, &remaps)? {
+            tree = picked;
+            settled.insert(commit.id);
+        } else if asked.insert(index) {
+            let needed = plan.prerequisites(trials, index, tree, &settled)?;
+            let places = (0..index).filter(|at| needed.contains(&plan.commits[*at].commit.id));
+            let places: Vec<_> = places.filter(|at| !plan.chosen.contains(at)).collect();
+            if !places.is_empty() {
+                plan.context.note(format!(
+                    "{} brings {} more along",
+                    commit.id.short(),
+                    places.len()
+                ));
+                return Ok(Some(places));
+            }
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,129 @@
+//! `--resolve`.
+
+use px_core::backmerge::{Options, Summary};
+use px_tests::{Script, World};
+use serde_json::json;
+
+use super::{WORK, backmerge, conflicting, diverged, outcomes, plan};
+use crate::support::{assert_has, lines};
+
+fn gated(gate: &str) -> impl FnOnce(&mut Options) {
+    move |options| {
+        options.resolve = true;
+        options.no_agent = true;
+        options.verify = vec![gate.into()];
+    }
+}
+
+fn assert_resolved(summary: &Summary, rule: &str) {
+    assert!(outcomes(summary)[0].ends_with("applied resolve"), "{:?}", summary.decisions);
+    assert_has(summary.decisions[0].detail.as_ref().unwrap(), rule);
+}
+
+#[tokio::test]
+async fn edits_that_touch_land_only_past_a_gate_or_a_review() {
+    let world = diverged();
+    world.commit("Beside", &[("f", &lines(&[(11, "main")]))]);
+    let unchecked = plan(&world, |options| (options.resolve, options.no_agent) = (true, true));
+    assert_has(unchecked.unwrap().run().await.unwrap_err(), "nothing would check them");
+    assert_eq!(backmerge(&world, gated("! grep main f")).await.failed, 1);
+
+    world.crew(Script::default(), Script::default());
+    assert_resolved(&backmerge(&world, |options| options.resolve = true).await, "only touch");
+    assert_eq!(world.calls(), ["critic review"]);
+    assert_eq!(
+        world.git(&format!("show {WORK}:f")),
+        lines(&[(10, "release"), (11, "main")]).trim()
+    );
+    assert_has(world.git(&format!("log -1 {WORK}")), "Conflicts: f");
+}
+
+#[tokio::test]
+async fn an_overlap_or_a_file_that_is_not_to_be_merged_stays_a_conflict() {
+    for (line, attributes) in [(10, ""), (11, "f -merge\n")] {
+        let world = diverged();
+        world.write(".git/info/attributes", attributes);
+        world.commit("Change", &[("f", &lines(&[(line, "main")]))]);
+        assert_eq!(
+            outcomes(&backmerge(&world, gated("true")).await),
+            ["Change: failed needs-agent"]
+        );
+    }
+}
+
+#[tokio::test]
+async fn what_the_user_s_rerere_has_recorded_is_used_and_left_as_it_is() {
+    for style in ["merge", "diff3"] {
+        let world = diverged();
+        let commit = conflicting(&world);
+        world.sh(&format!(
+            "git config rerere.enabled true; git config merge.conflictStyle {style}
+             git checkout -q --detach release; git cherry-pick {commit} || true"
+        ));
+        world.commit("By hand", &[("f", &lines(&[(10, "by hand")]))]);
+        world.git("checkout -q release");
+        world.commit("Moved on", &[("f", &lines(&[(2, "later"), (10, "release")]))]);
+        let records = world.sh("ls -R .git/rr-cache");
+        assert_resolved(&backmerge(&world, gated("true")).await, "rerere");
+        assert_eq!(
+            world.git(&format!("show {WORK}:f")),
+            lines(&[(2, "later"), (10, "by hand")]).trim()
+        );
+        assert_eq!(world.sh("ls -R .git/rr-cache"), records);
+    }
+}
+
+#[tokio::test]
+async fn an_agent_s_resolution_serves_another_target_and_not_a_fresh_start() {
+    let world = diverged();
+    conflicting(&world);
+    world.git("branch older release");
+    world.crew(Script::default(), Script::default());
+    backmerge(&world, |_| {}).await;
+    let summary = backmerge(&world, |options| {
+        options.target_ref = Some("older".into());
+        gated("true")(options);
+    })
+    .await;
+    assert_resolved(&summary, "another target");
+    assert_eq!(world.id("backmerge/older^{tree}"), world.id(&format!("{WORK}^{{tree}}")));
+
+    world.git("branch -f backmerge/older older");
+    let summary = backmerge(&world, |options| {
+        options.reset_work_branch = true;
+        gated("true")(options);
+    });
+    assert_eq!(summary.await.failed, 1);
+}
+
+#[tokio::test]
+async fn a_generated_file_is_made_anew_and_nothing_else_of_its_command_is_taken() {
+    let world = World::temporary();
+    world.commit("Base", &[("lock", "none\n")]);
+    world.git("checkout -q -b release");
+    world.commit("Release", &[("deps/a", ""), ("lock", "a\n")]);
+    world.git("checkout -q main");
+    world.commit("Add b", &[("deps/b", ""), ("lock", "b\n")]);
+    let rule = |command| json!({"regenerate": [{"path": "lock", "command": command}]}).to_string();
+    world.write(".backmerge.json", rule("false"));
+    assert_eq!(backmerge(&world, gated("true")).await.failed, 1);
+    world.write(".backmerge.json", rule("ls deps > lock; touch stray"));
+    assert_resolved(&backmerge(&world, gated("test ! -e stray")).await, "regeneration");
+    assert_eq!(world.git(&format!("show {WORK}:lock")), "a\nb");
+}
+
+#[tokio::test]
+async fn forecasts_and_conflicts_that_nothing_works_on_write_no_objects() {
+    let world = diverged();
+    conflicting(&world);
+    world.commit("Clean", &[("f", &lines(&[(10, "main"), (18, "x")]))]);
+    let objects = || world.git("count-objects");
+    let before = objects();
+    let forecaster = px_core::backmerge::Forecaster::default();
+    forecaster.forecast(&plan(&world, |_| {}).unwrap(), |_, _| {}).unwrap();
+    assert_eq!(objects(), before);
+    backmerge(&world, |options| options.no_agent = true).await;
+    let before = objects();
+    assert_eq!(backmerge(&world, |options| options.no_agent = true).await.failed, 1);
+    assert_eq!(objects(), before);
+}
