@@ -220,6 +220,7 @@ impl Args {
         options.signoff = self.signoff;
         options.hooks = self.hooks;
         options.resolve = self.resolve;
+        options.for_listing = self.list_only;
         options.limit = self.limit;
         options.paths.clone_from(&self.paths);
         options.grep.clone_from(&self.grep);

@@ -118,3 +118,21 @@ async fn an_included_commit_overrides_a_remembered_skip() {
         ["Wanted: skip user", "Wanted: applied pick"]
     );
 }
+
+#[test]
+fn one_commit_is_listed_as_it_would_be_among_all() {
+    let world = diverged();
+    let [first, _, again, named, lacked] =
+        [("g", "1"), ("g", ""), ("g", "1"), ("h", ""), ("i", "")]
+            .map(|file| world.commit(&format!("Write {file:?}"), &[file]));
+    world.sh(&format!(
+        "git checkout -q release; git cherry-pick {first}; git cherry-pick -x {named}"
+    ));
+    let all = plan(&world, |_| {}).unwrap().candidates();
+    assert!(all[0].present && all[3].present && !all[4].present);
+    for (commit, place) in [(first, 0), (again, 2), (named, 3), (lacked, 4)] {
+        let alone =
+            plan(&world, |options| (options.commits, options.for_listing) = (vec![commit], true));
+        assert_eq!(alone.unwrap().candidates(), [all[place].clone()]);
+    }
+}

@@ -43,7 +43,7 @@ fn from_the_pickers_to_a_landed_commit() {
     assert_screens(&mut screen, "changes");
     world.root.sh("mkdir records/once-go");
 
-    screen.sees("Result:").press("G").sees("applied: agent").sees("diff --git a/f");
+    screen.sees("Result:").press("G").sees("applied: agent").sees("Adapted for release");
     assert_screens(&mut screen, "result");
     screen.press("\t").sees("finished");
     assert_screens(&mut screen, "runs");
@@ -67,7 +67,7 @@ fn the_plan_is_searched_filtered_and_changed() {
     screen.press("ff").sees("you skipped it").press("I").sees(PLANNED);
     screen.press(ESCAPE).sees("of 3");
 
-    screen.press("/TEN\r").sees("1 of 1").press("\r").sees("Those shown: 1 commit").press("o");
+    screen.press("/TEN\r").sees("1 of 1").press("\r").sees("Those shown: 1 commit").press("y");
     assert_eq!(screen.sees("Result:").press("q").exit_code(), 0);
     assert_eq!(subjects(&world), "backmerge: Change line ten");
 }

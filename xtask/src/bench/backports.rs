@@ -2,7 +2,8 @@
 //!
 //! - Recall: with those lines removed, the source is found present on the branch.
 //! - Precision: on the backport's parent it is not, with the lines or without.
-//! - Replay: carrying it onto that parent gives the backport's tree.
+//! - Replay: carrying it onto that parent gives the backport's tree. Where git has a conflict,
+//!   `--resolve` is tried too.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -27,6 +28,9 @@ struct Score {
     found: [usize; 2],
     wrongly_found: [usize; 2],
     replayed: [usize; 2],
+    conflicts: usize,
+    /// As the maintainer did, and otherwise.
+    resolved: [usize; 2],
 }
 
 pub(super) fn run(world: &World, git_dir: &Path, main: &str, branches: &[String]) -> Result<()> {
@@ -57,7 +61,13 @@ pub(super) fn run(world: &World, git_dir: &Path, main: &str, branches: &[String]
                 cherry(world, &parent, &format!("{source} {source}^")).contains(source),
             ];
             let wanted = world.id(&format!("{commit}^{{tree}}"));
-            let replayed = replay(world, &main, &parent, source).map(|tree| tree == wanted);
+            let trees = replay(world, &main, &parent, source);
+            if trees[1].is_empty() {
+                let tree = carry(world, &main, &parent, source, "--resolve --verify true");
+                score.conflicts += 1;
+                score.resolved[usize::from(tree != wanted)] += usize::from(tree != trees[0]);
+            }
+            let replayed = trees.map(|tree| tree == wanted);
             for side in 0..2 {
                 score.found[side] += usize::from(found[side].contains(source));
                 score.wrongly_found[side] += usize::from(wrongly[side]);
@@ -83,7 +93,21 @@ pub(super) fn run(world: &World, git_dir: &Path, main: &str, branches: &[String]
             peak_memory(world, &list)?
         );
         report(&what, own, "git cherry", peer);
+
+        let lacked = world.git(&format!("rev-list --no-merges -1 {main}"));
+        let picked = backports.last().map(|it| ("picked", &it.source));
+        for (what, commit) in picked.into_iter().chain([("the latest", &lacked)]) {
+            let list = listing(&main, &branch, &format!("--commit {commit}"));
+            let [own, peer] =
+                race(world, ":", [&list, &format!("git cherry {branch} {commit} {commit}^")]);
+            report(&format!("  one commit, {what}"), own, "git cherry", peer);
+        }
     }
+    let [right, wrong] = score.resolved;
+    println!(
+        "of {} conflicts, --resolve gives {right} the maintainer's tree, and {wrong} another",
+        score.conflicts
+    );
     let rows = [
         ("found present", score.found),
         ("wrongly called present", score.wrongly_found),
@@ -158,13 +182,17 @@ fn cherry(repo: &Dir, target: &str, range: &str) -> HashSet<String> {
 
 /// The tree that xab makes, and the one that `git cherry-pick` makes.
 fn replay(repo: &Dir, main: &str, onto: &str, source: &str) -> [String; 2] {
-    let by_xab = format!(
-        "xab --batch --no-agent --source-ref {main} --target-ref {onto} --commit {source} \
-             --work-branch replay --reset-work-branch >/dev/null || [ $? = 2 ]
-         git rev-parse replay^{{tree}}"
-    );
     let by_git = format!(
         "git checkout -qf --detach {onto}; if git cherry-pick -n {source} >/dev/null; then git write-tree; fi"
     );
-    [repo.sh(&by_xab), repo.sh(&by_git)]
+    [carry(repo, main, onto, source, ""), repo.sh(&by_git)]
+}
+
+/// There is one work branch, so no resolution of another target is at hand.
+fn carry(repo: &Dir, main: &str, onto: &str, source: &str, flags: &str) -> String {
+    repo.sh(&format!(
+        "xab --batch --no-agent --source-ref {main} --target-ref {onto} --commit {source} {flags} \
+             --work-branch replay --reset-work-branch >/dev/null || [ $? = 2 ]
+         git rev-parse replay^{{tree}}"
+    ))
 }

@@ -56,6 +56,10 @@ pub struct Options {
     /// Run the user's commit hooks on each candidate.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hooks: bool,
+    /// The plan is only to be listed, so it need not know the commits that it does not choose. A run
+    /// of it may then name no prerequisites or follow-ups.
+    #[serde(skip)]
+    pub for_listing: bool,
     /// Where the forge has the target, if that is to count in place of this clone's.
     #[serde(skip)]
     pub(super) target_on_forge: Option<CommitId>,

@@ -53,6 +53,10 @@ impl Plan {
         let mut how = CompareOptions::default();
         how.remaps = config.remaps();
         how.also_target = (!repo.is_ancestor(target, start)?).then_some(target);
+        if options.for_listing && options.pull_requests.is_empty() && !options.with_prerequisites {
+            how.only =
+                options.commits.iter().map(|it| repo.resolve(it)).collect::<Result<_, _>>()?;
+        }
         let comparison = repo.compare(source, start, &how)?;
         let mut commits = comparison.commits;
         let chosen =

@@ -131,7 +131,7 @@ impl Lookup<'_> {
     fn settings(&self) -> Result<settings::Config> {
         let own = self.repo.opened_checkout().map(|it| Place::Folder(it.path().to_owned()));
         let source = Place::Tree(self.repo.tree_of(self.source)?, self.source_ref.clone());
-        Ok(settings::Config::load(&UserSide::new(self.context, &self.repo, [own, Some(source)]))?)
+        settings::Config::load(&UserSide::new(self.context, &self.repo, [own, Some(source)]))
     }
 
     fn has_forge(&self) -> Result<bool> {

@@ -70,6 +70,8 @@ pub struct CompareOptions {
     pub remaps: Vec<PathRemap>,
     /// Another branch whose commits count as the target's.
     pub also_target: Option<CommitId>,
+    /// If only these commits are asked about, the answer may leave others out, which is quicker.
+    pub only: Vec<CommitId>,
 }
 
 impl Repo {
@@ -99,9 +101,16 @@ impl Repo {
             self.merge_base(source, target)?;
         }
 
+        let asked: Vec<_> =
+            source_commits.iter().filter(|it| options.only.contains(&it.id)).cloned().collect();
+        let is_narrow = !options.only.is_empty() && !asked.iter().any(Commit::is_merge);
         let mut sides = Sides {
             repo: self,
-            source: Delta::all(self, &source_commits, &options.remaps)?,
+            source: Delta::all(
+                self,
+                if is_narrow { &asked } else { &source_commits },
+                &options.remaps,
+            )?,
             source_merges: source_commits.iter().filter(|commit| commit.is_merge()).collect(),
             target: Delta::all(self, &target_commits, &[])?,
             touching: HashMap::new(),
@@ -113,9 +122,15 @@ impl Repo {
         }
 
         let tip = Tip::new(self, self.tree_of(target)?, &options.remaps);
-        let matches = matching::find(&sides)?;
-        let mut presence = undone::settle(&sides, &matches, &tip)?;
-        contained::find(&sides, &mut presence, &tip)?;
+        let mut presence = judge(&sides, &tip)?;
+        // Other source commits can only take a copy away from these, and not one that names them.
+        let is_sure = |it: &Presence| {
+            matches!(it, Presence::Missing | Presence::Present { evidence: Evidence::Trailer, .. })
+        };
+        if is_narrow && !presence.iter().all(is_sure) {
+            sides.source = Delta::all(self, &source_commits, &options.remaps)?;
+            presence = judge(&sides, &tip)?;
+        }
         let reverts = undone::within_source(&sides)?;
 
         let merges = sides.source_merges.len();
@@ -128,4 +143,10 @@ impl Repo {
         });
         Ok(Comparison { commits: commits.collect(), merges })
     }
+}
+
+fn judge(sides: &Sides<'_>, tip: &Tip<'_>) -> Result<Vec<Presence>> {
+    let mut presence = undone::settle(sides, &matching::find(sides)?, tip)?;
+    contained::find(sides, &mut presence, tip)?;
+    Ok(presence)
 }

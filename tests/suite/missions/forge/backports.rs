@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::connected;
 use super::server::Server;
-use crate::support::{Drive, Printed, assert_has};
+use crate::support::{Drive, PX, Printed, XAB, assert_has};
 
 struct Project {
     server: Server,
-    _world: World,
+    world: World,
     dir: Dir,
 }
 
@@ -17,8 +17,8 @@ impl Project {
     /// The forge has `main`, `release-1` and `release-2`.
     async fn new() -> Self {
         let server = Server::start().await;
-        let (_world, dir) = connected(&server, Script::default()).await;
-        let project = Self { server, _world, dir };
+        let (world, dir) = connected(&server, Script::default()).await;
+        let project = Self { server, world, dir };
         project.git("push -q review main main:refs/heads/release-1 main:refs/heads/release-2");
         // It has no pull requests to list until it has taken the push in.
         project.server.retry("agent", "GET", "repos/agent/app/pulls", json!({})).await;
@@ -150,5 +150,38 @@ async fn no_one_s_work_is_overwritten_and_no_unpushed_commit_goes_along() {
     assert_has(
         project.xab(&["--target-ref=release-2", "--work-branch=release-2"]).code(1).err(),
         "never pushed",
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs gitea on the PATH"]
+async fn the_action_s_script_opens_the_pull_requests_and_no_gate_sees_its_token() {
+    let Project { server, world, dir } = &Project::new().await;
+    world.install("bash");
+    world.program("px", &format!("exec '{PX}' \"$@\""));
+    world.program("xab", &format!("exec '{XAB}' \"$@\""));
+    dir.commit("Mend it (#7)", &[("fix", "")]);
+    dir.git("update-ref refs/remotes/origin/main main");
+    let token = server.token("agent");
+    let gate = format!("! env | grep -F \"$(echo {}-{} | tr -d -)\"", &token[..20], &token[20..]);
+    let inputs = [
+        ("SOURCE", "main"),
+        ("TARGETS", "release-1\nrelease-2\n"),
+        ("PR", "7"),
+        ("VERIFY", &gate),
+        ("ARGUMENTS", "--no-agent\n--subject=[{target}] {subject}"),
+        ("PROVIDER", "forgejo"),
+        ("TOKEN", token),
+        ("GITHUB_SERVER_URL", &server.url),
+        ("GITHUB_REPOSITORY", "agent/app"),
+        ("SCRIPT", concat!(env!("CARGO_MANIFEST_DIR"), "/../actions/backmerge/run.sh")),
+    ];
+    let runner = inputs.iter().fold(Dir::clone(world), |dir, (name, value)| dir.with(name, value));
+    for _ in 0..2 {
+        assert_has(runner.sh(r#"bash "$SCRIPT""#), "/agent/app/pulls/2");
+    }
+    assert_eq!(
+        dir.git("log -1 --format=%s review/backport/7-to-release-2"),
+        "[release-2] Mend it (#7)"
     );
 }
