@@ -157,7 +157,6 @@ async fn no_one_s_work_is_overwritten_and_no_unpushed_commit_goes_along() {
 #[ignore = "needs gitea on the PATH"]
 async fn the_action_s_script_opens_the_pull_requests_and_no_gate_sees_its_token() {
     let Project { server, world, dir } = &Project::new().await;
-    world.install("bash");
     world.program("px", &format!("exec '{PX}' \"$@\""));
     world.program("xab", &format!("exec '{XAB}' \"$@\""));
     dir.commit("Mend it (#7)", &[("fix", "")]);
