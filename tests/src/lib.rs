@@ -7,12 +7,15 @@ mod dir;
 mod faults;
 mod history;
 mod script;
+mod team;
 mod terminal;
 mod world;
 
 pub use dir::Dir;
+pub use faults::workers::{Victim, WorkersTrial};
 pub use faults::{Disturbance, Trial, Workflow};
 pub use history::History;
 pub use script::Script;
+pub use team::Team;
 pub use terminal::Terminal;
 pub use world::World;

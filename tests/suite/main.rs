@@ -19,3 +19,4 @@ mod sandbox;
 mod structure;
 mod support;
 mod tdd;
+mod workers;

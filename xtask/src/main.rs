@@ -12,6 +12,7 @@ mod picture;
 mod programs;
 mod release;
 mod soak;
+mod soak_workers;
 mod workspace;
 
 use clap::Parser;
@@ -25,6 +26,8 @@ enum Command {
     Bench(bench::Args),
     /// Kill px and xab at random moments, and check that running them again loses nothing
     Soak(soak::Args),
+    /// Kill workers, their server and px, and check that each mission lands once
+    SoakWorkers(soak_workers::Args),
     /// Drive px with the real agent programs, against a stand-in model
     Conformance(conformance::Args),
     /// Give a real agent some missions and conflicts with hidden tests, through px and alone
@@ -49,6 +52,7 @@ fn main() -> anyhow::Result<()> {
         Command::Demo(args) => demo::run(&args),
         Command::Bench(args) => bench::run(args),
         Command::Soak(args) => soak::run(&args),
+        Command::SoakWorkers(args) => soak_workers::run(&args),
         Command::Conformance(args) => conformance::run(&args),
         Command::Evaluate(args) => evaluate::run(&args),
         Command::Compat => compat::run(),

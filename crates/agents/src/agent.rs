@@ -11,7 +11,9 @@ use crate::adapter::{Adapter, Reader, Transcript};
 use crate::in_process::Embedded;
 use crate::process::{Ending, Process};
 use crate::sandbox::{self, ProgramNeeds};
-use crate::{AgentName, CancellationToken, Conversation, Diagnosis, Family, Host, limit, text};
+use crate::{
+    AgentName, CancellationToken, Conversation, Diagnosis, Family, Host, Offer, limit, text,
+};
 
 /// A built-in agent, or one that the operator defined.
 #[derive(Clone)]
@@ -24,6 +26,8 @@ pub struct Agent {
     pub(crate) args: Vec<String>,
     pub(crate) path: Option<PathBuf>,
     pub(crate) embedded: Option<Embedded>,
+    /// Set where steps run on workers, and one of them has it.
+    pub(crate) offer: Option<Offer>,
     pub(crate) full_access: bool,
     pub(crate) commits: bool,
     /// Whether it can be held to a model on this machine, and the one that it is held to.
@@ -61,7 +65,7 @@ impl Agent {
 
     /// Whether it can be started.
     pub fn is_installed(&self) -> bool {
-        self.path.is_some() || self.embedded.is_some()
+        self.path.is_some() || self.embedded.is_some() || self.offer.is_some()
     }
 
     /// Where that program is, if it is installed.

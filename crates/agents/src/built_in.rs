@@ -52,6 +52,7 @@ pub(crate) fn command_agent(name: &AgentName, program: &str, args: &[String]) ->
         args: args.to_vec(),
         path: None,
         embedded: None,
+        offer: None,
         full_access: false,
         commits: true,
         runs_locally: false,

@@ -52,6 +52,10 @@ pub enum Error {
     NoSandbox { why: String },
     #[error(transparent)]
     OverBudget(#[from] OverBudget),
+    #[error("{source}")]
+    Workers { source: Box<dyn std::error::Error + Send + Sync>, hint: Option<String> },
+    #[error("local models cannot be used on workers")]
+    LocalOnWorkers,
 }
 
 impl Error {
@@ -69,6 +73,8 @@ impl Error {
                                        `px agents unblock <agent>` lifts a block"
                 .into(),
             Self::NotLoggedIn { login, .. } => format!("log in: {login}"),
+            Self::Workers { hint, .. } => return hint.clone(),
+            Self::LocalOnWorkers => "leave out --local or --on-workers".into(),
             Self::TooDeep { .. } => "do the work yourself".into(),
             Self::NotLocal { .. } => "correct forge.localModels".into(),
             Self::NoLocalAgent => {

@@ -99,7 +99,7 @@ pub struct Event {
 }
 
 /// What happened to an agent.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields' names say what they hold")]
 pub enum EventKind {
@@ -131,6 +131,8 @@ pub enum EventKind {
     AskedAgain { problem: String },
     /// It crashed, or its provider failed, and px waits before trying it again.
     Stumbled { how: String, wait: Duration },
+    /// Its turn runs on this worker.
+    OnWorker { worker: String },
 }
 
 impl Event {
@@ -172,6 +174,7 @@ impl fmt::Display for Event {
             EventKind::Stumbled { how, wait } => {
                 write!(f, "{agent} stumbled ({how}); trying again in {}", duration(*wait))
             }
+            EventKind::OnWorker { worker } => write!(f, "{step}: {agent} is on worker {worker}"),
             EventKind::PassedOver { why } => write!(f, "passing over {agent}: {why}"),
             EventKind::Waiting { remaining } => {
                 write!(f, "every agent is out; {agent} is back in {}", duration(*remaining))

@@ -12,7 +12,7 @@ use crate::adapter::acp::Acp;
 use crate::built_in::{BUILT_IN, BuiltIn, command_agent};
 use crate::pool::{Pool, PoolEntry, Pools, Selection};
 use crate::store::{self, FileError};
-use crate::{Agent, AgentName, Error, Family, Host, Result, Step, sandbox};
+use crate::{Agent, AgentName, Error, Family, Host, Offer, Result, Step, WorkerSettings, sandbox};
 
 const LOCAL_PROVIDERS: [&str; 3] = ["ollama", "lmstudio", "local"];
 
@@ -37,6 +37,8 @@ pub struct AgentsFile {
     /// How agents and gates are confined.
     #[serde(rename = "sandbox")]
     _sandbox: sandbox::Settings,
+    /// Where `px worker` and `--on-workers` meet.
+    workers: Option<WorkerSettings>,
 }
 
 impl Default for AgentsFile {
@@ -50,6 +52,7 @@ impl Default for AgentsFile {
             retry_delays_seconds: vec![2, 6, 18],
             notify: None,
             _sandbox: sandbox::Settings::default(),
+            workers: None,
         }
     }
 }
@@ -178,6 +181,45 @@ impl Registry {
         let file =
             AgentsFile { steps: Pools([("default".into(), pool)].into()), ..self.file.clone() };
         Ok(Self { agents, file, narrower: Pools::default(), path: self.path.clone() })
+    }
+
+    /// A registry in which only the agents of `offers` are installed. The pools stay the
+    /// operator's, and so does a family that the operator has set.
+    pub(crate) fn among(&self, offers: &[Offer]) -> Self {
+        let absent =
+            |agent: &Agent| Agent { path: None, embedded: None, offer: None, ..agent.clone() };
+        let mut agents: Vec<_> = self.agents.iter().map(absent).collect();
+        let mut offers = offers.to_vec();
+        // Of several with one name, the last counts: one that is there, or else the first to be back.
+        let back =
+            |offer: &Offer| offer.out.map(|out| out.back_at().unwrap_or(jiff::Timestamp::MAX));
+        offers.sort_by_key(|offer| std::cmp::Reverse(back(offer)));
+        for offer in offers {
+            if agents.iter().all(|agent| agent.name != offer.name) {
+                make_room(&mut agents, &offer.name);
+                agents.push(command_agent(&offer.name, offer.name.as_str(), &[]));
+            }
+            let Some(agent) = agents.iter_mut().find(|it| it.name == offer.name) else { continue };
+            if agent
+                .names()
+                .all(|name| self.file.agents.get(name).is_none_or(|it| it.family.is_none()))
+            {
+                agent.family = offer.family.clone();
+            }
+            agent.offer = Some(offer);
+        }
+        Self { agents, ..self.clone() }
+    }
+
+    /// The operator's settings for workers.
+    pub fn workers(&self) -> Option<&WorkerSettings> {
+        self.file.workers.as_ref()
+    }
+
+    /// The agents that the pools name for `step`. It is empty where any agent will do.
+    pub(crate) fn named_for(&self, step: Step) -> Vec<AgentName> {
+        let entry = self.narrower.of(step).or_else(|| self.file.steps.of(step));
+        entry.map(|entry| entry.eligible.clone()).unwrap_or_default()
     }
 
     /// Where `agents.json` is, or would be.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -146,6 +147,17 @@ impl Runner {
         self.observer.emit(Event { agent: agent.name.clone(), step: task.step, kind });
     }
 
+    pub(crate) fn time_until(&self, time: Timestamp) -> Duration {
+        self.host.clock.now().timestamp().duration_until(time).try_into().unwrap_or_default()
+    }
+
+    pub(crate) async fn sleep(&self, duration: Duration) -> Result<()> {
+        let Self { host, cancel, .. } = self;
+        let duration = host.meter.within_time_left(Some(duration)).unwrap_or(duration);
+        cancel.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(Error::Cancelled)?;
+        Ok(host.meter.ensure_some_is_left()?)
+    }
+
     fn time_limit(&self) -> Option<Duration> {
         self.host.meter.within_time_left(self.registry.time_limit())
     }
@@ -227,6 +239,12 @@ async fn stop_when_held_up(
         }
     }
     std::future::pending().await
+}
+
+/// Keeps what a run on a worker printed with the task's other transcripts.
+pub(crate) fn keep_transcript(agent: &Agent, task: &Task, text: &str) -> Result<(), FileError> {
+    let Some(dir) = task.transcripts.as_deref().filter(|_| !text.is_empty()) else { return Ok(()) };
+    Log::create(dir, agent, task).map(|mut log| log.write(text.as_bytes()))
 }
 
 /// A run's output on disk. A full disk costs the transcript, not the run.

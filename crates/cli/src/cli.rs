@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::commands::Command;
 use crate::report::Report;
 use crate::session::Session;
-use crate::{examples, mcp};
+use crate::{examples, mcp, worker};
 
 const EXAMPLES: &str = "\
 Start here:
@@ -38,18 +38,23 @@ pub(crate) struct Cli {
     /// Run a gate even on a tree that has passed it
     #[arg(long, global = true, display_order = 100)]
     no_cache: bool,
+    /// Have the workers in agents.json run the agents and gates
+    #[arg(long, global = true, display_order = 100)]
+    on_workers: bool,
 
     #[command(flatten)]
     budget: BudgetFlags,
 }
 
-/// The commands that do work, and the two that present those to other programs.
+/// The commands that do work, and those that serve other programs.
 #[derive(Debug, Subcommand)]
 enum AnyCommand {
     #[command(flatten)]
     Work(Box<Command>),
     /// Serve these commands as MCP tools, on stdin and stdout
     Mcp,
+    /// Run agents and gates for other machines, until a signal drains it
+    Worker(worker::Args),
     /// Print a script that completes px's commands in a shell
     Completions {
         /// The shell
@@ -67,7 +72,13 @@ impl Cli {
         let mut session = session.within(&self.directory.unwrap_or_default());
         session.context.host.meter = self.budget.meter();
         session.context.no_cache = self.no_cache;
+        if self.on_workers
+            && let Err(error) = px_core::workers::connect(&mut session.context).await
+        {
+            return error.into();
+        }
         let report = match self.command {
+            AnyCommand::Worker(args) => worker::run(args, &session.context).await,
             AnyCommand::Work(command) => Ok(command.run_and_count(&session).await),
             AnyCommand::Mcp => {
                 mcp::serve(session.context).await.map(|()| Report::new(json!({}), ""))

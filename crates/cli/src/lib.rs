@@ -9,6 +9,7 @@ mod mcp;
 mod progress;
 mod report;
 mod session;
+mod worker;
 
 use std::process::ExitCode;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anstyle::{AnsiColor, Style};
 use px_agents::store::FileError;
 use px_agents::text::printable;
-use px_agents::{Clock, Environment, Host};
+use px_agents::{CancellationToken, Clock, Environment, Host};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::time::Uptime;
 use tracing_subscriber::layer::SubscriberExt;
@@ -47,6 +47,21 @@ pub fn run(stderr: &mut dyn Write, command: impl AsyncFnOnce(Context) -> Result<
         error.exit()
     });
     exit.into()
+}
+
+/// A token that is cancelled by the first signal after `first` was.
+pub fn on_another_signal(first: &CancellationToken) -> CancellationToken {
+    let second = CancellationToken::new();
+    let first = first.clone();
+    let token = second.clone();
+    tokio::spawn(async move {
+        first.cancelled().await;
+        if let Ok(signal) = px_os::stop_signal() {
+            signal.await;
+            token.cancel();
+        }
+    });
+    second
 }
 
 /// Has all output coloured if `FORCE_COLOR` asks for that. It wins over `NO_COLOR`, and over a pipe.

@@ -16,6 +16,7 @@ pub mod review_code;
 pub mod schema;
 mod shared;
 pub mod tdd;
+pub mod workers;
 
 #[cfg(feature = "clap")]
 pub use budget_flags::BudgetFlags;

@@ -15,6 +15,11 @@ impl Signature {
     pub fn seconds(&self) -> i64 {
         self.0.time.seconds
     }
+
+    /// The name and the address.
+    pub fn name_and_email(&self) -> [String; 2] {
+        [self.0.name.to_string(), self.0.email.to_string()]
+    }
 }
 
 impl std::fmt::Display for Signature {
@@ -221,6 +226,14 @@ impl Repo {
     /// Writes a commit that only carries `tree` to a checkout or a git command. It needs no
     /// identity, and is never signed.
     pub fn scaffold(&self, tree: TreeId, parent: Option<CommitId>) -> Result<CommitId> {
+        self.scaffold_on(tree, parent)
+    }
+
+    pub(crate) fn scaffold_on(
+        &self,
+        tree: TreeId,
+        parents: impl IntoIterator<Item = CommitId>,
+    ) -> Result<CommitId> {
         let nobody = gix::actor::Signature {
             name: "px".into(),
             email: "px@localhost".into(),
@@ -228,7 +241,7 @@ impl Repo {
         };
         let commit = gix::objs::Commit {
             tree: tree.0,
-            parents: parent.map(|parent| parent.0).into_iter().collect(),
+            parents: parents.into_iter().map(|parent| parent.0).collect(),
             author: nobody.clone(),
             committer: nobody,
             encoding: None,

@@ -79,12 +79,7 @@ impl Remote {
 
     fn call(&self, words: &'static str) -> Call {
         let git = self.repo.program();
-        let call = git
-            .call_in_foreground(self.repo.command_dir(), words)
-            .env("GIT_TERMINAL_PROMPT", "0")
-            // A server that stalls must not hold an unattended run for ever.
-            .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
-            .env("GIT_HTTP_LOW_SPEED_TIME", "60");
+        let call = unattended(git.call_in_foreground(self.repo.command_dir(), words));
         let Some((key, value)) = &self.header else { return call };
         let taken = git.var("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
         let slot: u16 = taken.unwrap_or(0);
@@ -92,4 +87,11 @@ impl Remote {
             .env(format!("GIT_CONFIG_KEY_{slot}"), key)
             .env(format!("GIT_CONFIG_VALUE_{slot}"), value)
     }
+}
+
+/// Neither a prompt nor a server that stalls may hold an unattended run for ever.
+pub(crate) fn unattended(call: Call) -> Call {
+    call.env("GIT_TERMINAL_PROMPT", "0")
+        .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
+        .env("GIT_HTTP_LOW_SPEED_TIME", "60")
 }

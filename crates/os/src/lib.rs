@@ -101,3 +101,8 @@ pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
         }
     })
 }
+
+/// The name of this machine.
+pub fn machine_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}

@@ -32,7 +32,8 @@ async fn examine(workspaces: &Workspaces, base: CommitId, gate: &Gate) -> Result
     let runs = gating::run_new(workspaces, Place::Gating(base), gates, OnFailure::TryAlone);
     let run = runs.await?.swap_remove(0);
     let mut needs = Vec::new();
-    if !run.passed {
+    // Ignored files never reach a worker.
+    if !run.passed && workspaces.delegation.is_none() {
         needs = ignored_files_that_help(workspaces, base, gate).await?;
         let is_named = |path: &RepoPath| run.output.contains(&path.to_string());
         needs.sort_by_key(|path| !is_named(path));

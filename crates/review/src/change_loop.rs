@@ -11,10 +11,11 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::gating::{self, Extent, Place};
+use crate::job::Workers;
 use crate::queue::{self, Outcome, QueueRequest};
 use crate::reviewer::UnderReview;
 use crate::round::Rounds;
-use crate::workspace::{Boundary, Company, Renewal, Workspaces};
+use crate::workspace::{Boundary, Company, Delegation, Renewal, Workspaces};
 use crate::{
     AgentStep, Assignment, AuthorWorktree, Candidate, Check, Error, Event, Evidence, Gate, GateRun,
     GateTrial, HandEdit, HookVerdict, Judgement, Landing, Ledger, Objection, Panel, PanelReport,
@@ -47,6 +48,7 @@ impl ChangeLoop {
             fresh_for_gates: false,
             reuses_passes: false,
             boundary: None,
+            delegation: None,
             clock,
         };
         Self(Rounds { workspaces, checks: Vec::new() })
@@ -64,6 +66,14 @@ impl ChangeLoop {
     #[must_use]
     pub fn confined_by(mut self, sandbox: Sandbox, users: &Path) -> Self {
         self.0.workspaces.boundary = Some(Boundary { sandbox, users: users.to_owned() });
+        self
+    }
+
+    /// Has `workers` run its agents and gates. A gate goes to one with all of `labels`. Its launcher
+    /// is to choose [`among`](Launcher::among) the same workers.
+    #[must_use]
+    pub fn on_workers(mut self, workers: Arc<dyn Workers>, labels: Vec<String>) -> Self {
+        self.0.workspaces.delegation = Some(Delegation { workers, labels });
         self
     }
 
@@ -114,8 +124,15 @@ impl ChangeLoop {
         request: &ReviewRequest,
     ) -> Result<Option<AgentName>> {
         let launcher = self.0.workspaces.launcher()?;
-        let mut agents =
-            launcher.spread(Step::Review, request.pinned.as_ref(), ledger.history().authors())?;
+        let mut agents = match launcher.spread(
+            Step::Review,
+            request.pinned.as_ref(),
+            ledger.history().authors(),
+        ) {
+            // Its worker may not have come yet.
+            Err(_) if self.0.workspaces.delegation.is_some() => Vec::new(),
+            agents => agents?,
+        };
         agents.truncate(request.panel.as_ref().map_or(1, |panel| panel.roles.len()));
         Ok((!agents.is_empty()).then(|| panel::name_of(agents.iter())))
     }
@@ -170,7 +187,7 @@ impl ChangeLoop {
         tried: Option<TreeId>,
     ) -> Result<HandEdit<'_>> {
         let workspaces = &self.0.workspaces;
-        let workspace = workspaces.for_building(start.base).await?;
+        let workspace = workspaces.for_a_person(start.base).await?;
         let loaded = step::load(&*workspace, &workspaces.repo, start, tried)?;
         let name = ledger.ref_for("by-hand");
         workspace.track_edits(&name, start.base, loaded)?;
@@ -262,7 +279,7 @@ impl ChangeLoop {
     /// Runs `gates` in someone's own checkout as it stands, up to the first that fails. The
     /// user's holds no candidate, so they are not confined there.
     pub async fn run_gates_in(&self, checkout: &Checkout, gates: &[Gate]) -> Result<Vec<GateRun>> {
-        let mut workspaces = self.0.workspaces.clone();
+        let mut workspaces = self.0.workspaces.here();
         workspaces.boundary.take_if(|boundary| boundary.users == checkout.path());
         let workspace = workspaces.existing(checkout);
         let extent = Extent::UntilOneFails;
@@ -352,7 +369,8 @@ impl ChangeLoop {
         commit: CommitId,
         commands: &[Gate],
     ) -> Result<Result<TreeId, GateRun>> {
-        let workspace = self.0.workspaces.for_building(commit).await?;
+        let here = self.0.workspaces.here();
+        let workspace = here.for_building(commit).await?;
         for command in commands {
             let run = workspace.run_gate(command).await?;
             if !run.passed {

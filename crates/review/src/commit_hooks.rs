@@ -33,7 +33,8 @@ pub(crate) async fn run(
     message: &str,
 ) -> Result<HookVerdict> {
     let repo = &workspaces.repo;
-    let workspace = workspaces.for_gates(candidate.base).await?;
+    let here = workspaces.here();
+    let workspace = here.for_gates(candidate.base).await?;
     let checkout = workspace.checkout();
     // The hooks are the base's, whatever the candidate does to them. husky's, in `.husky/_`, run the
     // scripts of the folder above.

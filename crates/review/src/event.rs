@@ -48,6 +48,10 @@ pub enum Event {
     Queued(QueuePlace),
     /// Someone has moved the branch while gates ran.
     StartingOver { branch: BranchName },
+    /// The gates that follow run on this worker.
+    GatesOnWorker { worker: String },
+    /// A step cannot start until this is there.
+    WaitingForWorker { what: String },
 }
 
 impl fmt::Display for Event {
@@ -61,6 +65,8 @@ impl fmt::Display for Event {
             Self::StartingOver { branch } => {
                 write!(f, "{branch} moved meanwhile; starting over on its new tip")
             }
+            Self::GatesOnWorker { worker } => write!(f, "the gates are on worker {worker}"),
+            Self::WaitingForWorker { what } => write!(f, "waiting for {what}"),
             Self::Queued(place) => write!(f, "in the queue: {place}"),
             Self::GateFinished(run) if run.passed => {
                 write!(f, "gate {} passed in {}", run.name, duration(run.elapsed))

@@ -79,6 +79,7 @@ impl Gate {
             ending: finished.ending.to_string(),
             flaky: false,
             cached: false,
+            worker: None,
             elapsed: finished.elapsed,
             output: text::printable(&finished.stdout),
             is_whole: finished.stdout.len() < px_agents::process::TAIL_BYTES,

@@ -56,6 +56,9 @@ pub struct GateRun {
     /// Whether it did not run, because the same tree had passed it before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cached: bool,
+    /// The worker that ran it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
     /// How long it took.
     #[serde(skip)]
     pub elapsed: Duration,
@@ -76,6 +79,7 @@ impl GateRun {
             ending: "this tree had passed before".into(),
             flaky: false,
             cached: true,
+            worker: None,
             elapsed: Duration::ZERO,
             output: String::new(),
             is_whole: false,

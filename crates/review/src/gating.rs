@@ -63,7 +63,8 @@ pub(crate) async fn run_new(
     let cleanliness = place.cleanliness(workspaces);
     let mut known = passes::known(workspaces, tree, gates, cleanliness);
     // A gate may need what an earlier one has built, which only the author's worktree still has.
-    if !matches!(place, Place::Worktree(..)) && known.contains(&false) {
+    let has_builds = matches!(place, Place::Worktree(..)) && workspaces.delegation.is_none();
+    if !has_builds && known.contains(&false) {
         known.fill(false);
     }
     let (passed, open): (Vec<_>, Vec<_>) = gates.iter().zip(known).partition(|(_, known)| *known);
@@ -162,12 +163,11 @@ pub(crate) async fn in_turn(
         }
     }
     let Workspaces { scratch, env, cancel, .. } = workspaces;
-    let turn = GateTurn::take(&scratch.locks(), company, env, cancel).await?;
-    let mut runs: Vec<GateRun> = Vec::new();
-    for gate in gates {
-        if extent == Extent::All || runs.iter().all(|run| run.passed) {
-            runs.push(workspace.run_gate(gate).await?);
-        }
-    }
+    let turn = match workspaces.delegation {
+        // The worker knows what else runs there.
+        Some(_) => GateTurn::default(),
+        None => GateTurn::take(&scratch.locks(), company, env, cancel).await?,
+    };
+    let runs = workspace.run_gates(gates, extent == Extent::All).await?;
     Ok((runs, turn.end() && company == Company::Any))
 }

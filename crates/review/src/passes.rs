@@ -32,6 +32,15 @@ struct Pass {
     preparation: u64,
     cleanliness: Cleanliness,
     at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    worker: Option<String>,
+    /// What was asked of that worker. A pass counts only where the same is asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    labels: Option<Vec<String>>,
+}
+
+fn labels(workspaces: &Workspaces) -> Option<Vec<String>> {
+    workspaces.delegation.as_ref().map(|it| it.labels.clone())
 }
 
 fn folder(repo: &Repo) -> PathBuf {
@@ -58,6 +67,7 @@ pub(crate) fn known(
     passes.retain(|it| {
         workspaces.reuses_passes && it.preparation == preparation && it.cleanliness >= least
     });
+    passes.retain(|it| it.labels == labels(workspaces));
     gates.iter().map(|gate| passes.iter().any(|pass| pass.command == gate.command)).collect()
 }
 
@@ -81,6 +91,8 @@ pub(crate) fn keep(
             command: run.command.clone(),
             preparation: workspaces.preparation.digest(),
             cleanliness,
+            worker: run.worker.clone(),
+            labels: labels(workspaces),
             at: workspaces.clock.now().timestamp(),
         };
         if let (true, Ok(line)) = (run.passed, serde_json::to_string(&pass)) {

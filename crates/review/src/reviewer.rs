@@ -65,7 +65,7 @@ pub(crate) async fn ask(
     let mut review = request.step(role, render(include_str!("../prompts/review.md"), values)?);
     review.task.pinned = agent;
     review.task.authors.clone_from(&candidate.authors);
-    let workspace = workspaces.for_reviewing(candidate).await?;
+    let workspace = workspaces.for_reviewing(candidate.base, candidate.commit).await?;
     step::ask(&*workspace, review).await
 }
 

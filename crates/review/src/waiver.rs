@@ -27,7 +27,7 @@ pub(crate) async fn confirm(
 ) -> Result<Result<Review, Unconfirmed>> {
     let values = json!({"brief": request.brief.trim(), "claim": claim});
     let mut check = request.step("general", render(include_str!("../prompts/waiver.md"), values)?);
-    check.task.authors = vec![workspaces.launcher()?.registry().get(claimant)?.family().clone()];
+    check.task.authors = vec![workspaces.launcher()?.family_of(claimant)?];
     check.task.excluded = vec![claimant.clone()];
     let workspace = workspaces.for_reading(commit)?;
     let (verdict, reply) = match step::ask::<Verdict>(&*workspace, check).await {

@@ -142,6 +142,10 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Checks and agents")]
     pub(crate) no_cache: bool,
 
+    /// Have the workers in agents.json run the agents and gates
+    #[arg(long, help_heading = "Checks and agents")]
+    pub(crate) on_workers: bool,
+
     /// Start no agent and no review; a commit that needs one fails
     #[arg(long, conflicts_with_all = ["curate", "agent", "reviewer"], help_heading = "Checks and agents")]
     no_agent: bool,

@@ -58,6 +58,9 @@ async fn run(args: Args, mut context: Context) -> Result<Exit> {
     context.cwd = context.cwd.join(args.repo.clone().unwrap_or_default()).components().collect();
     context.wait = args.wait;
     context.no_cache = args.no_cache;
+    if args.on_workers {
+        px_core::workers::connect(&mut context).await?;
+    }
     let has_screen = std::io::stdin().is_terminal()
         && std::io::stdout().is_terminal()
         && context.host.env.text("TERM") != Some("dumb");

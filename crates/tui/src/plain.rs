@@ -73,8 +73,9 @@ pub(crate) fn summary(summary: &Summary) {
 }
 
 pub(crate) fn board(cards: &[Card]) {
-    let row = |Card { summary, agent, .. }: &Card| {
-        let agent = agent.as_ref().map(ToString::to_string).unwrap_or_default();
+    let row = |Card { summary, agent, worker, .. }: &Card| {
+        let mut agent = agent.as_ref().map(ToString::to_string).unwrap_or_default();
+        agent.extend(worker.iter().map(|worker| format!(" on {worker}")));
         let title = headline(&summary.title, SUBJECT_WIDTH);
         [summary.slug.to_string(), summary.state.to_string(), agent, title]
     };

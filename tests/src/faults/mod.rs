@@ -2,6 +2,7 @@
 
 mod disturbance;
 mod scene;
+pub(crate) mod workers;
 
 use std::io::Read;
 use std::os::unix::process::CommandExt;

@@ -10,7 +10,8 @@ use syn::{Expr, Item, Local, Type};
 
 use self::modules::Crate;
 
-const CRATES: [&str; 8] = ["os", "git", "agents", "forge", "review", "core", "cli", "tui"];
+const CRATES: [&str; 9] =
+    ["os", "git", "agents", "forge", "review", "workers", "core", "cli", "tui"];
 const WORKFLOWS: [&str; 5] = ["mission", "backmerge", "review_code", "tdd", "ecosystem"];
 
 fn read(name: &str) -> Crate {
@@ -70,7 +71,7 @@ fn libraries_get_the_terminal_the_environment_and_the_clock_from_their_caller() 
         "ZonedDateTime::now",
     ];
     let mut found = Vec::new();
-    for name in ["git", "agents", "forge", "review", "core"] {
+    for name in ["git", "agents", "forge", "review", "workers", "core"] {
         for (path, module) in read(name).0 {
             let mut paths = module.paths.iter().map(|path| path.join("::"));
             if paths.any(|path| forbidden.iter().any(|ending| path.ends_with(ending))) {

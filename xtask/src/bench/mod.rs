@@ -6,6 +6,7 @@ mod dispatch;
 mod missions;
 mod queue;
 mod sandbox;
+mod workers;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -38,6 +39,12 @@ enum Suite {
     Dispatch,
     /// Only what confinement adds to a step
     Sandbox,
+    /// Steps on workers. It needs `temporal` on the PATH, and runs only when it is named
+    Workers {
+        /// How long each mission's agent sleeps
+        #[arg(long, default_value_t = 8)]
+        seconds: u32,
+    },
     /// Recall, precision and replay on the backports that a repository's maintainers made
     Backports {
         /// The repository; it is only read
@@ -64,6 +71,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(Suite::Status) => missions::status(&world),
         Some(Suite::Dispatch) => dispatch::run(&world),
         Some(Suite::Sandbox) => sandbox::run(&world),
+        Some(Suite::Workers { seconds }) => workers::run(&world, seconds),
         None => [
             backmerge::run,
             missions::status,

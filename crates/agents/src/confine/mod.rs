@@ -37,6 +37,11 @@ impl Sandbox {
         self
     }
 
+    /// What the repository has asked for.
+    pub fn tightening(&self) -> &Tightening {
+        &self.tightening
+    }
+
     /// Keeps steps from changing or making `paths` too.
     #[must_use]
     pub fn protecting(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {

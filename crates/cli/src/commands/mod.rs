@@ -41,6 +41,7 @@ mod tell;
 mod trust;
 mod uninstall;
 mod verify;
+mod workers;
 
 use clap::Subcommand;
 use px_core::{EventKind, Result};
@@ -145,6 +146,8 @@ commands! {
     Uninstall => uninstall,
     /// List, block and unblock agents
     Agents => agents,
+    /// List the workers that take steps from `--on-workers`
+    Workers => workers,
     /// Show each agent's missions, fix rounds, time, tokens and cost
     Stats => stats,
     /// Show each setting, with its source

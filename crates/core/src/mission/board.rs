@@ -21,6 +21,8 @@ pub struct Card {
     pub summary: Summary,
     /// The agent that works on it now, or else its implementer.
     pub agent: Option<AgentName>,
+    /// While it runs, the worker that had its latest step.
+    pub worker: Option<String>,
     /// When it got its branch.
     pub started_at: Option<Timestamp>,
     /// The size of its commits, without its plan, its checkpoints and its task.
@@ -35,14 +37,12 @@ pub(super) fn board(project: &Repository) -> Result<Vec<Card>> {
     let records = project.records()?;
     let card = |summary: Summary| {
         let record = records.iter().find(|record| record.slug == summary.slug);
-        let at_work = || {
-            let entries =
-                project.records_of(&summary.slug).replay::<LogEntry>(log::ACCOUNT).ok()?;
-            entries.into_iter().rev().find_map(|e| e.agent)
-        };
-        let agent = (summary.running == Some(true)).then(at_work).flatten();
+        let account = || project.records_of(&summary.slug).replay::<LogEntry>(log::ACCOUNT).ok();
+        let account = (summary.running == Some(true)).then(account).flatten().unwrap_or_default();
+        let latest = || account.iter().rev();
         Card {
-            agent: agent.or(summary.implementer.clone()),
+            agent: latest().find_map(|entry| entry.agent.clone()).or(summary.implementer.clone()),
+            worker: latest().find_map(|entry| entry.worker.clone()),
             started_at: record.and_then(|record| record.progress.started_at),
             // Another process may be landing it, or giving it up.
             size: size_of(project, &summary, record.and_then(|it| it.progress.landing))

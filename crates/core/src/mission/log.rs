@@ -29,6 +29,9 @@ pub struct LogEntry {
     /// The agent that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<AgentName>,
+    /// The worker that a step has gone to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
     /// Whether an agent or a command printed it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub output: bool,
@@ -46,12 +49,25 @@ pub(super) fn recording(context: &Context, records: &Records) -> Observer<Event>
             EventKind::Agent(event) => Some(event.agent.clone()),
             _ => None,
         };
+        let worker = match &event.kind {
+            EventKind::Agent(px_agents::Event {
+                kind: px_agents::EventKind::OnWorker { worker },
+                ..
+            })
+            | EventKind::Loop(px_review::Event::GatesOnWorker { worker }) => Some(worker.clone()),
+            _ => None,
+        };
         // A full disk costs the log, not the work.
         if output && printed.fetch_add(1, Ordering::Relaxed).is_multiple_of(OUTPUT_ENTRIES) {
             let _ = std::fs::rename(records.file(OUTPUT), records.file(EARLIER_OUTPUT));
         }
-        let entry =
-            LogEntry { time: clock.now().timestamp(), text: event.to_string(), agent, output };
+        let entry = LogEntry {
+            time: clock.now().timestamp(),
+            text: event.to_string(),
+            agent,
+            worker,
+            output,
+        };
         let _ = records.append(if output { OUTPUT } else { ACCOUNT }, &entry);
         outer.emit(event);
     })

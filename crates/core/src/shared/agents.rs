@@ -28,6 +28,10 @@ pub(crate) fn launcher(context: &Context, repo: Option<&Repo>) -> Result<Launche
     let launcher = Launcher::new(host, context.cancel.clone())?;
     check_keys::<AgentsFile>(context, launcher.registry().path(), &["sandbox", "sandbox.level"])?;
     check_keys::<BlocklistFile>(context, Blocklist::of(&context.host).path(), &[])?;
+    let launcher = match context.workers.clone() {
+        Some(workers) => launcher.among(workers),
+        None => launcher,
+    };
     Ok(launcher.waiting(context.wait).observed_by(context.agent_observer()))
 }
 

@@ -29,6 +29,18 @@ pub(crate) fn build(
             .preparing(config.preparation(home))
             .reusing_passes(!context.no_cache)
             .with_fresh_checkouts(config.adapters.verification.clean_checkout);
+    let change_loop = match context.workers.clone() {
+        Some(workers) => {
+            if config.preparation(home).copy.is_some_and(|(_, files)| !files.is_empty()) {
+                let _ = context.check_once("copyFiles on workers", &[], || {
+                    context.warn("copyFiles are not sent to workers: they may hold credentials");
+                    Ok::<_, ()>(())
+                });
+            }
+            change_loop.on_workers(workers, config.adapters.verification.labels.clone())
+        }
+        None => change_loop,
+    };
     let mut checks = context.checks.clone();
     checks.extend(launcher.and_then(|_| PrivateKeys::of(&context.host.env)));
     match launcher {

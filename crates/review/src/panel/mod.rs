@@ -57,6 +57,10 @@ pub(crate) async fn report(
 ) -> Result<(PanelReport, Vec<Error>)> {
     let UnderReview { candidate, request, .. } = subject;
     let (parts, not_pasted) = parts::of(&workspaces.repo, candidate)?;
+    if workspaces.delegation.is_some() {
+        let task = request.step("general", String::new()).task;
+        workspaces.for_reading(candidate.commit)?.wait_for_agent(&task).await?;
+    }
     let agents =
         workspaces.launcher()?.spread(Step::Review, request.pinned.as_ref(), &candidate.authors)?;
     let listed = not_pasted.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");

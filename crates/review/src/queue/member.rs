@@ -122,6 +122,7 @@ fn entry(
         workspaces.fresh_for_gates,
         has_worktree,
         workspaces.reuses_passes,
+        workspaces.delegation.as_ref().map(|it| &it.labels),
     );
     Ok(Entry {
         ticket,

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use px_agents::{Recorder, Reply};
+use px_agents::{Recorder, Reply, Task, TurnOrder, TurnReport};
 use px_git::{Checkout, CommitId, Pick, RepoPath, TreeId};
 
 use crate::{AgentStep, Gate, GateRun, Result};
@@ -21,7 +21,26 @@ pub(crate) trait Workspace: Send + Sync {
     /// Gives `step` to one agent after another, and has each recorded before it starts.
     async fn run_agent(&self, step: AgentStep, record: Recorder<'_>) -> Result<Reply>;
 
+    /// Waits until some agent may take `task`. Only workers come and go.
+    async fn wait_for_agent(&self, _task: &Task) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives one agent the turn that another machine has ordered.
+    async fn take_turn(&self, order: TurnOrder) -> Result<TurnReport>;
+
     async fn run_gate(&self, gate: &Gate) -> Result<GateRun>;
+
+    /// Runs `gates` in one place, in order, up to the first that fails unless it `runs_all`.
+    async fn run_gates(&self, gates: &[Gate], runs_all: bool) -> Result<Vec<GateRun>> {
+        let mut runs: Vec<GateRun> = Vec::new();
+        for gate in gates {
+            if runs_all || runs.iter().all(|run| run.passed) {
+                runs.push(self.run_gate(gate).await?);
+            }
+        }
+        Ok(runs)
+    }
 
     /// Fails if `gate` would test the code of another checkout.
     fn ensure_tests_its_own(&self, gate: &Gate) -> Result<()>;

@@ -8,7 +8,10 @@ use async_trait::async_trait;
 use px_agents::process::{Ending, Finished, Process};
 use px_agents::sandbox::{Confinement, Denial, Level};
 use px_agents::store::FileError;
-use px_agents::{CancellationToken, Clock, Environment, Launcher, Observer, Recorder, Reply};
+use px_agents::{
+    CancellationToken, Clock, Environment, Launcher, Observer, Recorder, Reply, Task, TurnOrder,
+    TurnReport,
+};
 use px_git::{Checkout, CommitId, Pick, Repo, RepoPath, TreeId};
 
 use super::confined::{ConfinedStep, Runs};
@@ -152,6 +155,21 @@ impl Workspace for LocalWorkspace<'_> {
         let (mut reply, has_commits) = self.confined(Runs::Agent, run).await?;
         reply.commits &= has_commits;
         Ok(reply)
+    }
+
+    async fn take_turn(&self, order: TurnOrder) -> Result<TurnReport> {
+        let launcher = self.launcher.ok_or(Error::NoLauncher)?;
+        let mut task = Task::new(order.step, self.path(), String::new());
+        let run = |confinement, vars| async move {
+            task.confinement = confinement;
+            task.vars = vars;
+            Ok(launcher.take_turn(order, task).await?)
+        };
+        let (mut report, has_commits) = self.confined(Runs::Agent, run).await?;
+        if !has_commits {
+            report.lose_commits();
+        }
+        Ok(report)
     }
 
     async fn run_gate(&self, gate: &Gate) -> Result<GateRun> {

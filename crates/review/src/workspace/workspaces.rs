@@ -5,8 +5,9 @@ use px_git::{Checkout, CommitId, Repo};
 
 use super::local::LocalWorkspace;
 use super::preparation::Site;
-use super::{Boundary, Lease, Preparation, Purpose, Renewal, Scratch, Workspace};
-use crate::{Candidate, Error, Event, Result};
+use super::remote::RemoteWorkspace;
+use super::{Boundary, Delegation, Lease, Preparation, Purpose, Renewal, Scratch, Workspace};
+use crate::{Error, Event, Result};
 
 #[derive(Clone)]
 pub(crate) struct Workspaces {
@@ -24,11 +25,18 @@ pub(crate) struct Workspaces {
     pub(crate) reuses_passes: bool,
     pub(crate) boundary: Option<Boundary>,
     pub(crate) clock: Clock,
+    /// Set where agents and gates run on workers.
+    pub(crate) delegation: Option<Delegation>,
 }
 
 impl Workspaces {
     pub(crate) fn launcher(&self) -> Result<&Launcher> {
         self.launcher.as_ref().ok_or(Error::NoLauncher)
+    }
+
+    /// For what must happen on this machine: the user's hooks, a person's edits, generated files.
+    pub(crate) fn here(&self) -> Self {
+        Self { delegation: None, ..self.clone() }
     }
 
     pub(crate) fn ensure_not_cancelled(&self) -> Result<()> {
@@ -43,21 +51,22 @@ impl Workspaces {
     /// Like [`Self::for_reading`], and ready to build in if it can be made so.
     pub(crate) async fn for_reviewing(
         &self,
-        candidate: &Candidate,
+        base: CommitId,
+        commit: CommitId,
     ) -> Result<Box<dyn Workspace + '_>> {
-        if self.preparation.is_empty() {
-            return self.for_reading(candidate.commit);
+        if self.preparation.is_empty() || self.delegation.is_some() {
+            return self.for_reading(commit);
         }
         // As in the author's worktree, so that it can have a copy of what was made there.
-        let mut lease = self.scratch.lease(Purpose::Reading, candidate.base)?;
+        let mut lease = self.scratch.lease(Purpose::Reading, base)?;
         let mut prepared = self.renew(&mut lease, Renewal::ForSettings).await;
-        lease.checkout().discard_and_detach(candidate.commit)?;
+        lease.checkout().discard_and_detach(commit)?;
         if prepared.is_ok() {
             prepared = self.renew(&mut lease, Renewal::ForFiles).await;
         }
         if let Err(error) = prepared {
             self.ensure_not_cancelled()?;
-            lease.checkout().discard_and_detach(candidate.commit)?;
+            lease.checkout().discard_and_detach(commit)?;
             self.observer
                 .emit(Event::Warning(format!("the reviewer's checkout is not set up: {error}")));
         }
@@ -67,6 +76,11 @@ impl Workspaces {
     /// A throwaway checkout of `commit` that is ready to build in.
     pub(crate) async fn for_building(&self, commit: CommitId) -> Result<Box<dyn Workspace + '_>> {
         Ok(self.leased(self.prepared_lease(Purpose::Building, commit).await?))
+    }
+
+    /// Like [`Self::for_building`], and prepared on this machine even where steps run on workers.
+    pub(crate) async fn for_a_person(&self, commit: CommitId) -> Result<Box<dyn Workspace + '_>> {
+        Ok(self.leased(self.here().prepared_lease(Purpose::Building, commit).await?))
     }
 
     /// Like [`Self::for_building`], in a checkout that is never given to an agent.
@@ -86,7 +100,7 @@ impl Workspaces {
 
     /// A checkout that is someone's own, as it stands.
     pub(crate) fn existing(&self, checkout: &Checkout) -> Box<dyn Workspace + '_> {
-        self.local(checkout.clone(), None, Purpose::Building)
+        self.around(checkout.clone(), None, Purpose::Building)
     }
 
     /// Prepares `checkout` unless it is ready, and says whether it had to.
@@ -96,7 +110,8 @@ impl Workspaces {
         purpose: Purpose,
         renewal: Renewal,
     ) -> Result<bool> {
-        if !self.preparation.is_due(checkout, renewal)? {
+        // A worker prepares its own.
+        if self.delegation.is_some() || !self.preparation.is_due(checkout, renewal)? {
             return Ok(false);
         }
         let is_users = |boundary: &Boundary| {
@@ -105,7 +120,7 @@ impl Workspaces {
         };
         let must_be_new = purpose == Purpose::Gating && self.fresh_for_gates;
         let site = Site {
-            workspace: &*self.local(checkout.clone(), None, purpose),
+            workspace: &*self.around(checkout.clone(), None, purpose),
             checkout,
             products: (!must_be_new).then(|| self.scratch.products()),
             is_users: self.preparation.command.is_some()
@@ -137,16 +152,16 @@ impl Workspaces {
 
     fn leased(&self, lease: Lease) -> Box<dyn Workspace + '_> {
         let purpose = lease.purpose();
-        self.local(lease.checkout().clone(), Some(lease), purpose)
+        self.around(lease.checkout().clone(), Some(lease), purpose)
     }
 
-    fn local(
+    fn around(
         &self,
         checkout: Checkout,
         lease: Option<Lease>,
         purpose: Purpose,
     ) -> Box<dyn Workspace + '_> {
-        Box::new(LocalWorkspace {
+        let local = LocalWorkspace {
             checkout,
             lease,
             launcher: self.launcher.as_ref(),
@@ -158,6 +173,9 @@ impl Workspaces {
             caches: self.scratch.caches_for(purpose),
             locks: self.scratch.locks(),
             clock: &self.clock,
-        })
+        };
+        let Some(delegation) = &self.delegation else { return Box::new(local) };
+        let set_up = self.preparation.command.as_ref();
+        Box::new(RemoteWorkspace { local, delegation, set_up, is_fresh: self.fresh_for_gates })
     }
 }

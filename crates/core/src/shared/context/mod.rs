@@ -11,6 +11,7 @@ use jiff::ZonedDateTime;
 use px_agents::{CancellationToken, Environment, Host, Observer};
 use px_git::Repo;
 use px_review::Check;
+use px_review::job::Workers;
 
 pub use self::event::{Event, EventKind, Level};
 pub use self::question::{Asker, Choice, Question};
@@ -42,6 +43,8 @@ pub struct Context {
     pub no_cache: bool,
     /// The caller's own checks, which every candidate of every workflow must pass too.
     pub checks: Vec<Arc<dyn Check>>,
+    /// Where agents and gates run, if not on this machine. See [`workers::connect`](crate::workers::connect).
+    pub workers: Option<Arc<dyn Workers>>,
     /// Other repositories of the same command, which no agent or gate may change.
     pub(crate) protected: Vec<PathBuf>,
     /// The settings files that have been warned about, each with its content.
@@ -60,6 +63,7 @@ impl Context {
             wait: false,
             no_cache: false,
             checks: Vec::new(),
+            workers: None,
             protected: Vec::new(),
             settings_read: Arc::default(),
         }

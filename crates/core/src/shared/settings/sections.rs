@@ -169,12 +169,21 @@ pub(crate) struct Verification {
     pub(crate) timeout_seconds: u64,
     /// Run the gates of a landing in a checkout that no implementer has touched.
     pub(crate) clean_checkout: bool,
+    /// Under `--on-workers`, the labels that a worker needs to run the gates.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) labels: Vec<String>,
 }
 
 impl Default for Verification {
     fn default() -> Self {
         let timeout_seconds = Gate::DEFAULT_SECONDS;
-        Self { command: None, default_area: None, timeout_seconds, clean_checkout: false }
+        Self {
+            command: None,
+            default_area: None,
+            timeout_seconds,
+            clean_checkout: false,
+            labels: Vec::new(),
+        }
     }
 }
 

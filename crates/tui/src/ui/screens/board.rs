@@ -239,6 +239,10 @@ fn row(card: &Card, width: usize, now: jiff::Timestamp) -> Vec<Span<'static>> {
             12,
             look::PLAIN,
         ),
+        look::span(
+            card.worker.as_ref().map(|it| format!("on {it}: ")).unwrap_or_default(),
+            look::ACCENT,
+        ),
         look::span(title, look::PLAIN),
     ]
 }
