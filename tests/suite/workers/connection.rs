@@ -92,3 +92,24 @@ fn no_step_sees_the_api_key() {
     assert_lands(&team, start(&team));
     assert_eq!(team.read("seen"), "none\n");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_api_key_of_a_file_reaches_the_server_as_a_bearer_token() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let server = listener.local_addr().unwrap().to_string();
+    let world = World::temporary();
+    world.state.write("key.txt", "\u{feff}dummy\r\n");
+    world.edit_agents(|agents| {
+        agents["workers"] = json!({"server": server, "exchange": "/srv/x.git", "apiKeyFile": "key.txt"});
+    });
+    let mut px = world.command(crate::support::PX).arg("workers").spawn().unwrap();
+
+    let first_call = async {
+        let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+        connection.accept().await.unwrap().unwrap().0
+    };
+    let request = tokio::time::timeout(std::time::Duration::from_secs(60), first_call).await;
+    px.kill().unwrap();
+    px.wait().unwrap();
+    assert_eq!(request.unwrap().headers()["authorization"], "Bearer dummy");
+}
