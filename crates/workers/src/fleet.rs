@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use crate::attempt::lock;
 use crate::blocking::blocking;
 use crate::card::VERSION;
+use crate::clearing::Clearing;
 use crate::connection::Endpoint;
 use crate::delivery::{Delivered, deliver};
 use crate::journal::Entry;
@@ -33,6 +34,7 @@ pub struct Fleet {
     roster: watch::Receiver<Roster>,
     /// The repositories whose abandoned orders this process has cleared away.
     swept: Mutex<HashSet<PathBuf>>,
+    clearing: Clearing,
 }
 
 impl std::fmt::Debug for Fleet {
@@ -50,7 +52,14 @@ impl Fleet {
         let first = Roster::default().refreshed(&client, &endpoint, clock.now().timestamp()).await;
         let (sender, roster) = watch::channel(first.map_err(|status| endpoint.failure(&status))?);
         tokio::spawn(keep_track(sender, client.clone(), endpoint.clone(), clock.clone()));
-        Ok(Self { client, endpoint, clock, roster, swept: Mutex::default() })
+        Ok(Self {
+            client,
+            endpoint,
+            clock,
+            roster,
+            swept: Mutex::default(),
+            clearing: Clearing::default(),
+        })
     }
 
     /// The workers that are there.
@@ -132,7 +141,7 @@ impl Fleet {
                         })
                     }
                 };
-                clear(refs, entry).await;
+                self.clearing.start(refs, entry);
                 return finished;
             }
             Ending::Stranded => Ok(None),
@@ -146,7 +155,7 @@ impl Fleet {
         {
             take(&request, &sent, &got)?;
         }
-        clear(refs, entry).await;
+        self.clearing.start(refs, entry);
         unfinished
     }
 
@@ -159,7 +168,7 @@ impl Fleet {
         let Some(order) = entry.order else { return };
         let refs = StepRefs::new(repo, &self.endpoint.exchange, order);
         submission::terminate(&self.client, &refs).await;
-        clear(refs, entry).await;
+        self.clearing.start(refs, entry);
     }
 
     async fn sweep(&self, repo: &Repo) {
@@ -187,16 +196,6 @@ fn take(request: &Request<'_>, sent: &CheckoutState, got: &CheckoutState) -> Res
             None
         }
     })
-}
-
-async fn clear(refs: StepRefs, mut entry: Entry) {
-    entry.end();
-    match blocking(move || refs.clear()).await {
-        Ok(()) => entry.forget(),
-        Err(error) => {
-            tracing::warn!(%error, "a step's refs stay on the exchange until the next run")
-        }
-    }
 }
 
 async fn keep_track(

@@ -15,6 +15,7 @@ mod activity;
 mod attempt;
 mod blocking;
 mod card;
+mod clearing;
 mod connection;
 mod delivery;
 mod error;
