@@ -33,13 +33,13 @@ struct Shared {
     /// When the refs were last packed before the repository was opened.
     packed_refs_at_open: Option<SystemTime>,
     gc_ran_at_open: bool,
-    packs: OnceLock<Packs>,
+    packs: Arc<OnceLock<Packs>>,
     git_dir: PathBuf,
     common_dir: PathBuf,
     work_dir: Option<PathBuf>,
     /// Whether that is a checkout in which agents work.
     is_untrusted: bool,
-    config: OnceLock<Vec<(String, String)>>,
+    config: Arc<OnceLock<Vec<(String, String)>>>,
     identity: OnceLock<Identity>,
     /// Where new objects go, if they are not to be kept.
     sink: Option<TempDir>,
@@ -97,13 +97,16 @@ impl Repo {
     }
 
     fn at(git: Git, git_dir: PathBuf, common_dir: PathBuf, work: Option<PathBuf>) -> Result<Self> {
-        Self::writing_to(None, git, git_dir, common_dir, work)
+        Ok(Self(Arc::new(Self::writing_to(None, git, git_dir, common_dir, work)?)))
     }
 
     /// The same repository, for trials: the objects that are written through it go to a temporary
     /// folder, and end with it. No ref may come to name one of them.
     pub fn for_trials(&self) -> Result<Self> {
-        let Shared { git, git_dir, common_dir, work_dir, .. } = &*self.0;
+        let Shared { git, git_dir, common_dir, work_dir, packs, config, .. } = &*self.0;
+        if self.0.sink.is_some() {
+            return Ok(self.clone());
+        }
         let make = || {
             let sink = tempfile::tempdir()?;
             std::fs::create_dir(sink.path().join("info"))?;
@@ -112,7 +115,14 @@ impl Repo {
         };
         let sink = make().map_err(Error::io("the temporary folder"))?;
         let git = git.clone().with("GIT_OBJECT_DIRECTORY", sink.path());
-        Self::writing_to(Some(sink), git, git_dir.clone(), common_dir.clone(), work_dir.clone())
+        let fresh = Self::writing_to(
+            Some(sink),
+            git,
+            git_dir.clone(),
+            common_dir.clone(),
+            work_dir.clone(),
+        )?;
+        Ok(Self(Arc::new(Shared { packs: packs.clone(), config: config.clone(), ..fresh })))
     }
 
     fn writing_to(
@@ -121,25 +131,25 @@ impl Repo {
         git_dir: PathBuf,
         common_dir: PathBuf,
         work: Option<PathBuf>,
-    ) -> Result<Self> {
+    ) -> Result<Shared> {
         let shared = open_store(&git_dir, sink.as_ref())?;
         let store = Store { shared, idle: Vec::new(), generation: 0 };
-        Ok(Self(Arc::new(Shared {
+        Ok(Shared {
             reftable: Reftable::of(&git, &common_dir),
             git,
             version: OnceLock::new(),
             store: Mutex::new(store),
             packed_refs_at_open: packed_refs_time(&common_dir),
             gc_ran_at_open: common_dir.join("gc.pid").exists(),
-            packs: OnceLock::new(),
+            packs: Arc::default(),
             is_untrusted: layout::is_untrusted(&git_dir),
             git_dir,
             common_dir,
             work_dir: work,
-            config: OnceLock::new(),
+            config: Arc::default(),
             identity: OnceLock::new(),
             sink,
-        })))
+        })
     }
 
     /// The git folder that all worktrees share.

@@ -114,3 +114,13 @@ fn a_change_that_the_target_took_and_undid_is_not_present() {
         assert_eq!(verdicts(&world), ["reverted"], "{undo}");
     }
 }
+
+#[test]
+fn a_comparison_that_needs_git_s_merge_stores_nothing() {
+    let world = forked();
+    world.sh("git rm -q f; git commit -qm Remove; git checkout -q target; git rm -q f");
+    world.commit("Larger", &[("other", "text")]);
+    let before = world.git("count-objects");
+    assert_eq!(verdicts(&world), ["empty-pick in Larger"]);
+    assert_eq!(world.git("count-objects"), before);
+}
