@@ -36,6 +36,7 @@ async fn a_merge_is_carried_with_its_own_changes_and_without_its_base_once() {
             })
             .await;
             assert_eq!([summary.applied.to_string(), summary.failed.to_string()], [applied, "0"]);
+            assert_eq!(summary.merges, 0, "no merge was left out");
             assert_eq!(files(&world), "one own two");
             assert_eq!(world.git(&format!("rev-list --count release..{WORK}")), commits);
         }

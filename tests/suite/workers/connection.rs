@@ -100,12 +100,14 @@ async fn the_api_key_of_a_file_reaches_the_server_as_a_bearer_token() {
     let world = World::temporary();
     world.state.write("key.txt", "\u{feff}dummy\r\n");
     world.edit_agents(|agents| {
-        agents["workers"] = json!({"server": server, "exchange": "/srv/x.git", "apiKeyFile": "key.txt"});
+        agents["workers"] =
+            json!({"server": server, "exchange": "/srv/x.git", "apiKeyFile": "key.txt"});
     });
     let mut px = world.command(crate::support::PX).arg("workers").spawn().unwrap();
 
     let first_call = async {
-        let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+        let mut connection =
+            h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
         connection.accept().await.unwrap().unwrap().0
     };
     let request = tokio::time::timeout(std::time::Duration::from_secs(60), first_call).await;

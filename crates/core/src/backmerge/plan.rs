@@ -75,6 +75,8 @@ impl Plan {
         let included = options.include.iter().map(|revision| repo.resolve(revision));
         let included: HashSet<_> = included.collect::<Result<_, _>>()?;
         memory.commits.retain(|commit, _| !included.contains(commit));
+        // A run of named commits leaves no merge out: one that is named is carried.
+        let merges = if options.names_commits() { 0 } else { comparison.merges };
         let mut plan = Planned {
             context: context.clone(),
             target_name: target_name::short(&repo, &target_ref)?,
@@ -95,7 +97,7 @@ impl Plan {
             steering: None,
             memory,
             verdicts: verdicts.unwrap_or_default(),
-            merges: comparison.merges,
+            merges,
             trials: Arc::default(),
         };
         if plan.subject_template().is_some_and(|it| !it.contains("{subject}") || it.contains('\n'))
