@@ -123,6 +123,14 @@ impl Team {
         listed["workers"].as_array().cloned().unwrap_or_default()
     }
 
+    /// The process ids of the server, and of the workers.
+    pub fn process_ids(&self) -> [Vec<u32>; 2] {
+        [
+            self.server.iter().map(Child::id).collect(),
+            self.workers.values().map(Child::id).collect(),
+        ]
+    }
+
     /// Sends a signal to a worker.
     pub fn signal(&self, name: &str, signal: Signal) {
         kill_process(Pid::from_child(&self.workers[name]), signal).unwrap();
