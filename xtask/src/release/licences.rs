@@ -22,6 +22,18 @@ const ACCEPTED: [&str; 12] = [
     "Zlib",
 ];
 
+/// These name no licence, only a file. It is the MIT licence.
+const WITH_A_LICENCE_FILE: [&str; 8] = [
+    "temporalio-client",
+    "temporalio-common",
+    "temporalio-common-wasm",
+    "temporalio-macros",
+    "temporalio-protos",
+    "temporalio-sdk",
+    "temporalio-sdk-core",
+    "temporalio-workflow",
+];
+
 pub(super) fn ensure_accepted(release: &Release) -> Result<()> {
     let mut tree = release.cargo("tree");
     tree.args(["--edges=normal,build", "--all-features", "--prefix=none", "--format={p}|{l}|"]);
@@ -31,7 +43,9 @@ pub(super) fn ensure_accepted(release: &Release) -> Result<()> {
         let mut fields = line.split('|');
         let package = fields.next().unwrap_or_default();
         let licence = fields.next().unwrap_or_default();
-        ensure!(is_accepted(licence), "{package} has the licence `{licence}`");
+        let name = package.split(' ').next().unwrap_or_default();
+        let is_known = licence.is_empty() && WITH_A_LICENCE_FILE.contains(&name);
+        ensure!(is_known || is_accepted(licence), "{package} has the licence `{licence}`");
     }
     Ok(())
 }
