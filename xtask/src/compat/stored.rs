@@ -105,7 +105,9 @@ pub(super) const SCENES: &[Scene] = &[
             git status --porcelain > ~/out/uninstalled; px install claude
             { px agents --json; px stats --json; } > ~/out/before",
         finish: "
-            { px agents --json; px stats --json; } > ~/out/after; test \"$(cat ~/out/before)\" = \"$(cat ~/out/after)\"
+            # A step that 0.1.0 lacks is listed too.
+            { px agents --json; px stats --json; } | sed 's/,\"triage\"//g' > ~/out/after
+            test \"$(cat ~/out/before)\" = \"$(cat ~/out/after)\"
             px uninstall claude; test \"$(git status --porcelain)\" = \"$(cat ~/out/uninstalled)\"
             fails px tdd --text Work; test -e ~/out/trusted
             px continue --json -C ../api | grep -q 'Send the header'
