@@ -106,8 +106,8 @@ pub(super) const SCENES: &[Scene] = &[
             { px agents --json; px stats --json; } > ~/out/before",
         finish: "
             # A step that 0.1.0 lacks is listed too.
-            { px agents --json; px stats --json; } | sed 's/,\"triage\"//g' > ~/out/after
-            test \"$(cat ~/out/before)\" = \"$(cat ~/out/after)\"
+            old_steps() { sed 's/,\"triage\"//g' ~/out/$1; }
+            { px agents --json; px stats --json; } > ~/out/after; test \"$(old_steps before)\" = \"$(old_steps after)\"
             px uninstall claude; test \"$(git status --porcelain)\" = \"$(cat ~/out/uninstalled)\"
             fails px tdd --text Work; test -e ~/out/trusted
             px continue --json -C ../api | grep -q 'Send the header'
