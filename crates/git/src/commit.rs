@@ -196,8 +196,7 @@ impl Repo {
     }
 
     fn write_unsigned(&self, commit: &gix::objs::Commit) -> Result<CommitId> {
-        self.write_object(|gix| Ok(gix.write_object(commit).map_err(Error::storage)?.detach()))
-            .map(CommitId)
+        self.write_object(commit).map(CommitId)
     }
 
     fn write_signed(&self, commit: gix::objs::Commit) -> Result<CommitId> {

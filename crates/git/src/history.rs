@@ -1,7 +1,6 @@
 //! Revisions, merge bases and ranges.
 
-use std::collections::HashMap;
-
+use crate::span::Span;
 use crate::{BranchName, Commit, CommitId, Error, Repo, Result};
 
 impl Repo {
@@ -73,36 +72,26 @@ impl Repo {
 
     /// How many commits `tip` has that `base` lacks, and how many it lacks.
     pub fn ahead_behind(&self, tip: CommitId, base: CommitId) -> Result<(usize, usize)> {
-        Ok((self.walk(&[base], tip)?.len(), self.walk(&[tip], base)?.len()))
+        Ok((self.span(&[base], tip)?.len(), self.span(&[tip], base)?.len()))
     }
 
     /// The commits of `tip` that none of `hidden` has. Parents come before their children, and
     /// the commits that a merge brought in stand together, just before it.
     pub fn range(&self, hidden: &[CommitId], tip: CommitId) -> Result<Vec<Commit>> {
-        let mut waiting = HashMap::new();
-        for id in self.walk(hidden, tip)? {
-            waiting.insert(id, self.commit(id)?);
-        }
-        Ok(parents_first(waiting, tip))
+        self.commits(self.span(hidden, tip)?.in_order())
     }
 
-    fn walk(&self, hidden: &[CommitId], tip: CommitId) -> Result<Vec<CommitId>> {
+    pub(crate) fn commits(&self, ids: impl IntoIterator<Item = CommitId>) -> Result<Vec<Commit>> {
+        ids.into_iter().map(|id| self.commit(id)).collect()
+    }
+
+    pub(crate) fn span(&self, hidden: &[CommitId], tip: CommitId) -> Result<Span> {
         let gix = self.gix();
         let walk = gix.rev_walk([tip.0]).with_hidden(hidden.iter().map(|id| id.0)).all();
-        walk.map_err(|error| self.explain_missing(error))?
-            .map(|step| step.map(|info| CommitId(info.id)).map_err(|e| self.explain_missing(e)))
-            .collect()
+        let parents = walk.map_err(|error| self.explain_missing(error))?.map(|step| {
+            let step = step.map_err(|error| self.explain_missing(error))?;
+            Ok((CommitId(step.id), step.parent_ids.into_iter().map(CommitId).collect()))
+        });
+        Ok(Span { tip, parents: parents.collect::<Result<_>>()? })
     }
-}
-
-fn parents_first(mut waiting: HashMap<CommitId, Commit>, tip: CommitId) -> Vec<Commit> {
-    let mut ordered = Vec::with_capacity(waiting.len());
-    let mut path: Vec<Commit> = waiting.remove(&tip).into_iter().collect();
-    while let Some(commit) = path.last() {
-        match commit.parents.iter().find_map(|parent| waiting.remove(parent)) {
-            Some(parent) => path.push(parent),
-            None => ordered.extend(path.pop()),
-        }
-    }
-    ordered
 }

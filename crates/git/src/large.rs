@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gix::bstr::ByteSlice;
 
+use crate::cache::Bytes;
 use crate::{Change, Entry, FileKind, Repo, RepoPath, Result, TreeId};
 
 /// A file with more bytes than this is large.
@@ -19,10 +20,16 @@ impl Repo {
 
     /// Like [`Self::content`]. A large file reads as a short binary one that holds its id.
     pub fn bounded_content(&self, entry: Entry) -> Result<Vec<u8>> {
-        match self.small_packed(entry.id.0).filter(|_| entry.kind != FileKind::Submodule) {
-            Some(bytes) => Ok(Arc::unwrap_or_clone(bytes)),
-            None if self.is_large(entry) => Ok(format!("\0{}", entry.id).into_bytes()),
-            None => self.content(entry),
+        self.content_or_empty(Some(entry)).map(Arc::unwrap_or_clone)
+    }
+
+    /// Like [`Self::bounded_content`], with no copy made.
+    pub(crate) fn content_or_empty(&self, entry: Option<Entry>) -> Result<Bytes> {
+        let Some(entry) = entry else { return Ok(Bytes::default()) };
+        match self.at_hand(entry.id.0).filter(|_| entry.kind != FileKind::Submodule) {
+            Some(bytes) => Ok(bytes),
+            None if self.is_large(entry) => Ok(format!("\0{}", entry.id).into_bytes().into()),
+            None => self.content(entry).map(Arc::new),
         }
     }
 

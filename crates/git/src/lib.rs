@@ -18,6 +18,7 @@
 //! ```
 
 mod advance;
+mod cache;
 mod checkout;
 mod clean;
 mod commit;
@@ -36,6 +37,7 @@ mod lines;
 mod loan;
 mod locks;
 mod notes;
+mod objects;
 mod packs;
 mod parcel;
 mod parse;
@@ -51,10 +53,12 @@ mod related;
 mod relocation;
 mod remote;
 mod repo;
+mod span;
 mod status;
 mod submodules;
 mod three_way;
 mod tree;
+mod tree_edit;
 mod untrusted;
 mod worktree;
 

@@ -70,6 +70,22 @@ impl<'a> LineDiff<'a> {
     }
 }
 
+/// Two versions without the lines at either end that [`LineDiff`] would not look at, and how many
+/// of those came first. Most of a file is never split into lines this way.
+pub(crate) fn changed_part<'a>(old: &'a [u8], new: &'a [u8]) -> (usize, [&'a [u8]; 2]) {
+    const STEP: usize = 256;
+    let is_same = |(one, other): &(&[u8], &[u8])| one == other;
+    let start = old.chunks_exact(STEP).zip(new.chunks_exact(STEP)).take_while(is_same).count();
+    let start = old[..start * STEP].rfind_iter("\n").nth(MARGIN).map_or(0, |end| end + 1);
+    // What both start with must not count as what they end with too.
+    let same = old[start..].iter().zip(&new[start..]).take_while(|(a, b)| a == b).count();
+    let [old_rest, new_rest] = [old, new].map(|text| text[start + same..].rchunks_exact(STEP));
+    let end = old_rest.zip(new_rest).take_while(is_same).count() * STEP;
+    let end = old[old.len() - end..].find_iter("\n").nth(MARGIN).map_or(0, |at| end - at - 1);
+    let skipped = memchr::memchr_iter(b'\n', &old[..start]).count();
+    (skipped, [old, new].map(|text| &text[start..text.len() - end]))
+}
+
 /// Whether two stretches of lines overlap or lie side by side.
 pub(crate) fn touch(one: &Range<usize>, other: &Range<usize>) -> bool {
     one.start <= other.end && other.start <= one.end
@@ -82,7 +98,28 @@ pub(crate) fn is_binary(content: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #[test]
+        fn the_changed_part_has_the_same_hunks(
+            parts in [0..400_usize, 0..400].prop_flat_map(|sizes| sizes.map(repetitive_text)),
+            middles in ["[ab\n]{0,30}", "[ab\n]{0,30}"],
+        ) {
+            let [old, new] = middles.map(|middle| [&*parts[0], &middle, &parts[1]].concat());
+            let (skipped, [old_part, new_part]) = changed_part(old.as_bytes(), new.as_bytes());
+            let moved = |lines: Range<usize>| lines.start + skipped..lines.end + skipped;
+            let hunks = LineDiff::new(old_part, new_part).hunks.into_iter();
+            let hunks = hunks.map(|it| Hunk { before: moved(it.before), after: moved(it.after) });
+            prop_assert_eq!(Vec::from_iter(hunks), LineDiff::new(old.as_bytes(), new.as_bytes()).hunks);
+        }
+    }
+
+    fn repetitive_text(lines: usize) -> impl Strategy<Value = String> {
+        "[ab]{0,3}\n[ab]{0,3}".prop_map(move |line| line.repeat(lines))
+    }
 
     #[test]
     fn follows_lines_past_an_insertion_and_into_a_rewrite() {

@@ -3,53 +3,26 @@
 //! gix caches only the object that was asked for, and only for one thread. Comparing branches reads
 //! thousands of neighbouring versions, and would resolve each one's chain nearly from its root.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use gix::ObjectId;
 use gix::odb::pack::Bundle;
 use gix::odb::pack::data::Entry;
 use gix::odb::pack::data::entry::Header;
 
-/// The cache holds between one and two times this many bytes.
-const GENERATION_BYTES: usize = 24 << 20;
+use crate::cache::{Bytes, Cache};
+
+const GENERATION_BYTES: usize = 12 << 20;
 /// Larger objects, and longer chains than git writes, are left to gix.
 const MAX_OBJECT_BYTES: usize = 4 << 20;
 const MAX_DEPTH: usize = 4096;
 
-pub(crate) type Bytes = Arc<Vec<u8>>;
-
 /// The packs that existed when they were first needed.
 pub(crate) struct Packs {
     bundles: Vec<Bundle>,
-    cache: Mutex<Cache>,
-}
-
-/// By pack and offset. What a whole generation has not used is dropped.
-#[derive(Default)]
-struct Cache {
-    young: HashMap<(usize, u64), Bytes>,
-    old: HashMap<(usize, u64), Bytes>,
-    young_bytes: usize,
-}
-
-impl Cache {
-    fn get(&mut self, key: (usize, u64)) -> Option<Bytes> {
-        if let Some(bytes) = self.young.get(&key) {
-            return Some(Arc::clone(bytes));
-        }
-        self.old.remove(&key).inspect(|bytes| self.put(key, bytes))
-    }
-
-    fn put(&mut self, key: (usize, u64), bytes: &Bytes) {
-        self.young_bytes += bytes.len();
-        self.young.insert(key, Arc::clone(bytes));
-        if self.young_bytes > GENERATION_BYTES {
-            self.old = std::mem::take(&mut self.young);
-            self.young_bytes = 0;
-        }
-    }
+    /// By pack and offset.
+    cache: Cache<(usize, u64)>,
 }
 
 impl Packs {
@@ -68,7 +41,7 @@ impl Packs {
         let mut bundles: Vec<_> =
             indexes.filter_map(|index| Bundle::at(index, hash).ok()).collect();
         bundles.sort_by_key(|bundle| std::cmp::Reverse(bundle.index.num_objects()));
-        Self { bundles, cache: Mutex::default() }
+        Self { bundles, cache: Cache::new(GENERATION_BYTES) }
     }
 
     /// `None` leaves the object to gix, which also says what is wrong with a corrupt one.
@@ -76,10 +49,9 @@ impl Packs {
         let mut packs = self.bundles.iter().enumerate();
         let (pack, bundle, mut offset) =
             packs.find_map(|(pack, bundle)| Some((pack, bundle, offset_of(bundle, id)?)))?;
-        let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
         let mut deltas = Vec::new();
         let mut bytes = loop {
-            if let Some(bytes) = cache().get((pack, offset)) {
+            if let Some(bytes) = self.cache.get((pack, offset)) {
                 break bytes;
             }
             let entry = bundle.pack.entry(offset).ok().filter(|_| deltas.len() < MAX_DEPTH)?;
@@ -88,7 +60,7 @@ impl Packs {
                 Header::RefDelta { base_id } => offset_of(bundle, base_id)?,
                 _ => {
                     let bytes = Arc::new(inflate(bundle, &entry)?);
-                    cache().put((pack, offset), &bytes);
+                    self.cache.put((pack, offset), &bytes);
                     break bytes;
                 }
             };
@@ -96,7 +68,7 @@ impl Packs {
         };
         for (offset, delta) in deltas.iter().rev() {
             bytes = Arc::new(apply(&bytes, &inflate(bundle, delta)?)?);
-            cache().put((pack, *offset), &bytes);
+            self.cache.put((pack, *offset), &bytes);
         }
         Some(bytes)
     }

@@ -126,9 +126,7 @@ impl Repo {
             EntryKind::Blob,
             self.write_file(FileKind::Regular, note)?.id.0,
         ));
-        let tree = gix::objs::Tree { entries };
-        let tree =
-            self.write_object(|gix| Ok(gix.write_object(&tree).map_err(Error::storage)?.detach()))?;
+        let tree = self.write_object(&gix::objs::Tree { entries })?;
         let others = along.iter().filter(|commit| **commit != state.head);
         self.scaffold_on(TreeId(tree), std::iter::once(&state.head).chain(others).copied())
     }

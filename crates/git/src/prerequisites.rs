@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
+use crate::cache::Bytes;
 use crate::lines::{LineDiff, is_binary, touch};
 use crate::three_way::ThreeWay;
 use crate::{
@@ -131,7 +132,7 @@ impl<'a> Search<'a> {
         let repo = self.repo;
         let mut stored: Option<Entry> =
             repo.entry(self.onto, &PathRemap::apply(self.remaps, path))?;
-        let mut merged: Option<Vec<u8>> = None;
+        let mut merged: Option<Bytes> = None;
         for &(commit, change) in self.history[path].iter().filter(|(index, _)| set.contains(index))
         {
             if merged.is_none() && (stored == change.old || stored == change.new) {
@@ -150,7 +151,7 @@ impl<'a> Search<'a> {
             let theirs = repo.content_or_empty(change.new)?;
             let edits = ThreeWay::new(&base, &ours, &theirs);
             let lines: Vec<_> = edits.meetings().map(|[_, theirs]| theirs.place.clone()).collect();
-            merged = edits.merged().filter(|_| lines.is_empty());
+            merged = edits.merged().filter(|_| lines.is_empty()).map(Bytes::new);
             if merged.is_none() {
                 return Ok(Some(Failure { commit, change, lines: Some(lines) }));
             }

@@ -1,4 +1,4 @@
-//! Opening a repository, and reading its objects and settings.
+//! Opening a repository, and reading its settings.
 
 use std::ffi::OsString;
 use std::ops::Deref;
@@ -8,10 +8,10 @@ use std::time::SystemTime;
 
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
-use gix::objs::Find;
 use tempfile::TempDir;
 
-use crate::packs::{Bytes, Packs};
+use crate::cache::Cache;
+use crate::packs::Packs;
 use crate::program::{Call, Git, fields, path_from};
 use crate::reftable::Reftable;
 use crate::{Error, Result, layout};
@@ -19,7 +19,7 @@ use crate::{Error, Result, layout};
 /// Bytes of decoded objects, and of delta bases, that each handle keeps.
 const OBJECT_CACHE: usize = 16 << 20;
 const DELTA_CACHE: &str = "core.deltaBaseCacheLimit=16m";
-const WRITE_RETRIES: u32 = 3;
+const LOOSE_CACHE: usize = 1 << 20;
 
 /// A git repository. Clones are cheap, and can be used from several threads.
 #[derive(Clone)]
@@ -43,6 +43,7 @@ struct Shared {
     identity: OnceLock<Identity>,
     /// Where new objects go, if they are not to be kept.
     sink: Option<TempDir>,
+    trials: OnceLock<Repo>,
 }
 
 /// The user, as git would name them in a commit.
@@ -57,6 +58,14 @@ struct Store {
     idle: Vec<gix::Repository>,
     /// How often it was opened anew. A handle to an earlier view is not used again.
     generation: u64,
+    /// Loose objects that were just read or written. gix opens their file each time.
+    loose: Arc<Cache<ObjectId>>,
+}
+
+impl Store {
+    fn new(shared: gix::ThreadSafeRepository, generation: u64) -> Self {
+        Self { shared, idle: Vec::new(), generation, loose: Arc::new(Cache::new(LOOSE_CACHE)) }
+    }
 }
 
 impl std::fmt::Debug for Repo {
@@ -102,10 +111,10 @@ impl Repo {
 
     /// The same repository, for trials: the objects that are written through it go to a temporary
     /// folder, and end with it. No ref may come to name one of them.
-    pub fn for_trials(&self) -> Result<Self> {
+    pub fn for_trials(&self) -> Result<&Self> {
         let Shared { git, git_dir, common_dir, work_dir, packs, config, .. } = &*self.0;
-        if self.0.sink.is_some() {
-            return Ok(self.clone());
+        if let Some(trials) = self.0.trials.get().or(self.0.sink.is_some().then_some(self)) {
+            return Ok(trials);
         }
         let make = || {
             let sink = tempfile::tempdir()?;
@@ -122,7 +131,8 @@ impl Repo {
             common_dir.clone(),
             work_dir.clone(),
         )?;
-        Ok(Self(Arc::new(Shared { packs: packs.clone(), config: config.clone(), ..fresh })))
+        let trials = Shared { packs: packs.clone(), config: config.clone(), ..fresh };
+        Ok(self.0.trials.get_or_init(|| Self(Arc::new(trials))))
     }
 
     fn writing_to(
@@ -132,8 +142,7 @@ impl Repo {
         common_dir: PathBuf,
         work: Option<PathBuf>,
     ) -> Result<Shared> {
-        let shared = open_store(&git_dir, sink.as_ref())?;
-        let store = Store { shared, idle: Vec::new(), generation: 0 };
+        let store = Store::new(open_store(&git_dir, sink.as_ref())?, 0);
         Ok(Shared {
             reftable: Reftable::of(&git, &common_dir),
             git,
@@ -149,6 +158,7 @@ impl Repo {
             config: Arc::default(),
             identity: OnceLock::new(),
             sink,
+            trials: OnceLock::new(),
         })
     }
 
@@ -241,6 +251,10 @@ impl Repo {
         Handle { gix: Some(gix), generation: store.generation, repo: self }
     }
 
+    pub(crate) fn loose(&self) -> Arc<Cache<ObjectId>> {
+        Arc::clone(&self.store().loose)
+    }
+
     fn store(&self) -> MutexGuard<'_, Store> {
         self.0.store.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -249,7 +263,7 @@ impl Repo {
     pub fn reopen_objects(&self) {
         if let Ok(shared) = open_store(&self.0.git_dir, self.0.sink.as_ref()) {
             let mut store = self.store();
-            *store = Store { shared, idle: Vec::new(), generation: store.generation + 1 };
+            *store = Store::new(shared, store.generation + 1);
         }
     }
 
@@ -264,42 +278,12 @@ impl Repo {
         self.common_dir().join("gc.pid").exists()
     }
 
-    /// Writes an object. `git gc` removes empty folders, even one that was just made for it.
-    pub(crate) fn write_object(
-        &self,
-        write: impl Fn(&gix::Repository) -> Result<ObjectId>,
-    ) -> Result<ObjectId> {
-        let gix = self.gix();
-        (0..WRITE_RETRIES).fold(write(&gix), |written, _| written.or_else(|_| write(&gix)))
-    }
-
-    /// The bytes of a tree or a blob.
-    pub(crate) fn tree_or_blob(&self, id: ObjectId) -> Result<Bytes> {
-        self.small_packed(id).map_or_else(|| self.object(id).map(Arc::new), Ok)
-    }
-
-    /// The bytes of a tree or a blob, if it is packed and of an ordinary size.
-    pub(crate) fn small_packed(&self, id: ObjectId) -> Option<Bytes> {
-        let packs = self.0.packs.get_or_init(|| {
+    pub(crate) fn packs(&self) -> &Packs {
+        self.0.packs.get_or_init(|| {
             let store = Arc::clone(&self.store().shared.objects);
             let alternates = store.alternate_db_paths().unwrap_or_default();
-            Packs::open(alternates.into_iter().chain([store.path().to_owned()]), id.kind())
-        });
-        packs.read(id)
-    }
-
-    /// The bytes of any object.
-    pub(crate) fn object(&self, id: ObjectId) -> Result<Vec<u8>> {
-        let mut buffer = Vec::new();
-        if id.is_empty_tree() || id.is_empty_blob() {
-            return Ok(buffer);
-        }
-        let gix = self.gix();
-        let found = gix.objects.try_find(&id, &mut buffer).map_err(Error::storage)?;
-        let length =
-            found.ok_or_else(|| self.explain_missing(format!("no object {id}")))?.data.len();
-        buffer.truncate(length);
-        Ok(buffer)
+            Packs::open(alternates.into_iter().chain([store.path().into()]), store.object_hash())
+        })
     }
 
     /// Names the kind of clone that explains why an object could not be read.

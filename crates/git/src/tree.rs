@@ -1,8 +1,7 @@
-//! Reading, comparing and editing trees.
+//! Reading and comparing trees.
 
 use std::cmp::Ordering;
 
-use gix::ObjectId;
 use gix::bstr::{BString, ByteSlice};
 use gix::objs::TreeRefIter;
 use gix::objs::tree::{EntryKind, EntryRef};
@@ -34,7 +33,7 @@ impl FileKind {
         }
     }
 
-    fn to_gix(self) -> EntryKind {
+    pub(crate) fn to_gix(self) -> EntryKind {
         match self {
             Self::Regular => EntryKind::Blob,
             Self::Executable => EntryKind::BlobExecutable,
@@ -153,10 +152,6 @@ impl Repo {
         }
     }
 
-    pub(crate) fn content_or_empty(&self, entry: Option<Entry>) -> Result<Vec<u8>> {
-        entry.map_or(Ok(Vec::new()), |entry| self.bounded_content(entry))
-    }
-
     /// The content of the regular file at `path`. Links are not followed.
     pub fn read_file(&self, tree: TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         let file = self.entry(tree, path)?.filter(|entry| entry.kind.is_file());
@@ -236,36 +231,7 @@ impl Repo {
 
     /// Stores `content` as a file of the given kind.
     pub fn write_file(&self, kind: FileKind, content: &[u8]) -> Result<Entry> {
-        let id =
-            self.write_object(|gix| Ok(gix.write_blob(content).map_err(Error::storage)?.detach()))?;
-        Ok(Entry { kind, id: BlobId(id) })
-    }
-
-    /// `tree` with each path set to an entry, or removed.
-    pub fn edit_tree(&self, tree: TreeId, edits: &[(RepoPath, Option<Entry>)]) -> Result<TreeId> {
-        if edits.is_empty() {
-            return Ok(tree);
-        }
-        self.write_object(|gix| self.write_edited(gix, tree, edits)).map(TreeId)
-    }
-
-    fn write_edited(
-        &self,
-        gix: &gix::Repository,
-        tree: TreeId,
-        edits: &[(RepoPath, Option<Entry>)],
-    ) -> Result<ObjectId> {
-        let mut editor = gix.edit_tree(tree.0).map_err(Error::storage)?;
-        // Removals go first, so that a folder can take the place of a file.
-        for (path, _) in edits.iter().filter(|(_, entry)| entry.is_none()) {
-            editor.remove(path.0.as_bstr()).map_err(Error::storage)?;
-        }
-        for (path, entry) in edits.iter().filter_map(|(path, entry)| Some((path, (*entry)?))) {
-            editor
-                .upsert(path.0.as_bstr(), entry.kind.to_gix(), entry.id.0)
-                .map_err(|error| self.explain_missing(error))?;
-        }
-        Ok(editor.write().map_err(|error| self.explain_missing(error))?.detach())
+        Ok(Entry { kind, id: BlobId(self.write_bytes(gix::objs::Kind::Blob, content)?) })
     }
 }
 

@@ -3,3 +3,4 @@ mod packs;
 mod picks;
 mod presence;
 mod refs;
+mod trees;

@@ -124,3 +124,26 @@ fn a_comparison_that_needs_git_s_merge_stores_nothing() {
     assert_eq!(verdicts(&world), ["empty-pick in Larger"]);
     assert_eq!(world.git("count-objects"), before);
 }
+
+#[test]
+fn a_copy_is_found_among_merges_in_both_directions_whether_one_commit_is_asked_about_or_all() {
+    let world = forked();
+    world.git("branch topic");
+    world.commit("Shared", &[("shared", "")]);
+    world.sh("git checkout -q target; git merge -q --no-ff -m Down main; git checkout -q topic");
+    world.commit("Fix", &[("f", &lines(&[(10, "fixed")]))]);
+    world.sh("git checkout -q target; git cherry-pick topic; git checkout -q main");
+    world.git("merge -q --no-ff -m Topic topic");
+    world.commit("Feature", &[("g", "new")]);
+    assert_eq!(verdicts(&world), ["patch-id in Fix", "missing"]);
+
+    let repo = world.open();
+    let id = |name| repo.resolve(name).unwrap();
+    for (name, is_present) in [("topic", true), ("main", false)] {
+        let mut options = CompareOptions::default();
+        options.only = vec![id(name)];
+        let found = repo.compare(id("main"), id("target"), &options).unwrap();
+        let asked = found.commits.iter().find(|it| it.commit.id == id(name)).unwrap();
+        assert_eq!((asked.presence.is_present(), found.merges), (is_present, 1));
+    }
+}

@@ -204,7 +204,7 @@ impl Carrier<'_> {
         if !setup.mends_conflicts
             && plan.repo.glance(&source.changes, onto, &setup.remaps)? != Glance::Clean
         {
-            let tried = plan.trials()?.pick(&source.commit, onto, &setup.remaps)?;
+            let tried = plan.repo.for_trials()?.pick(&source.commit, onto, &setup.remaps)?;
             if let Pick::Conflict(_) = tried {
                 return Ok(tried);
             }
@@ -248,7 +248,8 @@ impl Carrier<'_> {
         let mut related = Vec::new();
         if let Pick::Conflict(conflict) = &pick {
             decided.conflicts = conflict.paths();
-            decided.prerequisites = plan.prerequisites(plan.trials()?, index, tip_tree, carried)?;
+            decided.prerequisites =
+                plan.prerequisites(plan.repo.for_trials()?, index, tip_tree, carried)?;
             if setup.has_agents {
                 related = repo.prerequisites(
                     &source.commit,

@@ -98,7 +98,6 @@ impl Plan {
             memory,
             verdicts: verdicts.unwrap_or_default(),
             merges,
-            trials: Arc::default(),
         };
         if plan.subject_template().is_some_and(|it| !it.contains("{subject}") || it.contains('\n'))
         {

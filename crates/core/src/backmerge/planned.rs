@@ -1,7 +1,7 @@
 //! What a plan holds, for the modules that carry it out.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use px_git::{BranchName, CommitId, Repo, SourceCommit, TreeId};
 
@@ -37,7 +37,6 @@ pub(super) struct Planned {
     /// What triage has said under this run's policy.
     pub(super) verdicts: Verdicts,
     pub(super) merges: usize,
-    pub(super) trials: Arc<OnceLock<Repo>>,
 }
 
 impl Planned {
@@ -72,15 +71,6 @@ impl Planned {
 
     pub(super) fn subject_template(&self) -> Option<&str> {
         self.options.subject.as_deref().or(self.config.subject_template.as_deref())
-    }
-
-    /// The repository, for picks that nothing is to come of.
-    pub(super) fn trials(&self) -> Result<&Repo> {
-        if let Some(trials) = self.trials.get() {
-            return Ok(trials);
-        }
-        let trials = self.repo.for_trials()?;
-        Ok(self.trials.get_or_init(|| trials))
     }
 
     /// The commits before `index` that the target lacks, apart from those `carried`.

@@ -25,11 +25,11 @@ pub(super) fn choose(
     let mut wanted = Vec::new();
     for revision in &options.commits {
         let commit = repo.resolve(revision)?;
-        wanted.push(
-            repo.is_ancestor(commit, ends.source)?
-                .then_some(commit)
-                .ok_or_else(|| elsewhere(commit))?,
-        );
+        let is_in_range = commits.iter().any(|known| known.commit.id == commit);
+        if !is_in_range && !repo.is_ancestor(commit, ends.source)? {
+            return Err(elsewhere(commit).into());
+        }
+        wanted.push(commit);
     }
     for &number in &options.pull_requests {
         let unknown = || BackmergeError::UnknownPull { number, source_ref: source_ref.into() };

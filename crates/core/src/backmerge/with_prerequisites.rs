@@ -22,7 +22,7 @@ pub(super) fn add(plan: &mut Planned) -> Result<()> {
 
 /// The prerequisites of the first commit that has some, and that is not yet among those `asked`.
 fn next_need(plan: &Planned, asked: &mut HashSet<usize>) -> Result<Option<Vec<usize>>> {
-    let trials = plan.trials()?;
+    let trials = plan.repo.for_trials()?;
     let remaps = plan.config.remaps();
     let mut tree = trials.tree_of(plan.start)?;
     // What the user has skipped stays out, as if it had been dealt with.

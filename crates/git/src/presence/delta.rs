@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use crate::lines::{LineDiff, is_binary};
+use crate::lines::{LineDiff, changed_part, is_binary};
 use crate::patch::position_free_patch;
 use crate::pick::remapped;
 use crate::{Change, Commit, PathRemap, Repo, RepoPath, Result};
@@ -96,7 +96,9 @@ impl FileDelta {
     fn read(repo: &Repo, change: &Change) -> Result<Self> {
         let old = repo.content_or_empty(change.old)?;
         let new = repo.content_or_empty(change.new)?;
-        let text = (!is_binary(&old) && !is_binary(&new)).then(|| LineDiff::new(&old, &new));
+        let is_text = !is_binary(&old) && !is_binary(&new);
+        let (skipped, [old, new]) = changed_part(&old, &new);
+        let text = is_text.then(|| LineDiff::new(old, new));
         let patch = hash(position_free_patch(change, text.as_ref()));
         let mut file = Self {
             patch,
@@ -116,7 +118,7 @@ impl FileDelta {
         if let Some(diff) = text {
             let mut changed = Vec::new();
             for hunk in &diff.hunks {
-                file.places.push(hunk.before.clone());
+                file.places.push(skipped + hunk.before.start..skipped + hunk.before.end);
                 changed.extend(diff.old[hunk.before.clone()].iter().map(|line| (false, *line)));
                 changed.extend(diff.new[hunk.after.clone()].iter().map(|line| (true, *line)));
             }

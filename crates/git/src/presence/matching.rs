@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::delta::Delta;
 use super::{Evidence, Sides, message};
 use crate::lines::{LineDiff, touch};
-use crate::{Commit, Repo, Result};
+use crate::{Commit, CommitId, Repo, Result};
 
 /// How far into rewritten text a hunk may lie and still be at the same place.
 const NEAR: usize = 3;
@@ -52,13 +52,13 @@ pub(super) fn find(sides: &Sides<'_>) -> Result<Vec<Match>> {
 }
 
 fn by_trailer(sides: &Sides<'_>) -> Result<Vec<Match>> {
-    let sorted = |commits: &mut dyn Iterator<Item = &Commit>| {
-        let mut ids: Vec<_> = commits.enumerate().map(|(index, c)| (c.id, index)).collect();
+    let sorted = |commits: &mut dyn Iterator<Item = CommitId>| {
+        let mut ids: Vec<_> = commits.zip(0..).collect();
         ids.sort();
         ids
     };
-    let sources = sorted(&mut sides.source.iter().map(|delta| delta.commit));
-    let targets = sorted(&mut sides.target.iter().map(|delta| delta.commit));
+    let sources = sorted(&mut sides.source.iter().map(|delta| delta.commit.id));
+    let targets = sorted(&mut sides.target.iter().map(|delta| delta.commit.id));
     let merges = sorted(&mut sides.source_merges.iter().copied());
     let positions: HashMap<_, _> = sources.iter().copied().collect();
 
@@ -67,8 +67,8 @@ fn by_trailer(sides: &Sides<'_>) -> Result<Vec<Match>> {
         for named in message::picked_from(delta.commit) {
             pairs.extend(named.find(&sources).map(|source| (source, target)));
             if let Some(merge) = named.find(&merges).map(|index| sides.source_merges[index]) {
-                let merged = sides.repo.range(&merge.parents[..1], merge.id)?;
-                let merged = merged.iter().filter_map(|commit| positions.get(&commit.id));
+                let merged = sides.repo.span(&sides.repo.commit(merge)?.parents[..1], merge)?;
+                let merged = merged.in_order().into_iter().filter_map(|id| positions.get(&id));
                 pairs.extend(merged.map(|source| (*source, target)));
             }
         }

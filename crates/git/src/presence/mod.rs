@@ -84,34 +84,31 @@ impl Repo {
         options: &CompareOptions,
     ) -> Result<Comparison> {
         let targets: Vec<_> = options.also_target.into_iter().chain([target]).collect();
-        let (source_commits, target_commits) = rayon::join(
-            || self.range(&targets, source),
-            || {
-                let mut commits = Vec::new();
-                for (index, tip) in targets.iter().enumerate() {
-                    commits.extend(self.range(&[&targets[..index], &[source]].concat(), *tip)?);
-                }
-                Ok(commits)
-            },
-        );
-        let target_commits: Vec<_> = target_commits?;
-        let source_commits = source_commits?;
+        let span = self.span(&targets, source)?;
         // Only a range that runs back to the start of its history can lack a merge base.
-        if self.is_shallow() || source_commits.iter().any(|commit| commit.parents.is_empty()) {
+        if self.is_shallow() || span.has_a_root() {
             self.merge_base(source, target)?;
         }
+        let (source_merges, all): (Vec<_>, Vec<_>) =
+            span.in_order().into_iter().partition(|id| span.is_merge(*id));
+        let is_narrow =
+            !options.only.is_empty() && !options.only.iter().any(|id| span.is_merge(*id));
+        let asked = all.iter().filter(|id| !is_narrow || options.only.contains(id));
+        let asked = self.commits(asked.copied())?;
 
-        let asked: Vec<_> =
-            source_commits.iter().filter(|it| options.only.contains(&it.id)).cloned().collect();
-        let is_narrow = !options.only.is_empty() && !asked.iter().any(Commit::is_merge);
+        // Hiding the source itself would walk all of it again.
+        let mut hidden = span.boundary();
+        let mut target_commits = Vec::new();
+        for tip in targets {
+            target_commits.extend(self.range(&hidden, tip)?);
+            hidden.push(tip);
+        }
+
+        let source_commits;
         let mut sides = Sides {
             repo: self,
-            source: Delta::all(
-                self,
-                if is_narrow { &asked } else { &source_commits },
-                &options.remaps,
-            )?,
-            source_merges: source_commits.iter().filter(|commit| commit.is_merge()).collect(),
+            source: Delta::all(self, &asked, &options.remaps)?,
+            source_merges,
             target: Delta::all(self, &target_commits, &[])?,
             touching: HashMap::new(),
         };
@@ -128,6 +125,7 @@ impl Repo {
             matches!(it, Presence::Missing | Presence::Present { evidence: Evidence::Trailer, .. })
         };
         if is_narrow && !presence.iter().all(is_sure) {
+            source_commits = self.commits(all)?;
             sides.source = Delta::all(self, &source_commits, &options.remaps)?;
             presence = judge(&sides, &tip)?;
         }

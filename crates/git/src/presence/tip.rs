@@ -1,7 +1,7 @@
 //! Whether a pick onto the target changes nothing. Most that would are ruled out by their lines.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::delta::{Delta, hash};
 use crate::lines::is_binary;
@@ -14,13 +14,11 @@ pub(super) struct Tip<'a> {
     tree: TreeId,
     remaps: &'a [PathRemap],
     lines: Mutex<HashMap<RepoPath, Lines>>,
-    /// Where picks are tried, so that a comparison stores nothing.
-    trials: OnceLock<Repo>,
 }
 
 impl<'a> Tip<'a> {
     pub(super) fn new(repo: &'a Repo, tree: TreeId, remaps: &'a [PathRemap]) -> Self {
-        Self { repo, tree, remaps, lines: Mutex::default(), trials: OnceLock::new() }
+        Self { repo, tree, remaps, lines: Mutex::default() }
     }
 
     /// Whether file `index` of the target lacks a line that `delta` adds, or still has one that
@@ -47,9 +45,8 @@ impl<'a> Tip<'a> {
                 return Ok(false);
             }
         }
-        let trials = self.trials.get().cloned().map_or_else(|| self.repo.for_trials(), Ok)?;
-        Ok(self.trials.get_or_init(|| trials).pick(delta.commit, self.tree, self.remaps)?
-            == Pick::Clean(self.tree))
+        let pick = self.repo.for_trials()?.pick(delta.commit, self.tree, self.remaps)?;
+        Ok(pick == Pick::Clean(self.tree))
     }
 
     fn lines_at(&self, path: &RepoPath) -> Result<Lines> {
@@ -64,7 +61,7 @@ impl<'a> Tip<'a> {
 
     fn lines_of(&self, entry: Option<Entry>) -> Result<Lines> {
         let text = entry
-            .map(|entry| self.repo.bounded_content(entry))
+            .map(|_| self.repo.content_or_empty(entry))
             .transpose()?
             .filter(|text| !is_binary(text));
         Ok(text.map(|text| {
