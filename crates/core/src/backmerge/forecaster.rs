@@ -1,13 +1,18 @@
 //! How git's picks would go, found before any model is paid.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use px_git::{CommitId, Glance, PathRemap, Pick, Repo, RepoPath, SourceCommit, TreeId};
+use rayon::prelude::*;
 
 use super::planned::Planned;
 use super::{Forecast, Plan};
 use crate::Result;
+
+/// How many commits are worked on between two reports.
+const AT_ONCE: usize = 32;
 
 /// The tree of a clean pick, or the files in conflict.
 type Outcome = std::result::Result<TreeId, Vec<RepoPath>>;
@@ -23,54 +28,90 @@ struct Known {
     picks: HashMap<(CommitId, TreeId), Outcome>,
 }
 
+/// A commit's forecast, with no prerequisites yet.
+struct Outlined {
+    index: usize,
+    onto: TreeId,
+    forecast: Forecast,
+}
+
 impl Forecaster {
     /// Reports on each commit that `plan` would carry, oldest first. It writes nothing to the repository.
-    pub fn forecast(&self, plan: &Plan, report: impl FnMut(CommitId, Forecast)) -> Result<()> {
-        self.walk(&plan.0, true, report)
+    pub fn forecast(&self, plan: &Plan, mut report: impl FnMut(CommitId, Forecast)) -> Result<()> {
+        let plan = &plan.0;
+        let trials = self.trials(plan)?;
+        let id = |outlined: &Outlined| plan.commits[outlined.index].commit.id;
+        let mut all = Vec::new();
+        self.walk(plan, |outlined| all.push(outlined))?;
+        let is_clean = |it: &&Outlined| !matches!(it.forecast, Forecast::Conflict { .. });
+        let carried = all.iter().filter(is_clean).map(id).collect();
+        for some in all.chunks_mut(AT_ONCE) {
+            some.par_iter_mut().try_for_each(|Outlined { index, onto, forecast }| {
+                if let Forecast::Conflict { prerequisites, .. } = forecast {
+                    *prerequisites = plan.prerequisites(&trials, *index, *onto, &carried)?;
+                }
+                plan.context.check_cancelled()
+            })?;
+            some.iter().for_each(|outlined| report(id(outlined), outlined.forecast.clone()));
+        }
+        Ok(())
     }
 
-    /// Like [`Self::forecast`], but with no prerequisites, which take most of the time.
-    pub fn outline(&self, plan: &Plan, report: impl FnMut(CommitId, Forecast)) -> Result<()> {
-        self.walk(&plan.0, false, report)
+    /// Like [`Self::forecast`], but with no prerequisites, which take much of the time.
+    pub fn outline(&self, plan: &Plan, mut report: impl FnMut(CommitId, Forecast)) -> Result<()> {
+        self.walk(&plan.0, |it| report(plan.0.commits[it.index].commit.id, it.forecast))
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn walk(
-        &self,
-        plan: &Planned,
-        proves: bool,
-        mut report: impl FnMut(CommitId, Forecast),
-    ) -> Result<()> {
-        let trials = self.known().trials.get_or_insert(plan.trials()?.clone()).clone();
+    fn trials(&self, plan: &Planned) -> Result<Repo> {
+        Ok(self.known().trials.get_or_insert(plan.repo.for_trials()?.clone()).clone())
+    }
+
+    fn walk(&self, plan: &Planned, mut report: impl FnMut(Outlined)) -> Result<()> {
+        let trials = self.trials(plan)?;
         let remaps = plan.config.remaps();
-        let mut tree = plan.repo.tree_of(plan.start)?;
-        let mut carried = HashSet::new();
-        for &index in plan.within_limit(|_| false) {
-            plan.context.check_cancelled()?;
+        let outcome = |index: usize, onto| -> Result<Outcome> {
             let source = &plan.commits[index];
-            let id = source.commit.id;
-            if !plan.needs_work(source) {
-                continue;
-            }
-            let known = self.known().picks.get(&(id, tree)).cloned();
-            let outcome = known.map_or_else(|| try_pick(&trials, source, tree, &remaps), Ok)?;
-            self.known().picks.insert((id, tree), outcome.clone());
-            let forecast = match outcome {
-                Ok(picked) => {
-                    carried.insert(id);
-                    let is_empty = std::mem::replace(&mut tree, picked) == picked;
-                    if is_empty { Forecast::Empty } else { Forecast::Clean }
+            let known = self.known().picks.get(&(source.commit.id, onto)).cloned();
+            let outcome = known.map_or_else(|| try_pick(&trials, source, onto, &remaps), Ok)?;
+            self.known().picks.insert((source.commit.id, onto), outcome.clone());
+            Ok(outcome)
+        };
+        let mut onto = plan.repo.tree_of(plan.start)?;
+        let mut open = plan.within_limit(|_| false).to_vec();
+        open.retain(|index| plan.needs_work(&plan.commits[*index]));
+        let mut open = &open[..];
+        while !open.is_empty() {
+            plan.context.check_cancelled()?;
+            // A conflict leaves the tree as it is, so all up to the next clean pick are tried side by side.
+            let next = AtomicUsize::new(0);
+            let last = AtomicUsize::new(open.len().min(AT_ONCE) - 1);
+            rayon::broadcast(|_| {
+                while let position = next.fetch_add(1, Relaxed)
+                    && position <= last.load(Relaxed)
+                {
+                    if !matches!(outcome(open[position], onto), Ok(Err(_))) {
+                        last.fetch_min(position, Relaxed);
+                    }
                 }
-                Err(files) if proves => Forecast::Conflict {
-                    files,
-                    prerequisites: plan.prerequisites(&trials, index, tree, &carried)?,
-                },
-                Err(files) => Forecast::Conflict { files, prerequisites: Vec::new() },
-            };
-            report(id, forecast);
+            });
+            let tried;
+            (tried, open) = open.split_at(last.into_inner() + 1);
+            for &index in tried {
+                let before = onto;
+                let forecast = match outcome(index, onto)? {
+                    Ok(picked) if picked == onto => Forecast::Empty,
+                    Ok(picked) => {
+                        onto = picked;
+                        Forecast::Clean
+                    }
+                    Err(files) => Forecast::Conflict { files, prerequisites: Vec::new() },
+                };
+                report(Outlined { index, onto: before, forecast });
+            }
         }
         Ok(())
     }
