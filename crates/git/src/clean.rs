@@ -10,8 +10,8 @@ use gix::objs::TreeRefIter;
 
 use crate::{Checkout, LARGE_FILE_BYTES, RepoPath, Result};
 
-/// The staged files of one folder, by name.
-type Files<'a> = HashMap<&'a [u8], &'a Staged>;
+/// The staged files of one folder, in order of name as the index has them.
+type Files<'a> = Vec<(&'a [u8], &'a Staged)>;
 
 impl Checkout {
     /// Whether anything is uncommitted. It is quick enough to ask of many checkouts.
@@ -65,11 +65,14 @@ impl Checkout {
         let index = self.index_if_committed()?;
         let mut folders = HashMap::from([(&b""[..], Files::new())]);
         let mut above = HashSet::new();
-        let place = |staged: &Staged| split(staged.path(&index));
-        for run in index.entries().chunk_by(|one, next| place(one).0 == place(next).0) {
-            let mut folder = place(run.first()?).0;
-            let files = folders.entry(folder).or_default();
-            files.extend(run.iter().map(|staged| (place(staged).1, staged)));
+        let entries: Vec<_> =
+            index.entries().iter().map(|it| (split(it.path(&index)), it)).collect();
+        for run in entries.chunk_by(|((one, _), _), ((next, _), _)| one == next) {
+            let ((mut folder, _), _) = *run.first()?;
+            folders
+                .entry(folder)
+                .or_default()
+                .extend(run.iter().map(|((_, name), it)| (*name, *it)));
             while !folder.is_empty() && above.insert(folder) {
                 folder = split(folder).0;
                 folders.entry(folder).or_default();
@@ -77,12 +80,13 @@ impl Checkout {
         }
 
         let mut unknown = Vec::new();
-        for (folder, mut files) in folders {
+        for (folder, files) in folders {
+            let mut found = 0;
             for file in std::fs::read_dir(self.path().join(px_os::path(folder))).ok()? {
                 let file = file.ok()?;
                 let name = file.file_name();
-                if let Some(staged) = files.remove(name.as_encoded_bytes()) {
-                    self.is_unchanged(&file, staged, &written)?.then_some(())?;
+                if let Ok(place) = files.binary_search_by_key(&name.as_encoded_bytes(), |it| it.0) {
+                    found += self.is_unchanged(&file, files[place].1, &written)?.then_some(1)?;
                     continue;
                 }
                 let slash: &[u8] = if folder.is_empty() { b"" } else { b"/" };
@@ -93,7 +97,7 @@ impl Checkout {
                     unknown.push(path[..].into());
                 }
             }
-            files.is_empty().then_some(())?;
+            (found == files.len()).then_some(())?;
         }
         Some(unknown)
     }
@@ -127,5 +131,5 @@ impl Checkout {
 
 /// A path's folder and its name.
 fn split(path: &[u8]) -> (&[u8], &[u8]) {
-    path.rsplit_once_str("/").unwrap_or((b"", path))
+    path.rfind_byte(b'/').map_or((b"", path), |slash| (&path[..slash], &path[slash + 1..]))
 }

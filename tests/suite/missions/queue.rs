@@ -2,12 +2,12 @@
 
 use std::process::Child;
 
-use px_tests::{Script, World};
+use px_tests::{Script, Terminal, World};
 use serde_json::{Value, json};
 
 use super::passes::{LOGGED, gated};
 use super::{assert_no_leftovers, crewed, state};
-use crate::support::{Drive, PX, Printed, assert_has, eventually};
+use crate::support::{Drive, PX, Printed, XAB, assert_has, eventually};
 
 /// Once `armed`, it waits for `go`. Its time so far makes the queue patient with it.
 const HELD: &str = "if [ -e ~/out/armed ]; then until [ -e ~/out/go ]; do sleep 0.02; done; fi";
@@ -132,6 +132,8 @@ fn processes_stack_their_batches_and_gate_them_side_by_side() {
     let stages: Vec<_> = queue(&world).iter().map(|it| it["queue"]["stage"].clone()).collect();
     assert_eq!(stages, ["gating", "gating", "waiting", "waiting"]);
     assert_has(world.px(&["queue"]).out(), "waiting, as number 4");
+    let mut board = Terminal::start(&world, &[XAB, "--missions"], (100, 40));
+    assert_eq!(board.sees("#1 gating").sees("#4 waiting").press("q").exit_code(), 0);
     world.root.write("home/out/go", "");
     processes.into_iter().for_each(|mut it| assert!(it.wait().unwrap().success()));
     assert_eq!(gated(&world).len(), 4);
