@@ -7,7 +7,7 @@ use px_agents::sandbox::Tightening;
 use px_agents::{
     Access, AgentName, CancellationToken, EventKind, Observer, Offer, Offers, TurnOrder, TurnReport,
 };
-use px_git::{Checkout, CommitId, Repo, TreeId};
+use px_git::{Checkout, CommitId, Repo, RepoPath, TreeId};
 use serde::{Deserialize, Serialize};
 
 use crate::{Event, Gate, GateRun};
@@ -179,17 +179,29 @@ pub struct Outcome(pub(crate) Said);
 impl Outcome {
     /// Whether its agent turned out not to be logged in.
     pub fn is_logged_out(&self) -> bool {
-        matches!(&self.0, Said::Turn(report) if report.is_logged_out())
+        matches!(&self.0, Said::Turn { report, .. } if report.is_logged_out())
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Said {
-    Turn(TurnReport),
-    Gates { tree: TreeId, runs: Vec<Run> },
-    SetUpFailed { output: String },
-    Error { problem: String, hint: Option<String> },
+    /// `discarded` are the paths that an agent wrote to although it was only to read.
+    Turn {
+        report: TurnReport,
+        discarded: Vec<RepoPath>,
+    },
+    Gates {
+        tree: TreeId,
+        runs: Vec<Run>,
+    },
+    SetUpFailed {
+        output: String,
+    },
+    Error {
+        problem: String,
+        hint: Option<String>,
+    },
 }
 
 /// A gate's run, with what is left out of its records.

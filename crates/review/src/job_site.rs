@@ -104,11 +104,10 @@ async fn turn(
     watch: Option<Watcher<'_>>,
     state: &mut CheckoutState,
 ) -> Result<Said> {
+    let is_review = order.step == Step::Review;
     let workspace = match watch {
         Some(_) => workspaces.for_building(state.head).await?,
-        None if order.step == Step::Review => {
-            workspaces.for_reviewing(state.head, state.head).await?
-        }
+        None if is_review => workspaces.for_reviewing(state.head, state.head).await?,
         None => workspaces.for_reading(state.head)?,
     };
     if state.pick() != px_git::Pick::Clean(workspaces.repo.tree_of(state.head)?) {
@@ -121,7 +120,11 @@ async fn turn(
         watch(None);
         *state = workspace.checkout().state()?;
     }
-    Ok(Said::Turn(report?))
+    let report = report?;
+    // No one asks what a reviewer has left, and it may be a whole build.
+    let is_asked = watch.is_none() && !is_review;
+    let discarded = if is_asked { workspace.written_since(state.files)? } else { Vec::new() };
+    Ok(Said::Turn { report, discarded })
 }
 
 /// No agent is ever given the checkout that they run in.

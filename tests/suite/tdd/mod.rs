@@ -31,7 +31,7 @@ fn agent(changes: &[(&str, &str)]) -> Script {
     })
 }
 
-fn project(changes: &[(&str, &str)]) -> World {
+pub(crate) fn project(changes: &[(&str, &str)]) -> World {
     let world = World::temporary();
     world.agent("a", agent(changes));
     for (path, text) in [("run.sh", RUNNER), ("tests/old.sh", "test -e src/old\n"), ("src/old", "")]

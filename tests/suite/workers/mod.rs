@@ -9,6 +9,7 @@ use crate::support::{PX, eventually};
 mod connection;
 mod faults;
 mod steps;
+mod workflows;
 
 const BOTH: [&str; 2] = ["author", "critic"];
 

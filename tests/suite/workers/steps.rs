@@ -2,7 +2,7 @@ use px_tests::{Script, Team, World};
 use serde_json::json;
 
 use super::{BOTH, assert_lands, release, start, team, until_it_says};
-use crate::support::{Drive, PX, Printed, REFS, assert_has, eventually, lines};
+use crate::support::{Drive, PX, Printed, assert_has, eventually};
 
 #[test]
 #[ignore = "needs temporal on the PATH"]
@@ -46,26 +46,6 @@ fn missions_land_with_each_step_on_a_worker_that_has_what_it_needs() {
 
 #[test]
 #[ignore = "needs temporal on the PATH"]
-fn a_backmerge_s_conflict_goes_to_a_worker_with_its_sides_and_its_source() {
-    let apply = r#"git show "$PX_SOURCE_COMMIT" | grep -q '^+main'; git show :2:f | grep -q release; keep_both_sides"#;
-    let mut team = team(Script::default().on("apply", apply), Script::default());
-    team.commit("Base", &[("f", &lines(&[]))]);
-    team.git("checkout -q -b release");
-    team.commit("Release only", &[("f", &lines(&[(10, "release")]))]);
-    team.git("checkout -q main");
-    team.commit("Conflicting", &[("f", &lines(&[(10, "main")]))]);
-    team.commit("Clean", &[("g", "")]);
-    team.worker("a", &["author"], &[]).worker("b", &["critic"], &[]);
-
-    let flags = ["--batch", "--on-workers", r#"--verify=test -n "$PX_WORKER""#];
-    team.xab(&[&REFS[..], &flags].concat()).success();
-    assert_has(team.git("show backmerge/release:f"), "release\nmain\n");
-    assert_eq!(team.git("rev-list --count release..backmerge/release"), "2");
-    assert_eq!(team.exchange_refs(), "");
-}
-
-#[test]
-#[ignore = "needs temporal on the PATH"]
 fn what_a_worker_sends_back_meets_the_same_checks_and_its_own_sandbox() {
     let author = r#"
 if once cheat; then echo 'exit 0' > check.sh; else echo 'test -e wanted' > check.sh; touch wanted; fi
@@ -78,6 +58,22 @@ if echo >> "$PARALLIX_HOME/agents.json"; then touch escaped; fi"#;
     assert_eq!(team.read("check.sh"), "test -e wanted\n");
     assert!(team.has("wanted") && !team.has("escaped"));
     assert_eq!(team.calls(), ["author active", "author active", "critic review"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs temporal on the PATH"]
+fn strict_keeps_a_worker_s_step_out_of_the_other_repositories_on_its_machine() {
+    let author = r#"touch new; git push -q "$RECORDS/../app" HEAD:refs/heads/pushed || true"#;
+    for (level, pushed) in [("off", "pushed"), ("strict", "")] {
+        let world = World::temporary();
+        world.sandbox(json!({"level": level, "writable": [world.root.path.join("records")]}));
+        world.crew(Script::implementing(author), Script::default());
+        let mut team = Team::new(world, PX);
+        team.worker("a", &BOTH, &[]);
+        assert_lands(&team, start(&team));
+        assert_eq!(team.git("branch --list --format='%(refname:short)' pushed"), pushed);
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! A workspace whose agents and gates run on workers. Its checkout here only holds their work.
 
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -37,6 +38,8 @@ pub(super) struct RemoteWorkspace<'a> {
     pub(super) delegation: &'a Delegation,
     pub(super) set_up: Option<&'a Gate>,
     pub(super) is_fresh: bool,
+    /// What read-only agents wrote on workers. It never reaches the checkout here.
+    pub(super) discarded: Mutex<BTreeSet<RepoPath>>,
 }
 
 /// What a worker said in place of a result.
@@ -59,7 +62,7 @@ impl WorkerError {
                     Some("mend the command, then run px again".into()),
                 )
             }
-            Said::Turn(_) | Said::Gates { .. } => (Self::WrongResult(worker), None),
+            Said::Turn { .. } | Said::Gates { .. } => (Self::WrongResult(worker), None),
         };
         px_agents::Error::Workers { source: error.into(), hint }
     }
@@ -127,6 +130,10 @@ impl RemoteWorkspace<'_> {
             run
         };
         Ok(runs.into_iter().zip(gates).map(named).collect())
+    }
+
+    fn discarded(&self) -> MutexGuard<'_, BTreeSet<RepoPath>> {
+        self.discarded.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn turns(&self, files: Option<TreeId>) -> Turns<'_> {
@@ -211,9 +218,10 @@ impl Remote for Turns<'_> {
         let work = Work::Turn { order: order.into(), folder: task.dir.to_string_lossy().into() };
         let finished = self.workspace.request(self.key(task), work, along, Some(observer)).await?;
         let Some(Finished { worker, outcome, has_commits, .. }) = finished else { return Ok(None) };
-        let Said::Turn(mut report) = outcome.0 else {
+        let Said::Turn { mut report, discarded } = outcome.0 else {
             return Err(WorkerError::of(worker, outcome.0));
         };
+        self.workspace.discarded().extend(discarded);
         if !has_commits {
             report.lose_commits();
         }
@@ -280,7 +288,8 @@ impl Workspace for RemoteWorkspace<'_> {
     }
 
     fn written_since(&self, tree: TreeId) -> Result<Vec<RepoPath>> {
-        self.local.written_since(tree)
+        let here = self.local.written_since(tree)?.into_iter().collect();
+        Ok(self.discarded().union(&here).cloned().collect())
     }
 
     async fn run_set_up(&self, command: &Gate) -> Result<Duration> {

@@ -1,5 +1,7 @@
 //! Getting a workspace for each kind of work.
 
+use std::sync::Mutex;
+
 use px_agents::{CancellationToken, Clock, Environment, Launcher, Observer};
 use px_git::{Checkout, CommitId, Repo};
 
@@ -176,6 +178,13 @@ impl Workspaces {
         };
         let Some(delegation) = &self.delegation else { return Box::new(local) };
         let set_up = self.preparation.command.as_ref();
-        Box::new(RemoteWorkspace { local, delegation, set_up, is_fresh: self.fresh_for_gates })
+        let is_fresh = self.fresh_for_gates;
+        Box::new(RemoteWorkspace {
+            local,
+            delegation,
+            set_up,
+            is_fresh,
+            discarded: Mutex::default(),
+        })
     }
 }
