@@ -40,7 +40,7 @@ impl Repo {
 
     fn ensure_fit(&self, path: &RepoPath, entry: Entry) -> Result<()> {
         let mut link = (entry.kind == FileKind::Symlink).then_some(component::Mode::Symlink);
-        for name in names(path).collect::<Vec<_>>().into_iter().rev() {
+        for name in path.0.rsplit_str("/").map(BStr::new) {
             component(name, link.take(), NAMES)
                 .map_err(|why| Error::storage(format!("git allows no file {path}: {why}")))?;
         }

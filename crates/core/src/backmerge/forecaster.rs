@@ -75,9 +75,12 @@ impl Forecaster {
         let remaps = plan.config.remaps();
         let outcome = |index: usize, onto| -> Result<Outcome> {
             let source = &plan.commits[index];
-            let known = self.known().picks.get(&(source.commit.id, onto)).cloned();
-            let outcome = known.map_or_else(|| try_pick(&trials, source, onto, &remaps), Ok)?;
-            self.known().picks.insert((source.commit.id, onto), outcome.clone());
+            let key = (source.commit.id, onto);
+            if let Some(known) = self.known().picks.get(&key) {
+                return Ok(known.clone());
+            }
+            let outcome = try_pick(&trials, source, onto, &remaps)?;
+            self.known().picks.insert(key, outcome.clone());
             Ok(outcome)
         };
         let mut onto = plan.repo.tree_of(plan.start)?;

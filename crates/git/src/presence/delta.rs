@@ -96,10 +96,11 @@ impl FileDelta {
     fn read(repo: &Repo, change: &Change) -> Result<Self> {
         let old = repo.content_or_empty(change.old)?;
         let new = repo.content_or_empty(change.new)?;
-        let is_text = !is_binary(&old) && !is_binary(&new);
-        let (skipped, [old, new]) = changed_part(&old, &new);
-        let text = is_text.then(|| LineDiff::new(old, new));
-        let patch = hash(position_free_patch(change, text.as_ref()));
+        let text = (!is_binary(&old) && !is_binary(&new)).then(|| {
+            let (skipped, [old, new]) = changed_part(&old, &new);
+            (skipped, LineDiff::new(old, new))
+        });
+        let patch = hash(position_free_patch(change, text.as_ref().map(|(_, diff)| diff)));
         let mut file = Self {
             patch,
             lines: patch,
@@ -115,7 +116,7 @@ impl FileDelta {
                 file.wordy.push((added, hash(entry.id)));
             }
         }
-        if let Some(diff) = text {
+        if let Some((skipped, diff)) = text {
             let mut changed = Vec::new();
             for hunk in &diff.hunks {
                 file.places.push(skipped + hunk.before.start..skipped + hunk.before.end);

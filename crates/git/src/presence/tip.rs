@@ -60,11 +60,8 @@ impl<'a> Tip<'a> {
     }
 
     fn lines_of(&self, entry: Option<Entry>) -> Result<Lines> {
-        let text = entry
-            .map(|_| self.repo.content_or_empty(entry))
-            .transpose()?
-            .filter(|text| !is_binary(text));
-        Ok(text.map(|text| {
+        let text = self.repo.content_or_empty(entry)?;
+        Ok((entry.is_some() && !is_binary(&text)).then(|| {
             Arc::new(
                 text.split(|byte| *byte == b'\n').map(|line| hash(line.trim_ascii())).collect(),
             )
