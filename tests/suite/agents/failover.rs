@@ -138,3 +138,32 @@ async fn when_all_are_out_px_names_each_reset_or_waits_for_the_first() {
         "a"
     );
 }
+
+#[test]
+fn an_expired_login_is_a_reason_to_fail_over_and_a_busy_one_to_try_again() {
+    let claude = |said: &str| {
+        let message = json!({"content": [{"type": "text", "text": said}]});
+        let refusal =
+            json!({"type": "assistant", "error": "authentication_failed", "message": message});
+        let result =
+            json!({"type": "result", "subtype": "success", "is_error": true, "result": said});
+        format!("cat <<'END'\n{refusal}\n{result}\nEND\nexit 1")
+    };
+    let busy = "Could not refresh your login because another Claude Code process is refreshing it";
+    let manual = "echo 'Manual authorization is required but the current session is non-interactive.' >&2; exit 41";
+    for (name, shell, wanted) in [
+        ("claude", claude("OAuth session expired and could not be refreshed"), "claude auth login"),
+        ("claude", claude("Words that no pattern knows"), "claude auth login"),
+        ("claude", claude(busy), "trying again"),
+        ("gemini", manual.to_owned(), "and sign in"),
+    ] {
+        let world = World::temporary();
+        world.program(name, &format!("cat > /dev/null; {shell}"));
+        world.crew(Script::default(), Script::default());
+        world.edit_agents(|file| {
+            file["steps"]["active"] = json!({"eligible": [name, "author"], "selection": "ordered"});
+            file["retryDelaysSeconds"] = json!([0]);
+        });
+        assert_has(world.px(&["run", "Work", "--quick"]).success().err(), wanted);
+    }
+}

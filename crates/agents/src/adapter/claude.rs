@@ -49,6 +49,7 @@ impl Adapter for Claude {
         transcript.set_conversation(&event["session_id"]);
         match text(&event["type"]) {
             "assistant" => {
+                transcript.is_logged_out = event["error"] == "authentication_failed";
                 for block in items(&event["message"]["content"]) {
                     match text(&block["type"]) {
                         "text" => transcript.say(text(&block["text"])),

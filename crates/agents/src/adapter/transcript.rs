@@ -29,6 +29,8 @@ pub(crate) struct Transcript {
     pub(crate) error: Option<String>,
     /// Set where a structured event says that a usage limit is in force, with its reset time.
     pub(crate) limit: Option<Option<Timestamp>>,
+    /// Whether the latest answer of the provider, by a structured event, was to refuse the login.
+    pub(crate) is_logged_out: bool,
     /// The provider's latest error, where only the program's log has it and no event has followed.
     pub(crate) logged_error: Option<String>,
     /// What stdout held apart from structured events.
@@ -50,6 +52,7 @@ impl Transcript {
             usage: Usage::default(),
             error: None,
             limit: None,
+            is_logged_out: false,
             logged_error: None,
             plain: Tail::new(TAIL_BYTES),
             stderr: Tail::new(TAIL_BYTES),

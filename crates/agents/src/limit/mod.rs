@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex::Regex;
 
-use self::patterns::{CRASH, LIMIT, LOGGED_OUT, NOTICE, OTHER_LIMIT, PASSING};
+use self::patterns::{CRASH, LIMIT, LOGGED_OUT, LOGIN_IS_BUSY, NOTICE, OTHER_LIMIT, PASSING};
 use crate::adapter::{Adapter, Transcript};
 use crate::process::Ending;
 use crate::{Hour, text};
@@ -83,7 +83,10 @@ pub(crate) fn diagnose(
             said: text::headline(limit.unwrap_or(&structured), 200),
         };
     }
-    if let Some(said) = sources.iter().find_map(|source| last_match(&LOGGED_OUT, source)) {
+    let logged_out = sources.iter().find_map(|source| last_match(&LOGGED_OUT, source));
+    if let Some(said) = logged_out.or(transcript.is_logged_out.then_some(&structured))
+        && !sources.iter().any(|source| LOGIN_IS_BUSY.is_match(source))
+    {
         return Diagnosis::LoggedOut { said: text::headline(said, 200) };
     }
     let said = [&structured, &stderr].into_iter().find(|said| !said.trim().is_empty());
@@ -95,7 +98,9 @@ pub(crate) fn has_stumbled(adapter: &dyn Adapter, ending: Ending, transcript: &T
     let stderr = text::printable(&transcript.stderr.text());
     let error = transcript.error.as_deref().or(transcript.logged_error.as_deref());
     let parting = parting_words(&text::printable(&transcript.plain.text()));
-    let is_passing = |text: &str| text.lines().any(|line| PASSING.is_match(line));
+    let is_passing = |text: &str| {
+        text.lines().any(|line| PASSING.is_match(line) || LOGIN_IS_BUSY.is_match(line))
+    };
     match ending {
         // A shell reports the signal that ended its command as 128 and the signal's number.
         Ending::Signalled(_) | Ending::Exited(129..=159) => true,

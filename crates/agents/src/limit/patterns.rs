@@ -36,9 +36,14 @@ pub(super) static LOGGED_OUT: LazyLock<Regex> = LazyLock::new(|| {
         | (invalid|incorrect|missing)[\ _-](x-)?api[\ _-]key | api\ key\ not\ valid
         | authentication[\ _](error|failed) | not\ logged\ in | please\ run\ /login
         | (access|oauth|refresh)\ token\ (has\ expired|could\ not\ be\ refreshed)
+        | oauth\ session\ expired | manual\ authorization\ is\ required
         | please\ set\ an\ auth\ method | missing\ \w+_api_key",
     )
 });
+
+/// Claude Code reports this as a failed login, though it ends when the other process is done.
+pub(super) static LOGIN_IS_BUSY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)another Claude Code process is refreshing"));
 
 /// Trouble at the provider or on the way there, which a later try may not meet.
 pub(super) static PASSING: LazyLock<Regex> = LazyLock::new(|| {
