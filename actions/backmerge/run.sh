@@ -5,7 +5,10 @@ set -euo pipefail
 # xab keeps these names from agents and gates.
 if [ "$PROVIDER" = github ]; then
     export GH_TOKEN=$TOKEN GH_ENTERPRISE_TOKEN=$TOKEN
-    git config --replace-all credential.helper '!gh auth git-credential'
+    # For this server alone. The empty value turns off the runner's helpers, which may store the token.
+    helper=credential.$GITHUB_SERVER_URL.helper
+    git config --replace-all "$helper" ''
+    git config --add "$helper" '!gh auth git-credential'
 else
     export FORGEJO_TOKEN=$TOKEN
 fi
