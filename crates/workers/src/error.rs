@@ -51,11 +51,16 @@ impl Error {
                 Self::NotConfigured(_) => {
                     r#"add "workers": {"server": "host:7233", "exchange": "<git URL>"}"#
                 }
-                Self::Plain(_) => "set workers.tls, or workers.allowPlain on a network that you trust",
-                Self::Server { .. } => {
-                    "px needs Temporal 1.31 or newer, with standalone activities and worker heartbeats on"
+                Self::Plain(_) => {
+                    "set workers.tls, or workers.allowPlain on a network that you trust"
                 }
-                Self::Exchange(_) => "git must fetch from it and push to it without asking for a password",
+                Self::Server { .. } => {
+                    "px needs Temporal 1.31 or newer, with worker heartbeats on, and with \
+                     `activity.enableStandalone` set to true in its dynamic config"
+                }
+                Self::Exchange(_) => {
+                    "git must fetch from it and push to it without asking for a password"
+                }
                 Self::OtherVersion { .. } => "install the same version on both",
                 Self::GaveUp(_) => "look at what the workers printed, then run the command again",
                 Self::NameTaken(_) => "give this one another with --name",
