@@ -1,6 +1,7 @@
 //! Calls to one repository's API: paging, rate limits and empty answers.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use px_agents::text::{headline, one_line};
@@ -16,14 +17,25 @@ const MAX_PAGES: usize = 200;
 /// A rate limit that ends this soon is waited out, this often.
 const MAX_WAIT: Duration = Duration::from_secs(20);
 const WAITS: u32 = 3;
+/// A longer answer is a log, which is read once.
+const MAX_KEPT_BYTES: usize = 1 << 20;
+
+/// The tag and the body of the last answer for each path.
+type Answers = HashMap<String, (String, Vec<u8>)>;
 
 pub(crate) struct Api {
-    pub(crate) transport: Transport,
+    transport: Transport,
     /// What goes before a path of the repository.
     pub(crate) root: String,
+    /// GitHub counts no request against the rate limit whose answer is still the same.
+    answers: Mutex<Answers>,
 }
 
 impl Api {
+    pub(crate) fn new(transport: Transport, root: String) -> Self {
+        Self { transport, root, answers: Mutex::default() }
+    }
+
     pub(crate) async fn get(&self, path: &str) -> Result<Value> {
         json(&self.request(Method::GET, &format!("{}{path}", self.root), None).await?)
     }
@@ -49,6 +61,11 @@ impl Api {
 
     pub(crate) async fn list(&self, path: &str) -> Result<Vec<Value>> {
         self.list_in(path, "").await
+    }
+
+    /// Like [`Self::list_in`], for what may not exist or not be shown to this user.
+    pub(crate) async fn find_list(&self, path: &str, pointer: &str) -> Result<Option<Vec<Value>>> {
+        absent_as_none(self.list_in(path, pointer).await)
     }
 
     /// Reads the list at the JSON `pointer`, until a page brings nothing new or says that it is the
@@ -78,15 +95,37 @@ impl Api {
         Ok(all)
     }
 
+    fn answers(&self) -> MutexGuard<'_, Answers> {
+        self.answers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     async fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
         for _ in 0..=WAITS {
-            let response = self.transport.send(&method, path, body).await?;
+            let known = self.answers().get(path).filter(|_| method == Method::GET).cloned();
+            let tag = known.as_ref().map(|(tag, _)| tag.as_str());
+            let mut response = self.transport.send(&method, path, body, tag).await?;
             tracing::debug!(%method, path, response.status, "the forge answered");
+            if let Some((_, body)) = known.filter(|_| response.status == 304) {
+                response.body = body;
+                return Ok(response);
+            }
             let wait = response.header("retry-after");
-            let is_spent = wait.is_some() || response.header("x-ratelimit-remaining") == Some("0");
+            // Of a secondary limit, GitHub may give no sign but its message.
+            let is_spent = || {
+                let said = String::from_utf8_lossy(&response.body).to_lowercase();
+                wait.is_some()
+                    || response.header("x-ratelimit-remaining") == Some("0")
+                    || ["rate limit", "abuse detection"].iter().any(|words| said.contains(words))
+            };
             match response.status {
-                200..=299 => return Ok(response),
-                status if status == 429 || (status == 403 && is_spent) => {
+                200..=299 => {
+                    let is_kept = method == Method::GET && response.body.len() <= MAX_KEPT_BYTES;
+                    if let Some(tag) = response.header("etag").filter(|_| is_kept) {
+                        self.answers().insert(path.into(), (tag.into(), response.body.clone()));
+                    }
+                    return Ok(response);
+                }
+                status if status == 429 || (status == 403 && is_spent()) => {
                     let wait =
                         wait.and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
                     tokio::time::sleep(

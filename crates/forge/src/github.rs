@@ -1,27 +1,35 @@
 //! GitHub and GitHub Enterprise, through `gh`.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use async_trait::async_trait;
 use px_agents::Environment;
 use px_git::BranchName;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::api::{encoded, paragraphs, text};
+use crate::api::{encoded, text};
+use crate::github_checks::{self, Sight};
 use crate::github_style::{Repository, merge_method, squash_message};
 use crate::transport::{Transport, server};
 use crate::{
-    Check, CheckState, Error, Forge, Issue, IssueNumber, Merge, Merging, NewPull, Pull, PullNumber,
-    Remark, Result,
+    Check, Error, Forge, Issue, IssueNumber, Merge, Merging, NewPull, Pull, PullNumber, Remark,
+    Result,
 };
 
 const QUEUE: &str = "query($id: ID!) { node(id: $id) { ... on PullRequest { isMergeQueueEnabled isInMergeQueue } } }";
 const ENQUEUE: &str = "mutation($id: ID!, $head: GitObjectID!) { \
     enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { mergeQueueEntry { id } } }";
 
+/// The ways of merging, as rulesets name them.
+const METHODS: [&str; 3] = ["squash", "rebase", "merge"];
+
 /// A repository on GitHub.
 pub struct GitHub {
     repository: Repository,
     graphql: String,
+    /// Whether the token has been refused the checks of other apps than Actions.
+    misses_checks: AtomicBool,
 }
 
 impl GitHub {
@@ -39,13 +47,32 @@ impl GitHub {
             }
         }
         let repository = Repository::new(Transport::program("gh", env)?, &api, repository)?;
-        Ok(Self { repository, graphql })
+        Ok(Self { repository, graphql, misses_checks: AtomicBool::new(false) })
     }
 
     /// Only GraphQL knows of the merge queue.
     async fn ask(&self, query: &str, variables: Value) -> Result<Value> {
         let request = json!({"query": query, "variables": variables});
         self.repository.api.send_to(Method::POST, &self.graphql, request).await
+    }
+
+    /// For each of [`METHODS`], whether the repository and every ruleset of the base allow it.
+    async fn allowed_methods(&self, pull: &Pull) -> Result<Value> {
+        let api = &self.repository.api;
+        let settings = api.get("").await?;
+        let base = encoded(text(&pull.raw["base"]["ref"])).replace("%2F", "/");
+        let rules =
+            api.find_list(&format!("/rules/branches/{base}"), "").await?.unwrap_or_default();
+        let allows = |rule: &Value, method: &str| {
+            let listed = rule["parameters"]["allowed_merge_methods"].as_array();
+            listed.is_none_or(|listed| listed.iter().any(|it| it == method))
+                && !(rule["type"] == "required_linear_history" && method == "merge")
+        };
+        let keys = ["allow_squash_merge", "allow_rebase_merge", "allow_merge_commit"];
+        let allowed = METHODS.into_iter().zip(keys).map(|(method, key)| {
+            (method, settings[key] != false && rules.iter().all(|rule| allows(rule, method)))
+        });
+        Ok(allowed.collect())
     }
 
     /// A server too old to have a queue answers with an error, and so with nothing here.
@@ -120,12 +147,8 @@ impl Forge for GitHub {
 
     async fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
         let Some(head) = pull.head else { return Ok(Vec::new()) };
-        let runs = self
-            .repository
-            .api
-            .list_in(&format!("/commits/{head}/check-runs"), "/check_runs")
-            .await?;
-        let mut checks: Vec<_> = runs.iter().map(check_of).collect();
+        let (mut checks, sight) = github_checks::of(&self.repository.api, head).await?;
+        self.misses_checks.store(sight == Sight::ActionsOnly, Ordering::Relaxed);
         checks.extend(self.repository.statuses(pull).await?);
         Ok(checks)
     }
@@ -152,12 +175,17 @@ impl Forge for GitHub {
             state @ ("blocked" | "dirty" | "draft" | "unknown") => {
                 return Ok(Merging::NotYet(format!("its state is `{state}`")));
             }
+            "unstable" if self.misses_checks.load(Ordering::Relaxed) => {
+                return Ok(Merging::NotYet(
+                    "a check that the token cannot read has not passed".into(),
+                ));
+            }
             _ => {}
         }
 
         let api = &self.repository.api;
-        let keys = ["allow_squash_merge", "allow_rebase_merge", "allow_merge_commit"];
-        let method = merge_method(&api.get("").await?, keys, how.message.is_some());
+        let method =
+            merge_method(&self.allowed_methods(pull).await?, METHODS, how.message.is_some());
         let mut request = json!({"merge_method": method, "sha": how.head});
         if let Some(message) = how.message.filter(|_| method == "squash") {
             let (subject, body) = squash_message(message, pull.number);
@@ -173,26 +201,5 @@ impl Forge for GitHub {
 
     async fn is_queued(&self, pull: &Pull) -> Result<bool> {
         Ok(self.queue_of(pull).await?["isInMergeQueue"] == true)
-    }
-}
-
-fn check_of(run: &Value) -> Check {
-    let state = match text(&run["conclusion"]) {
-        "success" | "neutral" | "skipped" => CheckState::Passed,
-        "failure" | "timed_out" | "cancelled" | "startup_failure" => CheckState::Failed,
-        _ => CheckState::Pending,
-    };
-    let output = &run["output"];
-    Check {
-        name: text(&run["name"]).into(),
-        state,
-        summary: paragraphs(&[
-            &output["title"],
-            &output["summary"],
-            &output["text"],
-            &run["html_url"],
-        ]),
-        // A job of GitHub Actions has the id of its check.
-        job: run["id"].as_u64().filter(|_| run["app"]["slug"] == "github-actions"),
     }
 }

@@ -31,7 +31,7 @@ impl Repository {
     /// `api` is empty, or ends in a slash.
     pub(crate) fn new(transport: Transport, api: &str, name: &str) -> Result<Self> {
         ensure_plain(name, 0)?;
-        Ok(Self { api: Api { transport, root: format!("{api}repos/{name}") }, name: name.into() })
+        Ok(Self { api: Api::new(transport, format!("{api}repos/{name}")), name: name.into() })
     }
 
     pub(crate) async fn is_protected(&self, branch: &BranchName) -> Result<bool> {
@@ -125,7 +125,7 @@ impl Repository {
             let name = text(&status["context"]).to_owned();
             if checks.iter().all(|newer| newer.name != name) {
                 let summary = paragraphs(&[&status["description"], &status["target_url"]]);
-                checks.push(Check { name, state, summary, job: None });
+                checks.push(Check { name, state, summary, needs_person: false, job: None });
             }
         }
         Ok(checks)

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 use px_agents::Environment;
 use px_git::BranchName;
@@ -36,7 +38,26 @@ impl GitLab {
             env = env.with("GITLAB_HOST", url);
         }
         let root = format!("projects/{}", encoded(repository));
-        Ok(Self(Api { transport: Transport::program("glab", env)?, root }))
+        Ok(Self(Api::new(Transport::program("glab", env)?, root)))
+    }
+
+    /// The pipelines that `pipeline` has started in its own `project`, each with its job's name.
+    async fn children(&self, pipeline: u64, project: &Value) -> Result<Vec<(String, Value)>> {
+        let list =
+            async |name| self.0.find_list(&format!("/pipelines/{pipeline}/{name}"), "").await;
+        // GitLab 19.2 gave the list its second name.
+        let jobs = match list("bridges").await? {
+            Some(jobs) => jobs,
+            None => list("trigger_jobs").await?.unwrap_or_default(),
+        };
+        let child = |job: &Value| {
+            let child = job.get("downstream_pipeline").filter(|child| child.is_object())?;
+            let is_own =
+                child.get("project_id").is_none_or(|id| id == project || project.is_null());
+            (is_own && job["allow_failure"] != true)
+                .then(|| (text(&job["name"]).into(), child.clone()))
+        };
+        Ok(jobs.iter().filter_map(child).collect())
     }
 
     async fn edit(&self, number: PullNumber, fields: Value) -> Result<()> {
@@ -145,36 +166,43 @@ impl Forge for GitLab {
 
     async fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
         let pipeline = &pull.raw["head_pipeline"];
-        let Some(id) = pipeline["id"].as_u64() else { return Ok(Vec::new()) };
+        if !pipeline["id"].is_u64() {
+            return Ok(Vec::new());
+        }
         // One for merged results runs on a commit of its own, which has the head as a parent.
         let mut is_current = pipeline["sha"] == pull.raw["sha"];
         if !is_current {
             let path = format!("/repository/commits/{}", encoded(text(&pipeline["sha"])));
             is_current = self.0.find(&path).await?["parent_ids"][1] == pull.raw["sha"];
         }
-        let state = match text(&pipeline["status"]) {
-            _ if !is_current => CheckState::Pending,
-            "success" | "skipped" => CheckState::Passed,
-            "failed" | "canceled" => CheckState::Failed,
-            _ => CheckState::Pending,
-        };
-        let check = |name: &str, about: &Value, job| Check {
-            name: name.into(),
-            state,
-            summary: paragraphs(&[&about["failure_reason"], &about["web_url"]]),
-            job,
-        };
-        let mut jobs = Vec::new();
-        if state == CheckState::Failed {
-            jobs = self.0.list(&format!("/pipelines/{id}/jobs?scope=failed")).await?;
-            jobs.retain(|job| job["allow_failure"] != true);
+        if !is_current {
+            let earlier = check_of("pipeline", pipeline, CheckState::Pending);
+            return Ok(vec![Check { needs_person: false, ..earlier }]);
         }
-        Ok(match jobs.is_empty() {
-            true => vec![check("pipeline", pipeline, None)],
-            false => {
-                jobs.iter().map(|job| check(text(&job["name"]), job, job["id"].as_u64())).collect()
+        // A pipeline does not wait for its children, or fail with them, unless it is told to.
+        let mut checks = Vec::new();
+        let mut pending = vec![("pipeline".to_owned(), pipeline.clone())];
+        let mut seen = HashSet::new();
+        while let Some((name, pipeline)) = pending.pop() {
+            let Some(id) = pipeline["id"].as_u64().filter(|id| seen.insert(*id)) else { continue };
+            let children = self.children(id, &pipeline["project_id"]).await?;
+            let mut jobs = Vec::new();
+            if state_of(&pipeline) == CheckState::Failed {
+                jobs = self.0.list(&format!("/pipelines/{id}/jobs?scope=failed")).await?;
+                jobs.retain(|job| job["allow_failure"] != true);
             }
-        })
+            let failed = |job: &Value| Check {
+                job: job["id"].as_u64(),
+                ..check_of(text(&job["name"]), job, CheckState::Failed)
+            };
+            checks.extend(jobs.iter().map(failed));
+            if jobs.is_empty() && children.iter().all(|(_, it)| state_of(it) != CheckState::Failed)
+            {
+                checks.push(check_of(&name, &pipeline, state_of(&pipeline)));
+            }
+            pending.extend(children);
+        }
+        Ok(checks)
     }
 
     async fn log(&self, check: &Check) -> Result<Option<String>> {
@@ -235,4 +263,23 @@ fn pull_of(raw: Value) -> Result<Pull> {
         state,
         raw,
     })
+}
+
+fn state_of(pipeline: &Value) -> CheckState {
+    match text(&pipeline["status"]) {
+        "success" | "skipped" => CheckState::Passed,
+        "failed" | "canceled" => CheckState::Failed,
+        _ => CheckState::Pending,
+    }
+}
+
+fn check_of(name: &str, about: &Value, state: CheckState) -> Check {
+    let summary = paragraphs(&[&about["failure_reason"], &about["web_url"]]);
+    Check {
+        name: name.into(),
+        state,
+        summary,
+        needs_person: about["status"] == "manual",
+        job: None,
+    }
 }

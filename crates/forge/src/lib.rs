@@ -8,6 +8,7 @@ mod error;
 mod forge;
 mod gitea;
 mod github;
+mod github_checks;
 mod github_style;
 mod gitlab;
 pub mod markdown;

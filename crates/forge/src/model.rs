@@ -124,6 +124,8 @@ pub struct Check {
     pub state: CheckState,
     /// What it says of itself, and its page.
     pub summary: String,
+    /// Whether it stays pending until a person starts or approves it.
+    pub needs_person: bool,
     /// The forge's own job, if it is one.
     pub(crate) job: Option<u64>,
 }

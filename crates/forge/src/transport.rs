@@ -1,6 +1,7 @@
 //! Getting a request to a forge's API.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use px_agents::process::{Activity, Process};
@@ -14,6 +15,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Of a longer answer, which only a log can be, about this much of the end is kept.
 const MAX_ANSWER_BYTES: usize = 16 << 20;
+/// Since 2.97, `gh` prints no log that has colours without this. Earlier ones refuse it.
+const ESCAPES_FLAG: &str = "--allow-escape-sequences";
 
 pub(crate) enum Transport {
     Http {
@@ -24,6 +27,7 @@ pub(crate) enum Transport {
     Program {
         path: PathBuf,
         env: Environment,
+        takes_escapes_flag: AtomicBool,
     },
 }
 
@@ -45,14 +49,17 @@ impl Transport {
         Ok(Self::Program {
             path,
             env: env.without(&["CLICOLOR_FORCE", "GH_FORCE_TTY"]).with("NO_COLOR", "1"),
+            takes_escapes_flag: AtomicBool::new(name == "gh"),
         })
     }
 
+    /// With `known`, the tag of an earlier answer, the forge may answer 304 and nothing more.
     pub(crate) async fn send(
         &self,
         method: &Method,
         path: &str,
         body: Option<&Value>,
+        known: Option<&str>,
     ) -> Result<Response> {
         let mut answer = Vec::new();
         match self {
@@ -60,6 +67,9 @@ impl Transport {
                 let mut call = client.request(method.clone(), path).bearer_auth(token);
                 if let Some(body) = body {
                     call = call.json(body);
+                }
+                if let Some(tag) = known {
+                    call = call.header("If-None-Match", tag);
                 }
                 let mut response = call.send().await.map_err(unreachable)?;
                 while let Some(bytes) = response.chunk().await.map_err(unreachable)? {
@@ -75,10 +85,13 @@ impl Transport {
                     body: answer,
                 })
             }
-            Self::Program { path: program, env } => {
+            Self::Program { path: program, env, takes_escapes_flag } => {
+                let has_flag = takes_escapes_flag.load(Ordering::Relaxed);
                 let input = ["--input", "-", "--header", "Content-Type: application/json"];
                 let mut process = Process::new(program, Path::new("/"), env)
                     .args(["api", "--method", method.as_str(), path, "--include"])
+                    .args(has_flag.then_some(ESCAPES_FLAG))
+                    .args(known.map(|tag| format!("--header=If-None-Match: {tag}")))
                     .args(body.iter().flat_map(|_| input));
                 process.input = body.map(|body| body.to_string().into()).unwrap_or_default();
                 process.time_limit = Some(TIMEOUT);
@@ -89,7 +102,13 @@ impl Transport {
                     }
                 });
                 let finished = finished.await.map_err(unreachable)?;
-                match Response::printed(&answer) {
+                if has_flag && finished.stderr.contains(&format!("unknown flag: {ESCAPES_FLAG}")) {
+                    takes_escapes_flag.store(false, Ordering::Relaxed);
+                    return Box::pin(self.send(method, path, body, known)).await;
+                }
+                // A program that fails after a good status has not printed the whole answer.
+                let is_whole = |it: &Response| it.status >= 300 || finished.ending.is_success();
+                match Response::printed(&answer).filter(is_whole) {
                     Some(response) => Ok(response),
                     None if finished.ending.is_success() => {
                         Ok(Response { status: 200, headers: Vec::new(), body: answer })

@@ -24,7 +24,7 @@ fn github() -> (StandIn, GitHub, World) {
 
 fn pull(head: &str, state: &str) -> Value {
     json!({"number": 5, "node_id": "PR_5", "state": "open", "html_url": "page", "merged_at": null,
-           "head": {"sha": head}, "mergeable_state": state})
+           "head": {"sha": head}, "base": {"ref": "main"}, "mergeable_state": state})
 }
 
 fn queue(is_enabled: bool, is_in: bool) -> Value {
@@ -84,6 +84,12 @@ async fn a_short_rate_limit_is_waited_out_and_a_long_one_is_named() {
     forge.probe().await.unwrap();
     server.refuse("GET", 403, &[("X-RateLimit-Remaining", "0")]);
     assert!(matches!(forge.probe().await, Err(Error::RateLimited)));
+    server.on("GET /branches/main", |_| Reply {
+        status: 403,
+        headers: Vec::new(),
+        body: json!({"message": "You have exceeded a secondary rate limit."}),
+    });
+    assert!(matches!(forge.is_protected(&"main".parse().unwrap()).await, Err(Error::RateLimited)));
     server.refuse("GET", 403, &[]);
     assert!(matches!(forge.probe().await, Err(Error::Refused { status: 403, .. })));
 }
@@ -108,13 +114,13 @@ async fn checks_come_with_their_logs_and_a_blocked_merge_is_not_tried() {
         302,
         &[("Location", &format!("{}/blob", server.url))],
     );
-    server.set("GET /blob", json!("it broke"));
+    server.set("GET /blob", json!("it \u{1b}[31mbroke"));
 
     let blocked = forge.pull(FIVE).await.unwrap();
     let checks = forge.checks(&blocked).await.unwrap();
     let states: Vec<_> = checks.iter().map(|check| check.state).collect();
     assert_eq!(states, [CheckState::Failed, CheckState::Pending, CheckState::Passed]);
-    assert_eq!(forge.log(&checks[0]).await.unwrap().unwrap(), "it broke");
+    assert_eq!(forge.log(&checks[0]).await.unwrap().unwrap(), "it \u{1b}[31mbroke");
 
     let how = Merge { head: HEAD.parse().unwrap(), message: Some("Work\n\nWhy") };
     server.set("POST /api/graphql", json!({"errors": [{"message": "No such field"}]}));
@@ -184,4 +190,93 @@ fn a_mission_is_pushed_over_ssh_and_lands_through_the_merge_queue() {
             && server.received("POST /pulls").len() == 1
     );
     assert_no_leftovers(&dir);
+}
+
+async fn states(forge: &GitHub) -> Vec<(String, CheckState)> {
+    let checks = forge.checks(&forge.pull(FIVE).await.unwrap()).await.unwrap();
+    checks.into_iter().map(|check| (check.name, check.state)).collect()
+}
+
+fn workflow(id: u32, conclusion: Option<&str>) -> Value {
+    json!({"id": id, "name": "ci", "workflow_id": 1, "event": "pull_request", "check_suite_id": id, "conclusion": conclusion})
+}
+
+#[tokio::test]
+#[ignore = "needs gh on the PATH"]
+async fn only_the_latest_run_of_a_check_counts_and_a_workflow_counts_before_its_jobs() {
+    let (server, forge, _world) = github();
+    server.set("GET /pulls/5", pull(HEAD, "clean"));
+    server.set(&format!("GET /commits/{HEAD}/statuses"), json!([]));
+    let set = |workflows: Value, runs: &[(u32, &str)]| {
+        let run = |(id, conclusion): &(u32, &str)| json!({"id": id, "name": "test", "conclusion": conclusion, "check_suite": {"id": id}});
+        let runs: Vec<_> = runs.iter().map(run).collect();
+        server.set("GET /actions/runs", json!({"workflow_runs": workflows}));
+        server.set(&format!("GET /commits/{HEAD}/check-runs"), json!({"check_runs": runs}));
+    };
+    set(json!([]), &[(2, "success"), (1, "cancelled")]);
+    assert_eq!(states(&forge).await, [("test".into(), CheckState::Passed)]);
+    set(json!([]), &[(2, "success"), (1, "failure")]);
+    assert_eq!(states(&forge).await[1].1, CheckState::Failed);
+    set(json!([workflow(1, Some("cancelled"))]), &[(1, "cancelled")]);
+    assert_eq!(states(&forge).await, [("test".into(), CheckState::Failed)]);
+    set(json!([workflow(2, None), workflow(1, Some("cancelled"))]), &[(1, "cancelled")]);
+    assert_eq!(states(&forge).await, [("ci".into(), CheckState::Pending)]);
+
+    let before = server.counted();
+    assert_eq!(states(&forge).await, [("ci".into(), CheckState::Pending)]);
+    assert_eq!(server.counted(), before);
+}
+
+#[tokio::test]
+#[ignore = "needs gh on the PATH"]
+async fn a_fine_grained_token_reads_the_jobs_and_a_ruleset_chooses_the_merge() {
+    let (server, forge, _world) = github();
+    server.set("GET /pulls/5", pull(HEAD, "unstable"));
+    server.set(&format!("GET /commits/{HEAD}/statuses"), json!([]));
+    server.refuse(&format!("GET /commits/{HEAD}/check-runs"), 403, &[]);
+    server.set("GET /actions/runs", json!({"workflow_runs": [workflow(3, Some("failure"))]}));
+    let job = json!({"id": 7, "run_id": 3, "name": "test", "conclusion": "failure"});
+    server.set("GET /actions/runs/3/jobs", json!({"jobs": [job]}));
+    assert_eq!(states(&forge).await, [("test".into(), CheckState::Failed)]);
+
+    server.set("POST /api/graphql", queue(false, false));
+    server.set("GET", json!({}));
+    let rule = json!({"type": "pull_request", "parameters": {"allowed_merge_methods": ["merge"]}});
+    server.set("GET /rules/branches/main", json!([{"type": "deletion"}, rule]));
+    server.set("PUT /pulls/5/merge", json!({"merged": true}));
+    let how = Merge { head: HEAD.parse().unwrap(), message: Some("Work") };
+    let merge = async || forge.merge(&forge.pull(FIVE).await.unwrap(), how).await.unwrap();
+    assert!(matches!(merge().await, Merging::NotYet(_)));
+    server.set("GET /pulls/5", pull(HEAD, "clean"));
+    assert_eq!(merge().await, Merging::Done);
+    assert_eq!(server.received("PUT /pulls/5/merge")[0]["merge_method"], "merge");
+}
+
+#[tokio::test]
+async fn an_older_gh_is_asked_without_the_flag_that_it_lacks() {
+    let world = World::temporary();
+    let refuse = "echo 'unknown flag: --allow-escape-sequences' >&2; exit 1";
+    world.program("gh", &format!("case $* in *--allow-escape*) {refuse};; esac; echo {{}}"));
+    let forge = GitHub::new(&world.env.clone().into_iter().collect(), None, "o/r").unwrap();
+    forge.probe().await.unwrap();
+}
+
+#[test]
+#[ignore = "needs gh on the PATH"]
+fn the_action_gives_its_token_to_its_own_server_and_to_no_other_helper() {
+    let world = World::temporary();
+    world.install("gh");
+    world.git("config --global credential.helper store");
+    world.program("px", "true");
+    let fill = r#"fill() { printf 'protocol=https\nhost=%s\n\n' $1 | git credential fill; }
+        fill forge.invalid > ~/out/own; git credential approve < ~/out/own
+        fill other.invalid > ~/out/other || true"#;
+    world.program("xab", fill);
+    let inputs = "PROVIDER=github TOKEN=dummy GITHUB_SERVER_URL=https://forge.invalid GITHUB_REPOSITORY=o/r \
+        SOURCE=main PR= VERIFY= TARGETS= ARGUMENTS= GIT_TERMINAL_PROMPT=0 GH_NO_UPDATE_NOTIFIER=1 GH_TELEMETRY=false";
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../actions/backmerge/run.sh");
+    world.sh(&format!("{inputs} bash '{script}'"));
+    assert_has(world.root.read("home/out/own"), "password=dummy");
+    assert!(!world.root.read("home/out/other").contains("dummy"));
+    assert!(!world.root.has("home/.git-credentials"));
 }

@@ -108,3 +108,29 @@ async fn a_pipeline_counts_only_for_its_own_commit_and_a_merge_takes_the_train()
     server.set("GET /merge_requests/5", json!({"iid": 5, "state": "merged", "sha": HEAD}));
     assert_eq!(forge.pull(FIVE).await.unwrap().state, PullState::Merged(HEAD.parse().ok()));
 }
+
+#[tokio::test]
+#[ignore = "needs glab on the PATH"]
+async fn a_child_pipeline_counts_and_a_manual_one_needs_a_person() {
+    let (server, forge, _world) = gitlab();
+    let checks = async |status: &str| {
+        let pipeline = json!({"id": 7, "project_id": 1, "sha": HEAD, "status": status});
+        server.set("GET /merge_requests/5", request("mergeable", pipeline));
+        forge.checks(&forge.pull(FIVE).await.unwrap()).await.unwrap()
+    };
+    assert!(checks("manual").await[0].needs_person);
+
+    let child = json!({"id": 8, "project_id": 1, "status": "failed"});
+    server.set(
+        "GET /pipelines/7/bridges",
+        json!([{"id": 1, "name": "start", "downstream_pipeline": child}]),
+    );
+    server.set("GET /pipelines/7/jobs", json!([]));
+    server.set("GET /pipelines/8/jobs", json!([{"id": 2, "name": "test"}]));
+    server.set("GET /jobs/2/trace", json!("it broke"));
+    for parent in ["success", "failed", "failed"] {
+        let [check] = &checks(parent).await[..] else { panic!("one job counts") };
+        assert_eq!(check.state, CheckState::Failed);
+        assert_eq!(forge.log(check).await.unwrap().unwrap(), "it broke");
+    }
+}

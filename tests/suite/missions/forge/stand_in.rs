@@ -1,5 +1,6 @@
-//! A server on loopback that answers as a test says, with paging as GitHub and GitLab document it.
+//! A server on loopback that answers as a test says, with paging and tags as GitHub and GitLab document it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 
 use px_core::agents::Environment;
@@ -30,6 +31,8 @@ struct State {
     routes: Vec<Route>,
     /// The method and the path of each, and its body.
     requests: Vec<(String, Value)>,
+    /// How many count against a rate limit: all that got more than "not modified".
+    counted: usize,
 }
 
 pub(super) struct StandIn {
@@ -89,6 +92,10 @@ impl StandIn {
         });
     }
 
+    pub(super) fn counted(&self) -> usize {
+        self.state.lock().unwrap().counted
+    }
+
     /// The body of each request to `route`.
     pub(super) fn received(&self, route: &str) -> Vec<Value> {
         let state = self.state.lock().unwrap();
@@ -127,6 +134,14 @@ fn answer(mut request: Request, root: &str, state: &Mutex<State>) {
         Value::String(text) => ("text/plain", text),
         json => ("application/json", json.to_string()),
     };
+    let tag = format!("W/\"{:x}\"", BuildHasherDefault::<DefaultHasher>::new().hash_one(&text));
+    let is_known = |it: &Header| it.field.equiv("If-None-Match") && it.value == *tag;
+    if reply.status == 200 && request.headers().iter().any(is_known) {
+        reply.status = 304;
+    } else {
+        state.counted += 1;
+    }
+    reply.headers.push(("ETag", tag));
     reply.headers.push(("Content-Type", kind.into()));
     let mut response = Response::from_data(text).with_status_code(reply.status);
     for (name, value) in reply.headers {

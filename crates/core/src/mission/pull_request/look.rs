@@ -73,11 +73,22 @@ pub(super) async fn look(
     }
     let start = mission.project.config.adapters.review.check_start_seconds;
     let age = mission.project.context.now().timestamp().duration_since(proposed.at);
-    if checks.is_empty() && age < SignedDuration::from_secs(start.try_into().unwrap_or(i64::MAX)) {
-        return waiting("no check has started");
-    }
-    if let Some(check) = checks.iter().find(|it| it.state == CheckState::Pending) {
+    if let Some(check) =
+        checks.iter().find(|it| it.state == CheckState::Pending && !it.needs_person)
+    {
         return waiting(&format!("the check `{}` has not ended", check.name));
+    }
+    if let Some(check) = checks.iter().find(|it| it.needs_person) {
+        let why = format!("the check `{}` waits for a person to start it", check.name);
+        return Err(stop(mission, why));
+    }
+    // A quick check may have passed before a slow service has made its own.
+    if age < SignedDuration::from_secs(start.try_into().unwrap_or(i64::MAX)) {
+        return waiting(if checks.is_empty() {
+            "no check has started"
+        } else {
+            "more checks may start"
+        });
     }
     if let Some(request) = remarks.iter().find(|remark| remark.requests_changes) {
         return waiting(&format!(
