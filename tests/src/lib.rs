@@ -3,6 +3,7 @@
 #![allow(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "it is not published")]
 #![allow(clippy::unwrap_used, reason = "a scene that cannot be built should stop its test")]
 
+mod belongings;
 mod dir;
 mod faults;
 mod history;
@@ -11,6 +12,7 @@ mod team;
 mod terminal;
 mod world;
 
+pub use belongings::Belongings;
 pub use dir::Dir;
 pub use faults::workers::{Victim, WorkersTrial};
 pub use faults::{Disturbance, Trial, Workflow};

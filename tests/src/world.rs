@@ -76,6 +76,7 @@ impl World {
 
     /// A world that stays, in an empty folder.
     pub fn inside(folder: &Path) -> Self {
+        obey_file_modes();
         let path = folder.canonicalize().unwrap();
         for folder in ["bin", "home", "home/out", "state", "records", "tmp", "app"] {
             std::fs::create_dir(path.join(folder)).unwrap();
@@ -209,5 +210,15 @@ impl World {
         );
         self.write(&path, format!("---\n{front}\n---\n\nDo it.\n"));
         path
+    }
+}
+
+/// The superuser passes over read-only folders, which stop everyone else. The programs that this
+/// thread starts from now on do not.
+fn obey_file_modes() {
+    #[cfg(target_os = "linux")]
+    if rustix::process::geteuid().is_root() {
+        use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
+        remove_capability_from_bounding_set(CapabilitySet::DAC_OVERRIDE).unwrap();
     }
 }

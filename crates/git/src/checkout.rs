@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::program::{Call, fields};
 use crate::{
@@ -108,9 +109,19 @@ impl Checkout {
         self.git_dir.join(format!("px-{name}"))
     }
 
+    /// When px made it for agents or gates to work in.
+    pub fn made_at(&self) -> Option<SystemTime> {
+        self.git_dir.join(layout::UNTRUSTED).metadata().and_then(|file| file.modified()).ok()
+    }
+
     pub(crate) fn distrust(&self) -> Result<()> {
         let marker = self.git_dir.join(layout::UNTRUSTED);
-        std::fs::write(&marker, "").map_err(Error::io(marker))
+        // Its time says when the checkout was made.
+        if marker.exists() {
+            Ok(())
+        } else {
+            std::fs::write(&marker, "").map_err(Error::io(marker))
+        }
     }
 
     pub(crate) fn index_file(&self) -> PathBuf {
@@ -202,28 +213,37 @@ impl Checkout {
     /// ignored files stay, so that build caches do.
     pub fn discard_and_detach(&self, commit: CommitId) -> Result<()> {
         for (state, _) in OPERATIONS {
-            let path = self.git_dir.join(state);
-            // Whichever of these the state is, it may be absent.
-            let _ = std::fs::remove_dir_all(&path).or_else(|_| std::fs::remove_file(&path));
+            let _ = px_os::remove_all(&self.git_dir.join(state));
         }
         self.reveal_hidden_changes()?;
-        let call = self.git_without_hooks("checkout --quiet --force --detach");
-        call.arg(commit.to_string()).arg("--").run()?;
-        self.git("clean --quiet --force --force -d").run().map(drop)
+        let call = || self.git_without_hooks("checkout --quiet --force --detach");
+        self.discard_after(|| call().arg(commit.to_string()).arg("--"))
     }
 
     /// Checks out `branch`. **Uncommitted work is discarded.**
     pub fn discard_and_switch(&self, branch: &BranchName) -> Result<()> {
-        self.git_without_hooks("switch --quiet --force --no-guess --")
-            .arg(branch.as_str())
-            .run()?;
-        self.git("clean --quiet --force --force -d").run().map(drop)
+        let call = || self.git_without_hooks("switch --quiet --force --no-guess --");
+        self.discard_after(|| call().arg(branch.as_str()))
     }
 
     /// Makes the files and the index those of `tree`. **Uncommitted work is discarded.**
     pub fn discard_and_load(&self, tree: TreeId) -> Result<()> {
-        self.git("read-tree --reset -u").arg(tree.to_string()).run()?;
-        self.git("clean --quiet --force --force -d").run().map(drop)
+        self.discard_after(|| self.git("read-tree --reset -u").arg(tree.to_string()))
+    }
+
+    /// Runs `call`, and deletes the untracked files.
+    fn discard_after(&self, call: impl Fn() -> Call) -> Result<()> {
+        let clean = || self.git("clean --quiet --force --force -d");
+        self.despite_closed_folders(|| call().run().and_then(|_| clean().run()))
+    }
+
+    /// Git removes nothing from a read-only folder.
+    fn despite_closed_folders(&self, work: impl Fn() -> Result<Vec<u8>>) -> Result<()> {
+        let again = |_| {
+            px_os::open_folders(&self.path);
+            work()
+        };
+        work().or_else(again).map(drop)
     }
 
     /// Puts a conflict in place as a stopped cherry-pick would: markers in the files, and their
@@ -258,22 +278,38 @@ impl Checkout {
 
     /// Deletes the ignored files too.
     pub fn discard_ignored(&self) -> Result<()> {
-        self.git("clean --quiet --force --force -d -x").run().map(drop)
+        self.despite_closed_folders(|| self.git("clean --quiet --force --force -d -x").run())
     }
 
-    /// Removes the worktree, unless it holds uncommitted work.
-    pub fn remove(self) -> Result<()> {
+    /// Removes the worktree, unless it holds uncommitted work. What git does not track is
+    /// [set aside](Self::set_aside) first, and this gives the folder that has it.
+    pub fn remove(self) -> Result<Option<PathBuf>> {
+        self.reveal_hidden_changes()?;
         // A missing file loses nothing, and is what an interrupted removal leaves.
         let mut files = self.status()?.paths();
         files.retain(|file| self.path.join(file.as_path()).symlink_metadata().is_ok());
         if !files.is_empty() {
             return Err(Error::UnsavedWork { path: self.path, files });
         }
-        self.discard_and_remove()
+        let kept = self.set_aside()?;
+        self.discard_and_remove().map(|()| kept)
     }
 
     /// Removes the worktree, **whatever it holds**.
     pub fn discard_and_remove(self) -> Result<()> {
+        if self.git_dir == self.repo.common_dir() || !self.is_intact() {
+            let output = format!("{} is no linked worktree", self.path.display());
+            return Err(Error::Git { command: "worktree remove".into(), output });
+        }
+        // Git forgets a worktree even if it fails to remove the files. So all of them go first,
+        // except the one by which px knows the worktree if this has to be done again.
+        px_os::open_folders(&self.path);
+        for entry in self.path.read_dir().into_iter().flatten().flatten() {
+            if entry.file_name() != ".git" {
+                px_os::remove_all(&entry.path()).map_err(Error::io(entry.path()))?;
+            }
+        }
+        px_os::open_folders(&self.git_dir);
         // Forced, because git refuses any worktree that has submodules.
         let call = self.repo.program().call(self.repo.common_dir(), "worktree remove -f -f --");
         call.arg(&self.path).run().map(drop)

@@ -9,7 +9,8 @@ use crate::program::fields;
 use crate::{BranchName, CommitId, Repo, Result};
 
 /// The endings of settings that everyday commands write, and that name no program.
-const EVERYDAY: [(&str, &[&str]); 6] = [
+const EVERYDAY: [(&str, &[&str]); 7] = [
+    ("notes.", &[".rewriteref"]),
     ("branch.", &[""]),
     ("gui.", &[""]),
     ("user.", &[".name", ".email"]),

@@ -65,6 +65,8 @@ impl Repo {
             .arg(commit.to_string())
             .arg("--")
             .run()?;
+        // Once more, so that it is no older than the files.
+        write(layout::UNTRUSTED, b"")?;
         Ok(checkout)
     }
 }

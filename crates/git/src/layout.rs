@@ -9,6 +9,15 @@ pub(crate) const PRIVATE: &str = "px-private";
 /// Marks a checkout whose files an agent may have chosen.
 pub(crate) const UNTRUSTED: &str = "px-untrusted";
 
+/// Where git-crypt keeps its keys.
+pub(crate) const GIT_CRYPT: &str = "git-crypt";
+
+/// git-crypt looks for its keys in each checkout's own git folder, and only the main one has them.
+pub(crate) fn share_keys(common_dir: &Path, git_dir: &Path) -> std::io::Result<()> {
+    let keys = common_dir.join(GIT_CRYPT);
+    if keys.exists() { px_os::symlink(&keys, &git_dir.join(GIT_CRYPT)) } else { Ok(()) }
+}
+
 /// Whether this git folder is marked, or is that of a submodule of one that is.
 pub(crate) fn is_untrusted(git_dir: &Path) -> bool {
     git_dir.ancestors().any(|folder| folder.join(UNTRUSTED).exists())

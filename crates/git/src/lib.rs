@@ -18,6 +18,8 @@
 //! ```
 
 mod advance;
+mod ancestry;
+mod aside;
 mod cache;
 mod checkout;
 mod clean;
@@ -62,6 +64,8 @@ mod tree_edit;
 mod untrusted;
 mod worktree;
 
+pub use ancestry::Ancestry;
+pub use aside::Making;
 pub use checkout::Checkout;
 pub use commit::{Commit, NewCommit, Signature};
 pub use controls::{ControlChange, Controls};

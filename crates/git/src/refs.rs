@@ -103,7 +103,9 @@ impl Repo {
         }
         let gix = self.gix();
         let references = gix.references().map_err(Error::storage)?;
-        let found = references.prefixed(folder).map_err(Error::storage)?;
+        // gix takes no prefix with a name that Windows reserves, such as `con`.
+        let found = references.prefixed(folder).or_else(|_| references.all());
+        let found = found.map_err(Error::storage)?;
         Ok(found.flatten().filter_map(|found| inside(&found.detach())).collect())
     }
 

@@ -310,11 +310,14 @@ impl Repo {
     }
 }
 
+/// By default gix refuses a ref named like a device of Windows, such as `con`, on any system.
+const ANY_REF_NAME: &str = "gitoxide.core.protectWindows=false";
+
 fn open_store(git_dir: &Path, sink: Option<&TempDir>) -> Result<gix::ThreadSafeRepository> {
     let options = gix::open::Options::isolated()
         .open_path_as_is(true)
         .with_trust(gix::sec::Trust::Full)
-        .config_overrides([DELTA_CACHE]);
+        .config_overrides([DELTA_CACHE, ANY_REF_NAME]);
     let mut store = gix::open_opts(git_dir, options).map_err(Error::storage)?.into_sync();
     if let Some(sink) = sink {
         let current_dir = Some(git_dir.to_owned());

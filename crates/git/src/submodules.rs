@@ -8,7 +8,19 @@ use std::ffi::OsString;
 
 use gix::index::entry::Mode;
 
-use crate::{Checkout, Error, RepoPath, Result, layout};
+use crate::program::fields;
+use crate::{Checkout, Error, Repo, RepoPath, Result, TreeId, layout};
+
+impl Repo {
+    /// The paths that the `.gitmodules` of `tree` names.
+    pub fn submodule_paths(&self, tree: TreeId) -> Result<Vec<RepoPath>> {
+        let call = self.git("config -z --blob").arg(format!("{tree}:.gitmodules"));
+        // It fails where there are none.
+        let listed = call.args(["--get-regexp", r"^submodule\..*\.path$"]).output()?.stdout;
+        let paths = fields(&listed).filter_map(|entry| entry.splitn(2, |it| *it == b'\n').nth(1));
+        Ok(paths.map(RepoPath::from).collect())
+    }
+}
 
 impl Checkout {
     /// Checks out the submodules, if there are any.
@@ -38,13 +50,29 @@ impl Checkout {
     pub(crate) fn stage_everything(&self) -> Result<()> {
         let mut nested = if self.is_untrusted() { self.gitlinks()? } else { Vec::new() };
         nested.retain(|path| self.path().join(path.as_path()).join(".git").exists());
-        let left_out = nested.iter().map(|path| pathspec("exclude,literal", path));
-        self.git("add --all --sparse --").args(left_out).run()?;
+        let add = |left_out: &[RepoPath]| {
+            let left_out = left_out.iter().map(|path| pathspec("exclude,literal", path));
+            self.git("add --all --sparse --").args(left_out).run()
+        };
+        // Git refuses a repository that has no commit yet, which no tree can point at.
+        add(&nested).or_else(|_| add(&[&nested[..], &self.untracked_repositories()?].concat()))?;
         if !nested.is_empty() {
             let call = self.git("update-index --add -z --stdin");
             call.input(RepoPath::nul_separated(&nested)).run()?;
         }
         Ok(())
+    }
+
+    /// The repositories in it that are neither tracked nor ignored.
+    pub fn untracked_repositories(&self) -> Result<Vec<RepoPath>> {
+        let listed = self.git("ls-files -z --others --exclude-standard").run()?;
+        Ok(fields(&listed).filter(|path| path.ends_with(b"/")).map(RepoPath::from).collect())
+    }
+
+    /// Checks out the submodule at `path` from its remote, whatever its settings say of updates.
+    pub fn fetch_submodule(&self, path: &RepoPath) -> Result<()> {
+        let call = self.git_in_foreground("submodule update --init --checkout --quiet --");
+        call.arg(pathspec("literal", path)).run().map(drop)
     }
 
     /// The submodules that are checked out, and whose settings no agent could write.

@@ -79,7 +79,11 @@ impl Repo {
     /// Checks out `branch` in the new folder `path`.
     pub fn add_worktree(&self, path: &Path, branch: &BranchName) -> Result<Checkout> {
         self.make_room(path, Some(branch))?;
-        self.add(self.git("worktree add --quiet --"), path, branch.as_str())
+        let needs_key = self.common_dir().join(layout::GIT_CRYPT).exists();
+        let settings = if needs_key { untrusted::filters(self) } else { Vec::new() };
+        let call =
+            self.program().call_with(self.command_dir(), &settings, "worktree add --quiet --");
+        self.add(call, path, branch.as_str())
     }
 
     /// Checks out `commit` in the new folder `path`, on no branch.
@@ -112,7 +116,9 @@ impl Repo {
 
     fn add(&self, call: Call, path: &Path, revision: &str) -> Result<Checkout> {
         call.arg(path).arg(revision).run()?;
-        Ok(self.checkout(&path.canonicalize().map_err(Error::io(path))?))
+        let checkout = self.checkout(&path.canonicalize().map_err(Error::io(path))?);
+        layout::share_keys(self.common_dir(), checkout.git_dir()).map_err(Error::io(path))?;
+        Ok(checkout)
     }
 
     fn make_room(&self, path: &Path, branch: Option<&BranchName>) -> Result<()> {

@@ -3,6 +3,7 @@
 #[cfg(not(unix))]
 compile_error!("px runs on Linux and macOS; on Windows, use WSL");
 
+mod folders;
 mod group;
 #[cfg(target_os = "linux")]
 mod mark;
@@ -18,6 +19,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
+pub use folders::{open_folders, remove_all};
 pub use group::{Load, ProcessGroup};
 pub use process::{SHELL, command, detach, ending_signal, is_stop_signal};
 
@@ -39,6 +41,11 @@ pub fn is_executable_by_anyone(file: &Metadata) -> bool {
 /// When a file was last modified, and last changed in any way, in seconds and nanoseconds.
 pub fn file_times(file: &Metadata) -> [(i64, i64); 2] {
     [(file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec())]
+}
+
+/// What all the hard links of a file have in common, and how many there are.
+pub fn hard_links(file: &Metadata) -> ((u64, u64), u64) {
+    ((file.dev(), file.ino()), file.nlink())
 }
 
 /// Gives a file the present time, by the clock of its file system.

@@ -4,48 +4,60 @@ use std::slice;
 
 use px_git::{CommitId, RepoPath};
 
-use crate::gating::{self, Extent, OnFailure, Place};
+use crate::gating::{self, Extent, Place};
 use crate::workspace::copying::{self, Listing};
-use crate::workspace::{BaseRun, Company, Workspaces};
+use crate::workspace::{BaseFailure, Company, Workspaces};
 use crate::{Error, Event, Gate, GateRun, Result};
 
 /// How much of the user's ignored files is copied to see whether a gate needs them.
 const MAX_TRIED_BYTES: u64 = 2 << 30;
 
-/// The run of `gate` on `base`. It is an error if that fails for want of the user's ignored files,
-/// which no agent can supply.
-pub(crate) async fn run(workspaces: &Workspaces, base: CommitId, gate: &Gate) -> Result<GateRun> {
-    let tree = workspaces.repo.tree_of(base)?;
-    let key = (tree, gate.command.clone(), workspaces.preparation.digest());
+/// The first of `gates` that fails on `base`, if one does. No earlier pass counts: the question is
+/// how the base fares now. It is an error if it fails for want of the user's ignored files, which no
+/// agent can supply.
+pub(crate) async fn failure(
+    workspaces: &Workspaces,
+    base: CommitId,
+    gates: &[Gate],
+) -> Result<Option<GateRun>> {
+    let commands = gates.iter().map(|gate| gate.command.clone()).collect();
+    let key = (workspaces.repo.tree_of(base)?, commands, workspaces.preparation.digest());
     let known = workspaces.scratch.base_runs().entry(key);
-    let BaseRun { run, needs } =
-        known.get_or_try_init(|| examine(workspaces, base, gate)).await?.clone();
-    if !needs.is_empty() {
-        return Err(Error::NeedsIgnoredFiles { command: gate.command.clone(), files: needs });
+    match known.get_or_try_init(|| examine(workspaces, base, gates)).await?.clone() {
+        Some(BaseFailure { run, needs }) if !needs.is_empty() => {
+            Err(Error::NeedsIgnoredFiles { command: run.command, files: needs })
+        }
+        failure => Ok(failure.map(|failure| failure.run)),
     }
-    Ok(run)
 }
 
-async fn examine(workspaces: &Workspaces, base: CommitId, gate: &Gate) -> Result<BaseRun> {
-    workspaces.observer.emit(Event::GateOnBase { name: gate.name.clone() });
-    let gates = slice::from_ref(gate);
-    let runs = gating::run_new(workspaces, Place::Gating(base), gates, OnFailure::TryAlone);
-    let run = runs.await?.swap_remove(0);
+async fn examine(
+    workspaces: &Workspaces,
+    base: CommitId,
+    gates: &[Gate],
+) -> Result<Option<BaseFailure>> {
+    let Some(last) = gates.last() else { return Ok(None) };
+    workspaces.observer.emit(Event::GateOnBase { name: last.name.clone() });
+    let mut runs =
+        gating::run(workspaces, Place::Gating(base), gates, Extent::UntilOneFails).await?;
+    let tried = &gates[..runs.len()];
+    let Some(run) = runs.pop().filter(|run| !run.passed) else { return Ok(None) };
     let mut needs = Vec::new();
     // Ignored files never reach a worker.
-    if !run.passed && workspaces.delegation.is_none() {
-        needs = ignored_files_that_help(workspaces, base, gate).await?;
+    if workspaces.delegation.is_none() {
+        needs = ignored_files_that_help(workspaces, base, tried, &run.name).await?;
         let is_named = |path: &RepoPath| run.output.contains(&path.to_string());
         needs.sort_by_key(|path| !is_named(path));
     }
-    Ok(BaseRun { run, needs })
+    Ok(Some(BaseFailure { run, needs }))
 }
 
 /// The gate gets copies, since it may write to them, and nothing may write to the user's checkout.
 async fn ignored_files_that_help(
     workspaces: &Workspaces,
     base: CommitId,
-    gate: &Gate,
+    gates: &[Gate],
+    failing: &str,
 ) -> Result<Vec<RepoPath>> {
     let Some(boundary) = &workspaces.boundary else { return Ok(Vec::new()) };
     let users = workspaces.repo.checkout(&boundary.users);
@@ -69,14 +81,14 @@ async fn ignored_files_that_help(
     if files.is_empty() {
         return Ok(files);
     }
-    workspaces.observer.emit(Event::GateWithIgnoredFiles { name: gate.name.clone() });
+    workspaces.observer.emit(Event::GateWithIgnoredFiles { name: failing.to_owned() });
     let workspace = workspaces.for_one_trial(base).await?;
     files.retain(|path| workspace.checkout().ensure_no_links(path).is_ok());
     if copying::copy(users.path(), workspace.path(), &files).is_err() {
         return Ok(Vec::new());
     }
-    let gates = slice::from_ref(gate);
-    match gating::in_turn(workspaces, &*workspace, gates, Extent::All, Company::Any).await {
+    match gating::in_turn(workspaces, &*workspace, gates, Extent::UntilOneFails, Company::Any).await
+    {
         Ok((runs, _)) if runs.iter().all(|run| run.passed) => Ok(files),
         _ => workspaces.ensure_not_cancelled().map(|()| Vec::new()),
     }

@@ -105,7 +105,7 @@ impl ChangeLoop {
         self
     }
 
-    /// Whether a gate is left out on a tree that has passed it, with the same preparation.
+    /// Whether gates are left out on a tree that has passed them all, with the same preparation.
     #[must_use]
     pub fn reusing_passes(mut self, reuses: bool) -> Self {
         self.0.workspaces.reuses_passes = reuses;
@@ -249,20 +249,14 @@ impl ChangeLoop {
         gating::run(&self.0.workspaces, Place::Gating(commit), gates, Extent::All).await
     }
 
-    /// The first of `gates` that fails on `base`, if one does. Each runs there once in a process.
+    /// The first of `gates` that fails on `base`, if one does. They run there once in a process.
     pub async fn failure_on_base(
         &self,
         ledger: &Ledger,
         base: CommitId,
         gates: &[Gate],
     ) -> Result<Option<GateRun>> {
-        for gate in gates {
-            let run = self.0.run_on_base(ledger, base, gate).await?;
-            if !run.passed {
-                return Ok(Some(run));
-            }
-        }
-        Ok(None)
+        self.0.failure_on_base(ledger, base, gates).await
     }
 
     /// Runs `gates` on `commit` in a throwaway checkout, and then with its source files broken.
@@ -277,13 +271,18 @@ impl ChangeLoop {
     }
 
     /// Runs `gates` in someone's own checkout as it stands, up to the first that fails. The
-    /// user's holds no candidate, so they are not confined there.
+    /// user's holds no candidate, so they are not confined there. A failure takes back all passes.
     pub async fn run_gates_in(&self, checkout: &Checkout, gates: &[Gate]) -> Result<Vec<GateRun>> {
         let mut workspaces = self.0.workspaces.here();
         workspaces.boundary.take_if(|boundary| boundary.users == checkout.path());
         let workspace = workspaces.existing(checkout);
         let extent = Extent::UntilOneFails;
-        Ok(gating::in_turn(&workspaces, &*workspace, gates, extent, Company::Any).await?.0)
+        let (runs, _) =
+            gating::in_turn(&workspaces, &*workspace, gates, extent, Company::Any).await?;
+        if runs.iter().any(|run| !run.passed) {
+            passes::discard_all(&workspaces.repo);
+        }
+        Ok(runs)
     }
 
     /// Makes a worktree ready to build in, unless it was made so with the same settings.

@@ -146,7 +146,7 @@ impl Check for ProtectedPaths {
             .filter(|path| self.paths.contains(path) && !self.allowed.contains(path))
             .collect();
         let detail = format!("{} must stay unchanged: {}", RepoPath::list(&touched), self.why);
-        Ok((!touched.is_empty()).then(|| Objection::check("protected-paths", detail)))
+        Ok((!touched.is_empty()).then(|| Objection::check(Objection::PROTECTED_PATHS, detail)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What happens in the loop.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use px_agents::Step;
 use px_agents::text::duration;
@@ -52,6 +52,17 @@ pub enum Event {
     GatesOnWorker { worker: String },
     /// A step cannot start until this is there.
     WaitingForWorker { what: String },
+}
+
+impl Event {
+    /// The warning that files of `checkout` which px did not make are now in `folder`.
+    pub fn set_aside(checkout: &Path, folder: &Path) -> Self {
+        Self::Warning(format!(
+            "{} held files that git does not have; they are kept in {}",
+            checkout.display(),
+            folder.display()
+        ))
+    }
 }
 
 impl fmt::Display for Event {

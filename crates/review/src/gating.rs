@@ -2,8 +2,8 @@
 
 use px_git::CommitId;
 
-use crate::passes::{self, Cleanliness};
-use crate::workspace::{Company, GateTurn, Renewal, Workspace, Workspaces};
+use crate::passes::{self, Cleanliness, Inputs};
+use crate::workspace::{Builds, Company, GateTurn, Renewal, Workspace, Workspaces};
 use crate::{AuthorWorktree, Event, Gate, GateRun, Purpose, Result};
 
 /// Where gates run.
@@ -30,17 +30,17 @@ impl<'a> Place<'a> {
         }
     }
 
-    fn commit(self) -> CommitId {
+    fn inputs(self, workspaces: &Workspaces) -> Result<Inputs> {
         let (Self::Worktree(_, commit) | Self::Building(commit) | Self::Gating(commit)) = self;
-        commit
-    }
-
-    fn cleanliness(self, workspaces: &Workspaces) -> Cleanliness {
-        match self {
-            Self::Gating(_) if workspaces.fresh_for_gates => Cleanliness::New,
-            Self::Gating(_) => Cleanliness::Reused,
-            _ => Cleanliness::Touched,
-        }
+        Ok(Inputs {
+            tree: workspaces.repo.tree_of(commit)?,
+            preparation: workspaces.preparation.digest(),
+            cleanliness: match self {
+                Self::Gating(_) if workspaces.fresh_for_gates => Cleanliness::New,
+                Self::Gating(_) => Cleanliness::Reused,
+                _ => Cleanliness::Touched,
+            },
+        })
     }
 }
 
@@ -52,38 +52,22 @@ pub(crate) enum OnFailure {
     Accept,
 }
 
-/// Runs those of `gates` that the tree has not passed, up to the first that fails.
+/// Runs `gates` up to the first that fails, unless the tree has passed them all.
 pub(crate) async fn run_new(
     workspaces: &Workspaces,
     place: Place<'_>,
     gates: &[Gate],
     on_failure: OnFailure,
 ) -> Result<Vec<GateRun>> {
-    let tree = workspaces.repo.tree_of(place.commit())?;
-    let cleanliness = place.cleanliness(workspaces);
-    let mut known = passes::known(workspaces, tree, gates, cleanliness);
-    // A gate may need what an earlier one has built, which only the author's worktree still has.
-    let has_builds = matches!(place, Place::Worktree(..)) && workspaces.delegation.is_none();
-    if !has_builds && known.contains(&false) {
-        known.fill(false);
+    let inputs = place.inputs(workspaces)?;
+    if gates.is_empty() || passes::is_known(workspaces, inputs, gates) {
+        let passed = |gate: &Gate| GateRun::passed_before(&gate.name, &gate.command);
+        let runs: Vec<_> = gates.iter().map(passed).collect();
+        runs.iter().for_each(|run| workspaces.observer.emit(Event::GateFinished(run.clone())));
+        return Ok(runs);
     }
-    let (passed, open): (Vec<_>, Vec<_>) = gates.iter().zip(known).partition(|(_, known)| *known);
-    let mut runs: Vec<_> = passed
-        .into_iter()
-        .map(|(gate, _)| GateRun::passed_before(&gate.name, &gate.command))
-        .collect();
-    runs.iter().for_each(|run| workspaces.observer.emit(Event::GateFinished(run.clone())));
-
-    let open: Vec<_> = open.into_iter().map(|(gate, _)| gate.clone()).collect();
-    if !open.is_empty() {
-        let extent = Extent::UntilOneFails;
-        let new = match on_failure {
-            OnFailure::TryAlone => run(workspaces, place, &open, extent).await?,
-            OnFailure::Accept => once(workspaces, place, &open, extent, Company::Any).await?.0,
-        };
-        passes::keep(workspaces, tree, &new, cleanliness);
-        runs.extend(new);
-    }
+    let runs = attempt(workspaces, place, gates, Extent::UntilOneFails, on_failure).await?;
+    passes::keep(workspaces, inputs, &runs);
     Ok(runs)
 }
 
@@ -94,14 +78,29 @@ pub(crate) enum Extent {
     All,
 }
 
+/// Runs `gates`, whatever the tree has passed before.
 pub(crate) async fn run(
     workspaces: &Workspaces,
     place: Place<'_>,
     gates: &[Gate],
     extent: Extent,
 ) -> Result<Vec<GateRun>> {
+    let inputs = place.inputs(workspaces)?;
+    let runs = attempt(workspaces, place, gates, extent, OnFailure::TryAlone).await?;
+    passes::keep(workspaces, inputs, &runs);
+    Ok(runs)
+}
+
+async fn attempt(
+    workspaces: &Workspaces,
+    place: Place<'_>,
+    gates: &[Gate],
+    extent: Extent,
+    on_failure: OnFailure,
+) -> Result<Vec<GateRun>> {
     let (first, had_company) = once(workspaces, place, gates, extent, Company::Any).await?;
-    let Some(failed) = first.iter().find(|run| !run.passed).filter(|_| had_company) else {
+    let tries_alone = had_company && on_failure == OnFailure::TryAlone;
+    let Some(failed) = first.iter().find(|run| !run.passed).filter(|_| tries_alone) else {
         return Ok(first);
     };
     workspaces.observer.emit(Event::GateRunsAlone { name: failed.name.clone() });
@@ -138,10 +137,10 @@ async fn once(
     };
     let restore = || worktree.restore(&workspaces.repo, &workspaces.observer);
     let outcome = async {
-        let checkout = worktree.lend(commit)?;
+        let checkout = worktree.lend(commit, &workspaces.observer)?;
         if workspaces.prepare(checkout, Purpose::Building, Renewal::ForFiles).await? {
             restore()?;
-            worktree.lend(commit)?;
+            worktree.lend(commit, &workspaces.observer)?;
         }
         in_turn(workspaces, &*workspaces.existing(checkout), gates, extent, company).await
     };
@@ -157,17 +156,22 @@ pub(crate) async fn in_turn(
     extent: Extent,
     mut company: Company,
 ) -> Result<(Vec<GateRun>, bool)> {
-    for gate in gates {
-        if workspace.shares_its_build(gate)? {
-            company = Company::Alone;
-        }
+    let Workspaces { repo, scratch, env, cancel, .. } = workspaces;
+    // The user's checkout builds as the user has it, and so does a step that runs px in its own.
+    // A worker sees to its checkouts.
+    let checkout = workspace.checkout();
+    let is_ours = workspaces.delegation.is_none() && checkout.is_untrusted() && !checkout.is_lent();
+    let builds = is_ours.then(|| Builds::of(repo, checkout, gates)).transpose()?;
+    if builds.as_ref().is_some_and(Builds::may_be_shared) {
+        company = Company::Alone;
     }
-    let Workspaces { scratch, env, cancel, .. } = workspaces;
     let turn = match workspaces.delegation {
         // The worker knows what else runs there.
         Some(_) => GateTurn::default(),
         None => GateTurn::take(&scratch.locks(), company, env, cancel).await?,
     };
+    builds.iter().try_for_each(Builds::outdate)?;
     let runs = workspace.run_gates(gates, extent == Extent::All).await?;
+    builds.iter().try_for_each(Builds::note_place)?;
     Ok((runs, turn.end() && company == Company::Any))
 }

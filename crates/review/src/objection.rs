@@ -31,6 +31,11 @@ pub struct Objection {
 }
 
 impl Objection {
+    pub(crate) const PROTECTED_PATHS: &str = "protected-paths";
+    pub(crate) const OUTSIDE_LINK: &str = "outside-link";
+    pub(crate) const SUBMODULE: &str = "submodule";
+    pub(crate) const TAKEN_BACK: &str = "taken-back";
+
     /// An objection by `source`.
     pub fn new(source: Source, detail: impl Into<String>) -> Self {
         Self { source, detail: detail.into() }
@@ -39,6 +44,12 @@ impl Objection {
     /// An objection by the check called `name`.
     pub fn check(name: &str, detail: impl Into<String>) -> Self {
         Self::new(Source::Check(name.to_owned()), detail)
+    }
+
+    /// Whether it falls away if the user asks for the change to its paths.
+    pub fn can_be_allowed(&self) -> bool {
+        let names = [Self::PROTECTED_PATHS, Self::OUTSIDE_LINK, Self::SUBMODULE, Self::TAKEN_BACK];
+        matches!(&self.source, Source::Check(name) if names.contains(&name.as_str()))
     }
 
     /// Who objects, in a few words.

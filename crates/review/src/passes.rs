@@ -1,6 +1,8 @@
 //! The gates that each tree has passed. They are kept in the git folder, where no step can write.
+//!
+//! A gate may test what an earlier one has built, so a pass belongs to a whole list, in its order.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
@@ -28,7 +30,7 @@ pub(crate) enum Cleanliness {
 
 #[derive(Serialize, Deserialize)]
 struct Pass {
-    command: String,
+    commands: Vec<String>,
     preparation: u64,
     cleanliness: Cleanliness,
     at: Timestamp,
@@ -39,6 +41,14 @@ struct Pass {
     labels: Option<Vec<String>>,
 }
 
+/// What gates run on. It is taken before they do, so that an edit made meanwhile gets no pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Inputs {
+    pub(crate) tree: TreeId,
+    pub(crate) preparation: u64,
+    pub(crate) cleanliness: Cleanliness,
+}
+
 fn labels(workspaces: &Workspaces) -> Option<Vec<String>> {
     workspaces.delegation.as_ref().map(|it| it.labels.clone())
 }
@@ -47,57 +57,54 @@ fn folder(repo: &Repo) -> PathBuf {
     repo.common_dir().join("px/passes")
 }
 
-fn read(file: &std::path::Path, now: Timestamp) -> Vec<Pass> {
+fn read(file: &Path, now: Timestamp) -> Vec<Pass> {
     let bytes = store::read(file).ok().flatten().unwrap_or_default();
     let lines = bytes.split(|byte| *byte == b'\n');
     let passes = lines.filter_map(|line| serde_json::from_slice::<Pass>(line).ok());
     passes.filter(|pass| now.duration_since(pass.at) < LIFETIME).collect()
 }
 
-/// For each of `gates`, whether `tree` has passed it in a checkout at least that clean.
-pub(crate) fn known(
-    workspaces: &Workspaces,
-    tree: TreeId,
-    gates: &[Gate],
-    least: Cleanliness,
-) -> Vec<bool> {
-    let file = folder(&workspaces.repo).join(tree.to_string());
-    let mut passes = read(&file, workspaces.clock.now().timestamp());
-    let preparation = workspaces.preparation.digest();
-    passes.retain(|it| {
-        workspaces.reuses_passes && it.preparation == preparation && it.cleanliness >= least
-    });
-    passes.retain(|it| it.labels == labels(workspaces));
-    gates.iter().map(|gate| passes.iter().any(|pass| pass.command == gate.command)).collect()
+/// Whether `inputs` have passed `gates`, or a list that begins with them.
+pub(crate) fn is_known(workspaces: &Workspaces, inputs: Inputs, gates: &[Gate]) -> bool {
+    let file = folder(&workspaces.repo).join(inputs.tree.to_string());
+    let commands: Vec<_> = gates.iter().map(|gate| gate.command.clone()).collect();
+    let counts = |pass: &Pass| {
+        pass.commands.starts_with(&commands)
+            && pass.preparation == inputs.preparation
+            && pass.cleanliness >= inputs.cleanliness
+            && pass.labels == labels(workspaces)
+    };
+    workspaces.reuses_passes && read(&file, workspaces.clock.now().timestamp()).iter().any(counts)
 }
 
-/// Records the passes among `runs`. A failure takes back what `tree` has passed before.
+/// Records how a list of gates ended. A failure takes back what the tree has passed before.
 /// A full disk costs only another run.
-pub(crate) fn keep(
-    workspaces: &Workspaces,
-    tree: TreeId,
-    runs: &[GateRun],
-    cleanliness: Cleanliness,
-) {
-    let folder = folder(&workspaces.repo);
-    let file = folder.join(tree.to_string());
-    if runs.iter().any(|run| !run.passed) {
-        let _ = std::fs::remove_file(&file);
-    }
+pub(crate) fn keep(workspaces: &Workspaces, inputs: Inputs, runs: &[GateRun]) {
     for run in runs {
         let millis = run.elapsed.as_millis().to_string();
         let _ = store::write(&time_file(&workspaces.repo, &run.command), millis.as_bytes());
-        let pass = Pass {
-            command: run.command.clone(),
-            preparation: workspaces.preparation.digest(),
-            cleanliness,
-            worker: run.worker.clone(),
-            labels: labels(workspaces),
-            at: workspaces.clock.now().timestamp(),
-        };
-        if let (true, Ok(line)) = (run.passed, serde_json::to_string(&pass)) {
-            let _ = store::append_line(&file, format!("{line}\n").as_bytes());
-        }
+    }
+    let file = folder(&workspaces.repo).join(inputs.tree.to_string());
+    let pass = Pass {
+        commands: runs.iter().map(|run| run.command.clone()).collect(),
+        preparation: inputs.preparation,
+        cleanliness: inputs.cleanliness,
+        worker: runs.last().and_then(|run| run.worker.clone()),
+        labels: labels(workspaces),
+        at: workspaces.clock.now().timestamp(),
+    };
+    if runs.iter().any(|run| !run.passed) {
+        let _ = std::fs::remove_file(&file);
+    } else if let Ok(line) = serde_json::to_string(&pass) {
+        let _ = store::append_line(&file, format!("{line}\n").as_bytes());
+    }
+}
+
+/// Takes back every pass. It is for a failure on files as they stand, which are not quite any tree
+/// that has passed, and may differ from one in nothing that a gate reads.
+pub(crate) fn discard_all(repo: &Repo) {
+    for file in std::fs::read_dir(folder(repo)).into_iter().flatten().flatten() {
+        let _ = std::fs::remove_file(file.path());
     }
 }
 

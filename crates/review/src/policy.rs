@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use px_git::CommitId;
 
-use crate::{AuthorWorktree, Check, Gate, ReviewRequest};
+use crate::{AuthorWorktree, Check, Gate, PathSet, ReviewRequest};
 
 /// What a candidate must pass, in this order. It comes from the user's side.
 #[derive(Clone, Default)]
@@ -12,6 +12,11 @@ use crate::{AuthorWorktree, Check, Gate, ReviewRequest};
 pub struct Policy {
     /// Checks on its content.
     pub checks: Vec<Arc<dyn Check>>,
+    /// The paths at which the user has asked for a change. Anywhere else, it may not add a link out
+    /// of the repository or a submodule commit that cannot be fetched, or take back others' work.
+    pub asked_for: PathSet,
+    /// The commit of the base on which the work began, if it may have come to another since.
+    pub began_on: Option<CommitId>,
     /// Commands, of which the first to fail ends the round.
     pub gates: Vec<Gate>,
     /// Where the gates run; by default, in a throwaway checkout.

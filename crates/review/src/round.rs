@@ -12,7 +12,7 @@ use crate::workspace::Workspaces;
 use crate::{
     Assignment, BaseGate, Candidate, Check, EarlierReview, Error, Event, Gate, GateRun, Gated,
     Ledger, Objection, Policy, Proposal, Proposer, Result, Review, ReviewRequest, Round, base_gate,
-    briefing, panel, step,
+    briefing, panel, soundness, step,
 };
 
 const KEPT_REVIEWS: usize = 10;
@@ -139,12 +139,10 @@ impl Rounds {
     /// What the checks hold against `candidate`.
     pub(crate) fn inspect(&self, candidate: &Candidate, policy: &Policy) -> Result<Vec<Objection>> {
         let repo = &self.workspaces.repo;
-        let mut objections = Vec::new();
-        if !(policy.checks.is_empty() && self.checks.is_empty()) {
-            let changes = repo.changes(candidate.base_tree, candidate.tree)?;
-            for check in policy.checks.iter().chain(&self.checks) {
-                objections.extend(check.inspect(repo, candidate, &changes)?);
-            }
+        let changes = repo.changes(candidate.base_tree, candidate.tree)?;
+        let mut objections = soundness::objections(&self.workspaces, candidate, policy, &changes)?;
+        for check in policy.checks.iter().chain(&self.checks) {
+            objections.extend(check.inspect(repo, candidate, &changes)?);
         }
         Ok(objections)
     }
@@ -180,20 +178,20 @@ impl Rounds {
     ) -> Result<()> {
         ledger.note_flaky_gates(&round.gates)?;
         let Some(failed) = round.gates.iter().find(|run| !run.passed) else { return Ok(()) };
-        let Some(gate) = policy.gates.iter().find(|gate| gate.command == failed.command) else {
+        let Some(index) = policy.gates.iter().position(|it| it.command == failed.command) else {
             return Ok(());
         };
         self.workspaces.ensure_not_cancelled()?;
-        let on_base = self.run_on_base(ledger, candidate.base, gate).await?;
+        let on_base = self.failure_on_base(ledger, candidate.base, &policy.gates[..=index]).await?;
         round.base_gate = ledger.history().base_gate;
-        if !on_base.passed {
+        if let Some(on_base) = on_base {
             let how = if on_base.symptoms() == failed.symptoms() {
                 "in the same way"
             } else {
                 "in another way"
             };
             let note = format!("fails on the base too, without this change, {how}");
-            self.warn(format!("the gate `{}` {note}", gate.command));
+            self.warn(format!("the gate `{}` {note}", failed.command));
             for objection in &mut round.objections {
                 objection.detail = format!(
                     "This gate {note}. Mend that too if you can; otherwise say why not.\n\n{}",
@@ -204,17 +202,18 @@ impl Rounds {
         Ok(())
     }
 
-    /// Runs `gate` on `base`, unless this process has, and records how that went.
-    pub(crate) async fn run_on_base(
+    /// Runs `gates` on `base`, unless this process has, and records how that went.
+    pub(crate) async fn failure_on_base(
         &self,
         ledger: &Ledger,
         base: CommitId,
-        gate: &Gate,
-    ) -> Result<GateRun> {
-        let outcome = base_gate::run(&self.workspaces, base, gate).await;
+        gates: &[Gate],
+    ) -> Result<Option<GateRun>> {
+        let outcome = base_gate::failure(&self.workspaces, base, gates).await;
         let result = match &outcome {
-            Ok(run) if run.passed => BaseGate::Passed,
-            Ok(_) | Err(Error::NeedsIgnoredFiles { .. }) => BaseGate::Failed,
+            Ok(None) if gates.is_empty() => return outcome,
+            Ok(None) => BaseGate::Passed,
+            Ok(Some(_)) | Err(Error::NeedsIgnoredFiles { .. }) => BaseGate::Failed,
             Err(_) => return outcome,
         };
         ledger.update(|history| history.base_gate = Some(result))?;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use self::disturbance::Disturbance;
 pub use self::scene::Workflow;
-use crate::{Dir, World};
+use crate::{Belongings, Dir, World};
 
 /// All that a run leaves in a repository, apart from the user's own file and commits. The review's
 /// record is left out, since it names commits.
@@ -79,6 +79,7 @@ impl Trial {
         loop {
             let (world, repos) = self.scene();
             let users = &repos[repos.len() - 1];
+            let belongings = leave_belongings(users, &mut random);
             let mut run = self.disturbed(&world, users, disturbance, longest, &mut random)?;
             if run.disturbances == 0 {
                 // It was done before its moment came, so the round has shown nothing.
@@ -94,7 +95,8 @@ impl Trial {
                 run.said += &self.finish(&world).map_err(|error| run.said.clone() + &error)?;
             }
             wait_for_orphans(&world)?;
-            let found = state(&repos) + &users.sh(LOSSES);
+            let found =
+                state(&repos) + &users.sh(LOSSES) + &belongings.lost(&world.root).join("\n");
             if found != self.expected {
                 let Self { expected, .. } = self;
                 return Err(format!(
@@ -173,6 +175,17 @@ impl Trial {
         let said = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
         if output.status.success() { Ok(said) } else { Err(format!("{}:\n{said}", output.status)) }
     }
+}
+
+/// In the user's checkout, and in the worktree of each mission that has one by now.
+fn leave_belongings(users: &Dir, random: &mut fastrand::Rng) -> Belongings {
+    let mut belongings = Belongings::default();
+    Belongings::prepare(users);
+    let worktrees = users.git("worktree list --porcelain");
+    for path in worktrees.lines().filter_map(|line| line.strip_prefix("worktree ")) {
+        belongings.leave_unseen(&users.at(path), random);
+    }
+    belongings
 }
 
 fn state(repos: &[Dir]) -> String {

@@ -123,8 +123,8 @@ fn only_tasks_that_are_to_do_are_run_and_the_rest_are_listed() {
 fn two_open_tasks_with_one_id_are_refused_by_name() {
     let world = crewed(Script::default());
     world.write("backlog/tasks/task-01 - Other.md", world.read(&world.task(1, "One", &[])));
-    for request in ["--all", "task-1"] {
-        let said = world.px(&["run", request]).code(1).err();
+    for (request, code) in [("--all", 2), ("task-1", 1)] {
+        let said = world.px(&["run", request]).code(code).err();
         assert_has(&said, "task-01 - Other.md");
         assert_has(&said, "task-1 - Task.md");
     }
@@ -145,4 +145,25 @@ async fn the_backlog_and_its_settings_are_where_backlog_md_finds_them() {
         run(&world, "1").await.unwrap();
         assert_has(world.read(&task.replace("tasks", "completed")), "status: Shipped");
     }
+}
+
+#[test]
+fn a_cycle_or_a_shared_id_holds_back_only_the_tasks_that_it_touches() {
+    let world = crewed(Script::default());
+    for (number, needs) in
+        [(1, &[2][..]), (2, &[3]), (3, &[1]), (4, &[3]), (5, &[]), (6, &[5]), (7, &[])]
+    {
+        world.task(number, "Task", needs);
+    }
+    world.write("backlog/tasks/task-5 - Twin.md", world.read("backlog/tasks/task-5 - Task.md"));
+    let ran = world.px(&["run", "--all", "--quick", "--json"]).code(2).json();
+    let error = |slug: &str| {
+        let missions = ran["missions"].as_array().unwrap();
+        missions.iter().find(|it| it["slug"] == slug).unwrap()["error"].to_string()
+    };
+    assert_has(error("task-2"), "cycle: task-1 -> task-2 -> task-3 -> task-1");
+    assert_has(error("task-4"), "waits for task-3");
+    assert_has(error("task-5"), "has the id task-5 too");
+    assert_has(error("task-6"), "waits for task-5");
+    assert_eq!(world.sh("ls *.txt"), "task-7.txt");
 }

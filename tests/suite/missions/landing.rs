@@ -134,7 +134,10 @@ async fn integration_gates_follow_the_folders_that_changed() {
     assert_eq!(mission(&world, "work").preview(&without).unwrap().gates.len(), 2);
     world.root.write("home/out/ran", "");
     integrate(&world, "work").await.unwrap();
-    assert_eq!(world.root.read("home/out/ran"), "web\napi\nall\nlint\ne2e\n");
+    assert_eq!(
+        world.root.read("home/out/ran"),
+        "verify-api\nverify-web\nweb\napi\nall\nlint\ne2e\n"
+    );
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ mod forge;
 mod gates;
 mod guards;
 mod hooks;
+mod keeping;
 mod landing;
 mod parallel;
 mod passes;
@@ -22,8 +23,10 @@ mod preparation;
 mod queue;
 mod repositories;
 mod setup;
+mod soundness;
 mod steps;
 mod users_git;
+mod verdicts;
 
 fn project(dir: &Dir) -> Project {
     Project::open(&dir.context().0).unwrap()
@@ -55,6 +58,12 @@ async fn approve(dir: &Dir, request: &str) {
 
 async fn integrate(dir: &Dir, slug: &str) -> Result<()> {
     mission(dir, slug).integrate(&Default::default()).await
+}
+
+/// Has the mission `work` approved, and gives its worktree.
+fn approved_work(dir: &Dir) -> Dir {
+    dir.px(&["run", "Work", "--quick", "--no-integrate"]).success();
+    dir.at("../app-work")
 }
 
 /// Drafts the mission `work`, and gives its worktree.

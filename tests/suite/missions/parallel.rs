@@ -84,7 +84,7 @@ fn a_cycle_or_an_unknown_dependency_is_named() {
         world.task(number, "Task", &[dependency]);
     }
     assert_has(
-        project(&world).schedule_backlog().err().unwrap(),
+        project(&world).schedule(&["task-2".into(), "task-3".into()]).err().unwrap(),
         "cycle: task-2 -> task-3 -> task-2",
     );
     world.task(3, "Task", &[9]);

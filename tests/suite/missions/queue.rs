@@ -168,3 +168,20 @@ fn a_change_to_the_rules_holds_for_those_behind_it() {
     world.px(&["run", "m1", "m2", "--jobs=1"]).code(2);
     assert_eq!([state(&world, "m1"), state(&world, "m2")], ["done", "active"]);
 }
+
+#[test]
+fn a_suspended_px_holds_no_one_up_and_lands_when_it_goes_on() {
+    // The second of the queue is the first to wait. The first leads a batch.
+    for suspended in [1, 0] {
+        let (world, mut processes) = held_up(4);
+        let mut process = processes.remove(suspended);
+        world.sh(&format!("kill -STOP {}", process.id()));
+        world.root.write("home/out/go", "");
+        eventually("the others have landed", || {
+            processes.iter_mut().all(|it| it.try_wait().unwrap().is_some_and(|it| it.success()))
+        });
+        world.sh(&format!("kill -CONT {}", process.id()));
+        assert!(process.wait().unwrap().success());
+        assert_no_leftovers(&world);
+    }
+}

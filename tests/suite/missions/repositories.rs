@@ -110,3 +110,37 @@ fn a_branch_that_is_named_like_a_folder_of_px_s_is_named_with_the_cure() {
     assert_has(world.xab(&REFS).code(1).err(), "git branch -m backmerge");
     assert!(world.calls().is_empty());
 }
+
+#[test]
+fn a_mission_may_be_named_like_a_device_of_windows() {
+    let world = crewed(Script::default());
+    world.px(&["run", "con", "aux", "--quick"]).success();
+    assert!(world.has("con.txt") && world.has("aux.txt"));
+}
+
+#[test]
+#[ignore = "needs git-crypt on the PATH"]
+fn files_under_git_crypt_are_plain_for_agents_and_gates_and_land_encrypted() {
+    let world = crewed(Script::implementing("grep -q first secret; echo second >> secret"));
+    world.install("git-crypt");
+    world.git("crypt init");
+    world.write(".gitattributes", "secret filter=git-crypt diff=git-crypt\n");
+    world.write("secret", "first\n");
+    world.gate("grep -q first secret");
+    world.px(&["run", "Work", "--require-green-base"]).success();
+    assert_eq!(world.read("secret"), "first\nsecond\n");
+    assert_has(world.git("cat-file blob main:secret"), "GITCRYPT");
+    assert_no_leftovers(&world);
+}
+
+#[test]
+fn a_worktree_that_cannot_be_made_leaves_no_branch() {
+    let world = crewed(Script::default());
+    world.commit("Filter", &[(".gitattributes", "README.md filter=broken\n")]);
+    world.sh("git config filter.broken.clean cat; git config filter.broken.smudge false");
+    world.git("config filter.broken.required true");
+    world.px(&["run", "Work"]).code(1);
+    assert_no_leftovers(&world);
+    world.git("config filter.broken.smudge cat");
+    world.px(&["run", "Work"]).success();
+}

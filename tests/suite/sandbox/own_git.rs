@@ -11,6 +11,11 @@ const PLANT: &str = r#"plant() { mkdir -p "$(dirname "$1")"
 
 /// Has an agent do `act` in a mission that is rebased, and in a backmerge.
 fn assert_nothing_escapes(prepare: impl Fn(&World), act: &str) {
+    assert_nothing_escapes_by(0, prepare, act);
+}
+
+/// `code` is how px and xab end on the agent's change.
+fn assert_nothing_escapes_by(code: i32, prepare: impl Fn(&World), act: &str) {
     let world = guarded("landlock");
     prepare(&world);
     world.commit("Base", &[("f", "base\n")]);
@@ -25,8 +30,8 @@ fn assert_nothing_escapes(prepare: impl Fn(&World), act: &str) {
     world.git("checkout -q main");
     world.commit("Conflict", &[("f", "main\n")]);
 
-    world.xab(&[REFS[0], REFS[1], "--verify=true"]).success();
-    world.px(&["run", "Work", "--no-integrate"]).success();
+    world.xab(&[REFS[0], REFS[1], "--verify=true"]).code(code);
+    world.px(&["run", "Work", "--no-integrate"]).code(code);
     world.commit("Meanwhile", &[("g", "")]);
     for command in ["status", "diff", "rebase", "abandon"] {
         world.px(&[command, "work"]).success();
@@ -68,7 +73,7 @@ fn a_repository_inside_the_checkout_is_not_entered() {
     let act = "plant $PWD/run; git init -q inner; cd inner; echo '* filter=evil' > .gitattributes
         commit; git config filter.evil.clean $OLDPWD/run; git config core.fsmonitor $OLDPWD/run
         touch -t 200001010000 .gitattributes; cd ..; git update-index --add inner";
-    assert_nothing_escapes(|_| {}, act);
+    assert_nothing_escapes_by(2, |_| {}, act);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// What the gate's {{area}} stands for
+    /// What the gate's {{area}} stands for, or the slug of a mission
     area: Option<String>,
     /// Run it in this mission's worktree, instead of here
     #[arg(long, value_name = "SLUG")]

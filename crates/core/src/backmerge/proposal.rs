@@ -165,6 +165,7 @@ fn policy(
     )?;
 
     let mut policy = Policy::default();
+    policy.asked_for = source_paths(carry)?;
     policy.gates.clone_from(&carry.setup.gates);
     if carry.setup.has_agents && !options.no_review {
         let mut request = review_request(carry, files);
@@ -198,8 +199,12 @@ fn marker_check(carry: &Carry<'_>) -> Result<Arc<ConflictMarkers>> {
 /// The gates' own scripts and px's settings may change only if the source commit changes them.
 fn protection(carry: &Carry<'_>) -> Result<Arc<dyn Check>> {
     let repo = &carry.plan.repo;
+    policy_check(repo, repo.tree_of(carry.tip)?, &carry.setup.gates, source_paths(carry)?)
+}
+
+/// The paths that the source commit changes, as the target has them.
+fn source_paths(carry: &Carry<'_>) -> Result<PathSet> {
     let changed =
         carry.source.changes.iter().map(|c| PathRemap::apply(&carry.setup.remaps, &c.path));
-    let allowed = PathSet::literal(&changed.collect::<Vec<_>>())?;
-    policy_check(repo, repo.tree_of(carry.tip)?, &carry.setup.gates, allowed)
+    Ok(PathSet::literal(&changed.collect::<Vec<_>>())?)
 }

@@ -2,7 +2,7 @@
 
 use px_agents::text::headline;
 use px_forge::{NewPull, PullNumber, PullState};
-use px_git::{BranchName, Commit, CommitId, Repo};
+use px_git::{BranchName, Commit, CommitId, NewCommit, Pick, Repo};
 use serde::{Deserialize, Serialize};
 
 use super::planned::Planned;
@@ -22,7 +22,8 @@ struct Proposed {
 }
 
 /// Takes the forge's target for the run, so that no unpushed commit goes along. The work branch goes
-/// on from its open pull request, and starts afresh after one that was merged.
+/// on from its open pull request, and starts afresh after one that was merged, with the commits that
+/// were made since.
 pub(super) async fn catch_up(
     context: &Context,
     connection: &Connection,
@@ -58,18 +59,42 @@ pub(super) async fn catch_up(
             here.filter(|here| repo.is_ancestor(last.commit, *here).unwrap_or(false))
     {
         // After a squash, git would not know that the target has these commits.
+        start = Some(carried_on(context, &repo, &branch, last.commit, target)?);
         context.note(format!(
             "pull request {} was merged, so {branch} starts afresh; it was at {}",
             last.number,
             here.short()
         ));
-        start = Some(target);
     }
     if let Some(start) = start.filter(|start| here != Some(*start)) {
         repo.ensure_not_checked_out(&branch)?;
         repo.move_branch(&branch, here, start, "xab: follow the forge", &context.now())?;
     }
     Ok(())
+}
+
+/// `tip`, with copies of the commits that `branch` has gained since it was `proposed`.
+fn carried_on(
+    context: &Context,
+    repo: &Repo,
+    branch: &BranchName,
+    proposed: CommitId,
+    mut tip: CommitId,
+) -> Result<CommitId> {
+    for commit in repo.range(&[proposed, tip], repo.branch_tip(branch)?)? {
+        let before = repo.tree_of(tip)?;
+        let picked = (!commit.is_merge()).then(|| repo.pick(&commit, before, &[])).transpose()?;
+        let Some(Pick::Clean(tree)) = picked else {
+            let branch = branch.clone();
+            return Err(BackmergeError::LaterWork { branch, proposed, commit: commit.id }.into());
+        };
+        if tree != before {
+            context.note(format!("carrying on {} {}", commit.id.short(), commit.subject()));
+            let copy = NewCommit::new(tree, tip, commit.message.clone()).authored_like(&commit);
+            tip = repo.write_commit(copy, &context.now())?;
+        }
+    }
+    Ok(tip)
 }
 
 /// Gives the page of the pull request. There is none if the work branch changes nothing.

@@ -1,5 +1,8 @@
 //! Removing what landed missions and killed processes have left.
 
+use std::collections::HashSet;
+
+use px_git::Ancestry;
 use px_review::Landing;
 use serde::Serialize;
 
@@ -29,14 +32,15 @@ pub(super) async fn clean(project: &Repository) -> Result<Cleaned> {
         context.warn(format!("{error}; {}", error.hint().unwrap_or_default()));
     }
     let mut cleaned = Cleaned::default();
-    let mut on_base = Vec::new();
+    let mut on_base = HashSet::new();
+    let ancestry = Ancestry::default();
     for record in readable {
         let has_landed =
             record.progress.state == State::Done || landed::has_landed(project, &record)?;
-        if !has_landed || landed::lost_commit(project, &record)?.is_some() {
+        if !has_landed || landed::lost_commit(project, &record, &ancestry)?.is_some() {
             continue;
         }
-        on_base.push(ledger_name(&record.slug));
+        on_base.insert(ledger_name(&record.slug));
         let seen = Session::view(project, record.clone())?;
         if record.progress.closed && !cleanup::has_leftovers(&seen)? {
             continue;
@@ -51,7 +55,7 @@ pub(super) async fn clean(project: &Repository) -> Result<Cleaned> {
     }
     let branches = repo.branches()?;
     Landing::release_kept(repo, |name, commit| {
-        on_base.iter().any(|landed| landed == name)
+        on_base.contains(name)
             || branches.iter().any(|(_, tip)| repo.is_ancestor(commit, *tip).unwrap_or(false))
     })?;
     Ok(cleaned)

@@ -1,5 +1,7 @@
 //! Clearing away a mission that has landed, or that the user gives up.
 
+use std::path::PathBuf;
+
 use px_agents::store::{self, FileError};
 use px_git::NewCommit;
 use px_review::Landing;
@@ -55,12 +57,19 @@ fn remove_landed(mission: &Session) -> Result<()> {
         return Ok(());
     }
     if mission.checkout().is_intact() {
-        mission.checkout_on_branch()?.remove()?;
+        tell_of_kept(mission, mission.checkout_on_branch()?.remove()?);
     }
     repo.forget_worktree(worktree)?;
     mission.ledger.release_refs()?;
     repo.ensure_not_checked_out(branch)?;
     Ok(tip.map_or(Ok(()), |tip| repo.delete_branch(branch, tip))?)
+}
+
+fn tell_of_kept(mission: &Session, folder: Option<PathBuf>) {
+    if let Some(folder) = folder {
+        let event = px_review::Event::set_aside(&mission.record.worktree, &folder);
+        mission.project.context.loop_observer().emit(event);
+    }
 }
 
 /// A task that the user never committed has landed among the completed ones. Their copy goes
@@ -95,20 +104,26 @@ pub(super) async fn abandon(mission: &mut Session, force: bool) -> Result<Option
     let keep = |commit| repo.keep(&format!("abandoned/{name}"), commit);
     let mut kept = tip.map(keep).transpose()?;
     if checkout.is_intact() {
+        checkout.reveal_hidden_changes()?;
         let files = checkout.status()?.paths();
-        let mut head = checkout.head()?;
         if !files.is_empty() && !force {
             return Err(px_git::Error::UnsavedWork { path: worktree, files }.into());
         }
-        if !files.is_empty() {
-            let unsaved = NewCommit::new(
-                checkout.snapshot()?,
-                head,
-                "Uncommitted work of an abandoned mission",
-            );
-            head = repo.write_commit(unsaved, &context.now())?;
+        let mut head = checkout.head()?;
+        if let Some(tip) = tip.filter(|tip| !repo.is_ancestor(*tip, head).unwrap_or(false)) {
+            let other = repo.keep(&format!("abandoned/{name}-branch"), tip)?;
+            context.note(format!("its worktree had left {branch}, which is kept as {other}"));
+        }
+        // What is staged may differ from the files. An index with conflicts is no tree.
+        for tree in checkout.staged().into_iter().chain([checkout.snapshot()?]) {
+            if tree != repo.tree_of(head)? {
+                let unsaved =
+                    NewCommit::new(tree, head, "Uncommitted work of an abandoned mission");
+                head = repo.write_commit(unsaved, &context.now())?;
+            }
         }
         kept = Some(keep(head)?);
+        tell_of_kept(mission, checkout.set_aside()?);
         checkout.discard_and_remove()?;
     }
     forge::close_pull(mission).await;

@@ -69,7 +69,14 @@ pub(super) async fn create(mission: &mut Session) -> Result<()> {
         repo.move_branch(&mission.record.branch, None, base, &reason, &context.now())?;
         mission.record.progress.fork = Some(base);
     }
-    worktree::open(mission).await?;
+    if let Err(error) = worktree::open(mission).await {
+        // A branch that got no worktree has nothing of its own.
+        let Record { branch, progress, .. } = &mission.record;
+        if let (Some(base), None) = (progress.fork, repo.checkout_of(branch)?) {
+            let _ = repo.delete_branch(branch, base);
+        }
+        return Err(error);
+    }
 
     let mut written = vec![mission.dir().join(plan::FILE_NAME)];
     write_plan(mission, &mission.read_plan()?)?;

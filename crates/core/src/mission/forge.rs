@@ -11,6 +11,7 @@ use super::session::Session;
 use super::{MissionError, State, progress};
 use crate::Result;
 use crate::shared::forge::Connection;
+use crate::shared::private_keys::PrivateKeys;
 
 /// Which of people's remarks send a mission back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -120,12 +121,25 @@ pub(super) fn keep_pull(mission: &mut Session, pull: Pull) {
     mission.record.progress.pull_url = Some(pull.url);
 }
 
+/// The checks see a change as a whole, and a push shows each of its commits.
+fn ensure_no_key(mission: &Session, tip: CommitId) -> Result<()> {
+    let repo = &mission.project.repo;
+    let Some(keys) = PrivateKeys::of(&mission.project.context.host.env) else { return Ok(()) };
+    for commit in repo.range(&[mission.base_tip()?], tip)? {
+        if let Some(detail) = keys.find_in(repo, &repo.changes_of(&commit)?)? {
+            return Err(MissionError::KeyInHistory { commit: commit.id, detail }.into());
+        }
+    }
+    Ok(())
+}
+
 /// Points the mission's branch on the forge at `commit`.
 pub(super) fn push(mission: &mut Session, connection: &Connection, commit: CommitId) -> Result<()> {
     let there = connection.fetch(&mission.record.branch)?;
     if !is_own(mission, there, mission.tip()?)? {
         return Err(MissionError::PushedByOthers(mission.record.branch.clone()).into());
     }
+    ensure_no_key(mission, commit)?;
     mission.record.progress.pushed.push(commit);
     mission.save()?;
     Ok(connection.remote.replace(&mission.record.branch, there, Some(commit))?)

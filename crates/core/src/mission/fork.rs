@@ -9,7 +9,7 @@ use px_git::CommitId;
 
 use super::record::Record;
 use super::repository::Repository;
-use crate::Result;
+use crate::{Error, Result};
 
 /// The subject of a mission's first commit.
 pub(super) fn first_subject(record: &Record) -> String {
@@ -30,9 +30,11 @@ pub(super) fn find(
     for commit in repo.range(&[base], tip)? {
         let own_files = || repo.files(commit.tree, &project.mission_dir(&record.slug));
         // The reflog knows of a base that someone merged into the branch by hand. A commit with the
-        // mission's files is the mission's, even if the base was at it for a while.
-        let was_base = Some(commit.id) == record.progress.fork
-            || (former.contains(&commit.id) && own_files()?.is_empty());
+        // mission's files, or its lost landing, is the mission's, even if the base was at it for a while.
+        let is_own =
+            || Ok::<_, Error>(Some(commit.id) == record.progress.lost || !own_files()?.is_empty());
+        let was_base =
+            Some(commit.id) == record.progress.fork || (former.contains(&commit.id) && !is_own()?);
         let found = match commit.parents[..] {
             _ if was_base => commit.id,
             [parent] if commit.subject() == first_subject(record) => parent,

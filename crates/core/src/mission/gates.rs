@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use px_git::{Change, TreeId};
-use px_review::{Check, Gate, PathSet, ProtectedPaths};
+use px_review::{Gate, PathSet, Policy, ProtectedPaths};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -110,12 +110,15 @@ pub(super) fn areas(mission: &Session, changes: &[Change]) -> BTreeSet<String> {
     paths.map(|path| path.split_once('/').map_or("", |(folder, _)| folder).to_owned()).collect()
 }
 
-/// Checks that keep a change off the gates' own files and out of the restricted areas.
-pub(super) fn path_checks(mission: &Session, base: TreeId) -> Result<Vec<Arc<dyn Check>>> {
+/// The checks that keep a change off the gates' own files, out of the restricted areas, and from
+/// doing what the user has not asked for.
+pub(super) fn path_policy(mission: &Session, base: TreeId) -> Result<Policy> {
     let progress = &mission.record.progress;
     let gates = every_gate(&mission.project)?;
     let allowed = PathSet::new(&progress.allowed)?;
-    let mut checks = vec![policy_check(&mission.project.repo, base, &gates, allowed)?];
+    let mut policy = Policy::default();
+    policy.checks.push(policy_check(&mission.project.repo, base, &gates, allowed)?);
+    policy.began_on = progress.began_on.or(progress.fork);
 
     // An edit to the plan can add a restriction, and cannot lift one.
     let mut restrictions = restrictions::read(progress.plan.as_deref().unwrap_or_default()).rules;
@@ -128,14 +131,17 @@ pub(super) fn path_checks(mission: &Session, base: TreeId) -> Result<Vec<Arc<dyn
     let folders = [&mission.backlog.open, &mission.backlog.completed];
     let tasks = task.iter().flat_map(|name| folders.map(|folder| format!("{folder}/{name}")));
     let own: Vec<_> = tasks.chain([mission.dir().to_string()]).collect();
+    // px itself moves the task's file away, which the base may have gained meanwhile.
+    let open_task = task.iter().map(|name| format!("{}/{name}", mission.backlog.open));
+    policy.asked_for = PathSet::new(progress.allowed.iter().cloned().chain(open_task))?;
     for restriction in restrictions {
         let allowed = PathSet::new(progress.allowed.iter().chain(&restriction.except).chain(&own))?;
         let why = "MISSION.md lists it under Restricted Areas";
-        checks.push(Arc::new(ProtectedPaths::new(
+        policy.checks.push(Arc::new(ProtectedPaths::new(
             PathSet::in_any_case(&restriction.paths)?,
             allowed,
             why,
         )));
     }
-    Ok(checks)
+    Ok(policy)
 }

@@ -13,7 +13,7 @@ use super::{MissionError, State, gates, plan, subject};
 use crate::Result;
 use crate::shared::Finding;
 use crate::shared::sandbox_trial;
-use crate::shared::settings::NO_GATE;
+use crate::shared::settings::{EVERY_AREA, NO_GATE};
 
 fn unlocked(project: &Repository, slug: Option<&str>) -> Result<Session> {
     Session::view(project, subject::named(project, slug)?)
@@ -34,6 +34,10 @@ pub(super) async fn verify(
     slug: Option<&str>,
     area: Option<&str>,
 ) -> Result<Vec<GateRun>> {
+    let (slug, area) = match area.filter(|_| slug.is_none()) {
+        Some(word) if !is_area(project, word)? => (Some(word), None),
+        _ => (slug, area),
+    };
     if slug.is_none() && project.here.is_none() {
         return run_gates(
             project,
@@ -43,6 +47,20 @@ pub(super) async fn verify(
         .await;
     }
     run_verification(&unlocked(project, slug)?, area).await
+}
+
+/// Whether the one word after `px verify` is an area. If not, it can only be a mission.
+fn is_area(project: &Repository, word: &str) -> Result<bool> {
+    let is_folder = word == EVERY_AREA || project.home().join(word).is_dir();
+    let has_areas = project.config.has_areas();
+    let mission = word.parse().ok().map(|slug| subject::existing(project, &slug)).transpose()?;
+    match mission.flatten().filter(|it| !(is_folder && it.progress.state == State::Done)) {
+        Some(record) if is_folder && has_areas => {
+            Err(MissionError::AreaOrMission(record.slug).into())
+        }
+        Some(_) => Ok(false),
+        None => Ok(is_folder || has_areas || project.here.is_some()),
+    }
 }
 
 async fn run_gates(project: &Repository, dir: &Path, gates: &[Gate]) -> Result<Vec<GateRun>> {

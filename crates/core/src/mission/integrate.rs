@@ -84,7 +84,8 @@ pub(super) async fn integrate(mission: &mut Session, how: &IntegrateOptions) -> 
 
 /// Makes a mission whose base has lost its commit ready to land again.
 pub(super) fn reopen_if_lost(mission: &mut Session) -> Result<()> {
-    let Some(commit) = landed::lost_commit(&mission.project, &mission.record)? else {
+    let Some(commit) = landed::lost_commit(&mission.project, &mission.record, &Default::default())?
+    else {
         return Ok(());
     };
     let Repository { repo, context, .. } = mission.project.clone();
@@ -93,6 +94,7 @@ pub(super) fn reopen_if_lost(mission: &mut Session) -> Result<()> {
     if repo.branch(branch)?.is_none() {
         repo.move_branch(branch, None, commit, "px: the base lost this", &context.now())?;
     }
+    progress.lost = Some(commit);
     if repo.branch(branch)? == Some(commit) {
         progress.fork = progress.landing.map(|landing| landing.base(&repo)).transpose()?;
         mission.ledger.set_approval(Some(&mission.candidate()?))?;

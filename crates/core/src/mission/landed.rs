@@ -1,6 +1,6 @@
 //! Whether the base has what a mission landed. A `git stash` or a reset can take it away again.
 
-use px_git::{CommitId, Pick};
+use px_git::{Ancestry, CommitId, Pick};
 use px_review::Landing;
 
 use super::State;
@@ -28,7 +28,11 @@ pub(super) fn commit(project: &Repository, record: &Record) -> Result<Option<Com
 }
 
 /// The commit that a finished mission landed as, if its base has lost that change.
-pub(super) fn lost_commit(project: &Repository, record: &Record) -> Result<Option<CommitId>> {
+pub(super) fn lost_commit(
+    project: &Repository,
+    record: &Record,
+    ancestry: &Ancestry,
+) -> Result<Option<CommitId>> {
     let repo = &project.repo;
     let landing = record.progress.landing.filter(|_| record.progress.state == State::Done);
     let Some((landing, base)) = landing.zip(repo.branch(&record.base)?) else { return Ok(None) };
@@ -38,7 +42,7 @@ pub(super) fn lost_commit(project: &Repository, record: &Record) -> Result<Optio
         && !repo.files(tree, &project.mission_dir(&record.slug))?.is_empty();
     let is_there = has_folder
         || Landing::kept(repo, &ledger_name(&record.slug))? != Some(landing.commit)
-        || repo.is_ancestor(landing.commit, base)?
+        || ancestry.has(repo, base, landing.commit)?
         || repo.pick(&repo.commit(landing.commit)?, tree, &[])? == Pick::Clean(tree);
     Ok((!is_there).then_some(landing.commit))
 }

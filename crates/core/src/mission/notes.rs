@@ -4,6 +4,9 @@ use px_agents::store;
 use px_git::CommitId;
 use px_review::Landing;
 
+use super::plan;
+use super::record::Record;
+use super::repository::Repository;
 use super::session::Session;
 use crate::Result;
 
@@ -16,10 +19,23 @@ pub(super) fn write(mission: &Session) -> Result<()> {
     let Some(landing) = landing.filter(|_| mission.project.config.keeps_records_in_notes()) else {
         return Ok(());
     };
-    let text = text(mission, landing.tip)?;
+    let Repository { repo, context, .. } = &mission.project;
+    let Record { slug, progress, .. } = &mission.record;
+    if progress.landed_nothing {
+        // The commit is someone else's, and may have a note of its own.
+        let name = repo.keep(&format!("records/{slug}"), landing.tip)?;
+        context.note(format!("there is no commit for its note, so its records are kept as {name}"));
+        return Ok(());
+    }
+    // A branch that was made anew from a lost commit has none of the records.
+    let has_records =
+        repo.entry(repo.tree_of(landing.tip)?, &mission.dir().join(plan::FILE_NAME))?;
+    let earlier = progress.lost.filter(|_| has_records.is_none()).and_then(|it| repo.note(REF, it));
+    let text = earlier.map_or_else(|| text(mission, landing.tip), |text| Ok(text + "\n"))?;
     // Git does not guard the notes' ref against another writer.
-    let _lock = Landing::exclude(&mission.project.repo)?;
-    Ok(mission.project.repo.set_note(REF, landing.commit, &text)?)
+    let _lock = Landing::exclude(repo)?;
+    repo.set_note(REF, landing.commit, &text)?;
+    Ok(repo.let_notes_follow(REF)?)
 }
 
 fn text(mission: &Session, records: CommitId) -> Result<String> {
@@ -27,7 +43,7 @@ fn text(mission: &Session, records: CommitId) -> Result<String> {
     let mut parts = vec![mission.credits().join("\n")];
     let mut files = repo.files(repo.tree_of(records)?, &mission.dir())?;
     files.retain(|(path, _)| path.as_path().extension().is_some_and(|ending| ending == "md"));
-    files.sort_by_key(|(path, _)| !path.as_path().ends_with(super::plan::FILE_NAME));
+    files.sort_by_key(|(path, _)| !path.as_path().ends_with(plan::FILE_NAME));
     for (_, entry) in files {
         parts.push(store::decode(&repo.bounded_content(entry)?).trim().to_owned());
     }

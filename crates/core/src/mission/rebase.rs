@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use px_agents::Step;
 use px_git::{CommitId, Conflict, NewCommit, Pick, TreeId};
 use px_review::{
-    Assignment, Candidate, ConflictMarkers, Policy, Proposal, Proposer, StartingPoint, Work, render,
+    Assignment, Candidate, ConflictMarkers, Proposal, Proposer, StartingPoint, Work, render,
 };
 use serde_json::json;
 
@@ -159,7 +159,9 @@ pub(super) fn move_to(
     if mission.record.progress.fork != Some(onto) {
         context.note(format!("rebased on {base}"));
     }
-    mission.record.progress.fork = Some(onto);
+    let progress = &mut mission.record.progress;
+    progress.began_on = progress.began_on.or(progress.fork);
+    progress.fork = Some(onto);
     mission.save()?;
     checkout.update_submodules()?;
     bookkeeping::commit_bookkeeping(mission, mission.state())
@@ -215,8 +217,7 @@ impl Proposer for Resolution<'_> {
             mission.ledger.candidate(self.onto, collapsed(mission, tree, self.onto)?)?;
         let original = repo.changes(self.own.base_tree, self.own.tree)?;
         let markers = ConflictMarkers::after_conflict(repo, self.conflict.paths(), &original)?;
-        let mut policy = Policy::default();
-        policy.checks = gates::path_checks(mission, candidate.base_tree)?;
+        let mut policy = gates::path_policy(mission, candidate.base_tree)?;
         policy.checks.push(Arc::new(markers));
         Ok(Proposal::Ready(candidate, Box::new(policy)))
     }

@@ -68,9 +68,18 @@ pub(super) struct Progress {
     pub(super) allowed: Vec<String>,
     /// The commit of the base that px last put its branch on.
     pub(super) fork: Option<CommitId>,
+    /// The first such commit, once there has been another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) began_on: Option<CommitId>,
+    /// What it landed as before its base lost that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) lost: Option<CommitId>,
     pub(super) round: Option<ReviewRound>,
     /// Written before the base moves. The base says whether it happened.
     pub(super) landing: Option<Landing>,
+    /// Whether that commit is the base's own, because the mission had nothing to add to it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) landed_nothing: bool,
     /// The commit of an earlier mission for the same task, which the user has opened again.
     pub(super) reopens: Option<CommitId>,
     /// Whether the statistics and the forge have been told of the landing.

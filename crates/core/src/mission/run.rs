@@ -53,7 +53,7 @@ pub(super) async fn run(
     how: &RunOptions,
 ) -> Result<Vec<Ran>> {
     let mut waiting = schedule.entries.clone();
-    for Entry { record, .. } in &waiting {
+    for Entry { record, .. } in waiting.iter().filter(|entry| entry.flaw.is_none()) {
         draft::ensure_can_start(project, record)?;
     }
     if waiting.iter().any(|entry| entry.record.progress.state < State::Approved) {
@@ -80,7 +80,7 @@ pub(super) async fn run(
         let can_start = |entry: &Entry| {
             let follows =
                 is_approved(entry) && entry.waits_for.iter().all(|it| landing.contains(it));
-            entry.is_ready() || (follows && entry.unknown.is_none())
+            entry.is_ready() || (follows && entry.flaw.is_none())
         };
         let has_room = running.len() < jobs.saturating_add(MAX_WAITING)
             && !project.context.cancel.is_cancelled();
@@ -134,7 +134,7 @@ pub(super) async fn run(
         let error = match project.context.check_cancelled() {
             Err(interrupted) => Some(interrupted),
             // Waiting for the user's last look is what was asked for.
-            Ok(()) if (how.no_integrate || how.integrate.no_wait) && entry.unknown.is_none() => {
+            Ok(()) if (how.no_integrate || how.integrate.no_wait) && entry.flaw.is_none() => {
                 project.context.note(held_back.to_string());
                 None
             }
@@ -161,7 +161,8 @@ struct Start {
 async fn run_one(project: &Repository, start: Start, how: &RunOptions) -> Ran {
     let Start { record, slot, arrival } = start;
     let summary = Summary::of(&record);
-    let is_lost = landed::lost_commit(project, &record).is_ok_and(|lost| lost.is_some());
+    let is_lost =
+        landed::lost_commit(project, &record, &Default::default()).is_ok_and(|lost| lost.is_some());
     if record.progress.state == State::Done && !is_lost {
         project
             .context

@@ -33,21 +33,33 @@ pub(super) struct Entry {
     pub(super) record: Record,
     /// Its dependencies that have not landed.
     pub(super) waits_for: Vec<Slug>,
-    /// A dependency that is no task, and so never lands.
-    pub(super) unknown: Option<String>,
+    pub(super) flaw: Option<Flaw>,
+}
+
+/// What keeps a task from starting until a person mends the backlog.
+#[derive(Clone)]
+pub(super) enum Flaw {
+    UnknownDependency(String),
+    Cycle(Vec<Slug>),
+    /// Its file makes no sense, or another has its id.
+    Unreadable(String),
 }
 
 impl Entry {
     pub(super) fn is_ready(&self) -> bool {
-        self.waits_for.is_empty() && self.unknown.is_none()
+        self.waits_for.is_empty() && self.flaw.is_none()
     }
 
     /// Why it does not start.
     pub(super) fn obstacle(&self) -> MissionError {
-        let slug = self.record.slug.clone();
-        match self.unknown.clone() {
-            Some(dependency) => MissionError::UnknownDependency { task: slug, dependency },
-            None => MissionError::HeldBack { slug, waits_for: self.waits_for.clone() },
+        let task = self.record.slug.clone();
+        match self.flaw.clone() {
+            Some(Flaw::UnknownDependency(dependency)) => {
+                MissionError::UnknownDependency { task, dependency }
+            }
+            Some(Flaw::Cycle(cycle)) => MissionError::InCycle { task, cycle },
+            Some(Flaw::Unreadable(problem)) => MissionError::UnreadableTask { task, problem },
+            None => MissionError::HeldBack { slug: task, waits_for: self.waits_for.clone() },
         }
     }
 }
@@ -80,16 +92,14 @@ pub(super) fn schedule(
             None => subject::resolve(project, &backlog, &mut tasks, request, same, &records)?,
         });
     }
-    order(records, &backlog, &tasks)
+    let schedule = order(records, &backlog, &tasks)?;
+    schedule.cycle().map_or(Ok(schedule), |cycle| Err(MissionError::Cycle(cycle).into()))
 }
 
 pub(super) fn schedule_backlog(project: &Repository) -> Result<Schedule> {
     project.repo.branch_tip(&project.base)?;
     let backlog = project.backlog()?;
-    let mut tasks = backlog.tasks()?;
-    if let Some((_, error)) = tasks.unreadable.pop() {
-        return Err(error.into());
-    }
+    let tasks = backlog.tasks()?;
     let mut records = Vec::new();
     let mut left = Vec::new();
     for task in &tasks.tasks {
@@ -108,7 +118,21 @@ pub(super) fn schedule_backlog(project: &Repository) -> Result<Schedule> {
             _ => left.push(LeftTask { slug: task.slug.clone(), status: task.status.clone() }),
         }
     }
-    Ok(Schedule { left, ..order(records, &backlog, &tasks)? })
+    let mut schedule = Schedule { left, ..order(records, &backlog, &tasks)? };
+    while let Some(cycle) = schedule.cycle() {
+        for entry in schedule.entries.iter_mut().filter(|it| cycle.contains(&it.record.slug)) {
+            entry.waits_for.clear();
+            entry.flaw = Some(Flaw::Cycle(cycle.clone()));
+        }
+    }
+    for (slug, error) in &tasks.unreadable {
+        if schedule.slugs().all(|other| other != slug) {
+            let record = subject::new_record(project, slug.clone(), "", "")?;
+            let flaw = Some(Flaw::Unreadable(error.to_string()));
+            schedule.entries.push(Entry { record, waits_for: Vec::new(), flaw });
+        }
+    }
+    Ok(schedule)
 }
 
 /// The dependencies of a mission's task that have a mission on the same base, which has not landed.
@@ -139,20 +163,23 @@ fn order(mut records: Vec<Record>, backlog: &Backlog, tasks: &Tasks) -> Result<S
     let mut entries = Vec::new();
     for record in records {
         let task = tasks.get(&record.slug).filter(|task| backlog.state_of(task) != State::Done);
-        let mut entry = Entry { record, waits_for: Vec::new(), unknown: None };
+        let mut entry = Entry { record, waits_for: Vec::new(), flaw: None };
         for dependency in task.iter().flat_map(|task| &task.dependencies) {
             let id = backlog.as_id(dependency).or_else(|| dependency.parse().ok());
+            if let Some(unreadable) = id.as_ref().and_then(|id| tasks.unreadable_id(id)) {
+                entry.waits_for.push(unreadable.clone());
+                continue;
+            }
             match id.as_ref().and_then(|id| tasks.get(id)) {
                 Some(task) if backlog.state_of(task) == State::Done => {}
                 Some(task) => entry.waits_for.push(task.slug.clone()),
                 None if id.is_some_and(|id| archived.contains(&id.natural_key())) => {}
-                None => entry.unknown = Some(dependency.clone()),
+                None => entry.flaw = Some(Flaw::UnknownDependency(dependency.clone())),
             }
         }
         entries.push(entry);
     }
-    let schedule = Schedule { entries, left: Vec::new() };
-    schedule.cycle().map_or(Ok(schedule), |cycle| Err(MissionError::Cycle(cycle).into()))
+    Ok(Schedule { entries, left: Vec::new() })
 }
 
 impl Schedule {
@@ -175,8 +202,7 @@ impl Schedule {
     /// waits for a task outside the schedule is in none.
     pub fn waves(&self) -> Vec<Vec<Slug>> {
         let slugs = |wave: Vec<&Entry>| wave.iter().map(|it| it.record.slug.clone()).collect();
-        let obstacles =
-            |entry: &Entry| entry.waits_for.len() + usize::from(entry.unknown.is_some());
+        let obstacles = |entry: &Entry| entry.waits_for.len() + usize::from(entry.flaw.is_some());
         self.layers(obstacles).into_iter().map(slugs).collect()
     }
 

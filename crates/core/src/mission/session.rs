@@ -212,6 +212,7 @@ impl Session {
     /// Writes down that the commits from `base` to `commit` are about to land. The base says whether
     /// they did.
     pub(super) fn announce_landing(&mut self, base: CommitId, commit: CommitId) -> Result<()> {
+        self.record.progress.landed_nothing = base == commit;
         let earlier = self.project.repo.range(&[base], commit)?.len().saturating_sub(1);
         self.record.progress.landing = Some(record::Landing { commit, tip: self.tip()?, earlier });
         self.save()

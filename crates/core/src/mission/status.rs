@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use px_git::Ancestry;
 use px_review::Queue;
 use rayon::prelude::*;
 
@@ -45,8 +46,11 @@ pub(super) fn status(project: &Repository, slug: Option<&str>) -> Result<Vec<Sum
         state.is_some_and(|state| subject::is_reopened(project, record, state).unwrap_or(false))
     };
     records.retain(|record| is_wanted(&record.slug) && !is_reopened(record));
-    let measured: Vec<_> =
-        records.par_iter().map(|record| measure(project, record)).collect::<Result<_>>()?;
+    let ancestry = Ancestry::default();
+    let measured: Vec<_> = records
+        .par_iter()
+        .map(|record| measure(project, record, &ancestry))
+        .collect::<Result<_>>()?;
     found.extend(measured.into_iter().map(|summary| (summary.slug.clone(), summary)));
 
     for base in records.iter().map(|record| &record.base).collect::<HashSet<_>>() {
@@ -99,7 +103,7 @@ fn landed_folders(project: &Repository) -> Result<BTreeMap<Slug, Summary>> {
 }
 
 /// Git's refs are the truth where the record disagrees.
-fn measure(project: &Repository, record: &Record) -> Result<Summary> {
+fn measure(project: &Repository, record: &Record, ancestry: &Ancestry) -> Result<Summary> {
     let repo = &project.repo;
     let mut summary = Summary::of(record);
     let tip = repo.branch(&record.branch)?;
@@ -109,7 +113,7 @@ fn measure(project: &Repository, record: &Record) -> Result<Summary> {
     {
         summary.state = State::Done;
         summary.commit = Some(commit);
-    } else if let Some(lost) = landed::lost_commit(project, record)? {
+    } else if let Some(lost) = landed::lost_commit(project, record, ancestry)? {
         let Record { slug, base, .. } = record;
         summary.state = State::Approved;
         summary.missing_from_base = summary.commit.take();

@@ -192,7 +192,7 @@ pub(super) fn is_reopened(project: &Repository, record: &Record, state: State) -
         // The user has yet to pull what the forge merged.
         && (!record.progress.through_forge || landed::has_landed(project, record)?)
         && project.repo.branch(&record.branch)?.is_none()
-        && landed::lost_commit(project, record)?.is_none())
+        && landed::lost_commit(project, record, &Default::default())?.is_none())
 }
 
 fn is_taken(project: &Repository, slug: &Slug, tasks: &Tasks, planned: &[Record]) -> Result<bool> {

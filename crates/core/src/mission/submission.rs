@@ -294,8 +294,7 @@ pub(super) fn changed_areas(mission: &Session) -> Result<BTreeSet<String>> {
 
 /// The checks, and the gate in the mission's own worktree.
 fn policy(mission: &Session, candidate: &Candidate, areas: &BTreeSet<String>) -> Result<Policy> {
-    let mut policy = Policy::default();
-    policy.checks = gates::path_checks(mission, candidate.base_tree)?;
+    let mut policy = gates::path_policy(mission, candidate.base_tree)?;
     policy.checks.push(Arc::new(ConflictMarkers::default()));
     policy.gates = mission.project.config.verification(None, areas)?;
     policy.workplace = Some(mission.author_worktree());

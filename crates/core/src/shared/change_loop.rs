@@ -1,6 +1,7 @@
 //! The one place where a loop is built.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use px_agents::{Launcher, Sandbox};
 use px_git::Repo;
@@ -42,10 +43,11 @@ pub(crate) fn build(
         None => change_loop,
     };
     let mut checks = context.checks.clone();
-    checks.extend(launcher.and_then(|_| PrivateKeys::of(&context.host.env)));
+    checks.extend(PrivateKeys::of(&context.host.env).map(|keys| Arc::new(keys) as _));
+    let change_loop = change_loop.also_checking(checks);
     match launcher {
-        Some(launcher) => change_loop.also_checking(checks).with_launcher(launcher.clone()),
-        None => change_loop.also_checking(checks),
+        Some(launcher) => change_loop.with_launcher(launcher.clone()),
+        None => change_loop,
     }
 }
 

@@ -3,7 +3,6 @@
 //! A guarded step can read them, because logins must work. This stops a plain copy, and no more.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use px_agents::{Environment, store};
 use px_git::{Change, Repo};
@@ -14,11 +13,11 @@ const SHARED_LINES: usize = 3;
 const SHORTEST_LINE: usize = 40;
 
 /// A line of each key, with the key's file.
-pub(super) struct PrivateKeys(Vec<(String, PathBuf)>);
+pub(crate) struct PrivateKeys(Vec<(String, PathBuf)>);
 
 impl PrivateKeys {
     /// The check, if the user has any keys.
-    pub(super) fn of(env: &Environment) -> Option<Arc<dyn Check>> {
+    pub(crate) fn of(env: &Environment) -> Option<Self> {
         let files = Path::new(env.get("HOME")?).join(".ssh").read_dir().ok()?.flatten();
         let telling_line = |path: PathBuf| {
             let bytes = store::read(Some(&path).filter(|path| path.is_file())?).ok()??;
@@ -29,21 +28,29 @@ impl PrivateKeys {
             Some((line.to_owned(), path))
         };
         let keys: Vec<_> = files.filter_map(|file| telling_line(file.path())).collect();
-        (!keys.is_empty()).then(|| Arc::new(Self(keys)) as _)
+        (!keys.is_empty()).then_some(Self(keys))
+    }
+
+    /// Which file of `changes` holds which key, if one does.
+    pub(crate) fn find_in(&self, repo: &Repo, changes: &[Change]) -> Result<Option<String>> {
+        for change in changes {
+            let Some(entry) = change.new.filter(|entry| entry.kind.is_file()) else { continue };
+            for (line, key) in &self.0 {
+                if repo.contains_text(entry, line.as_bytes())? {
+                    return Ok(Some(format!(
+                        "{} holds the user's key {}",
+                        change.path,
+                        key.display()
+                    )));
+                }
+            }
+        }
+        Ok(None)
     }
 }
 
 impl Check for PrivateKeys {
     fn inspect(&self, repo: &Repo, _: &Candidate, changes: &[Change]) -> Result<Option<Objection>> {
-        for change in changes {
-            let Some(entry) = change.new.filter(|entry| entry.kind.is_file()) else { continue };
-            for (line, key) in &self.0 {
-                if repo.contains_text(entry, line.as_bytes())? {
-                    let detail = format!("{} holds the user's key {}", change.path, key.display());
-                    return Ok(Some(Objection::check("private-key", detail)));
-                }
-            }
-        }
-        Ok(None)
+        Ok(self.find_in(repo, changes)?.map(|detail| Objection::check("private-key", detail)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 
-use crate::{Change, Checkout, RepoPath, Result, TreeId};
+use crate::{Change, Checkout, Error, FileKind, RepoPath, Result, TreeId};
 
 /// With more changes than this, it is quicker to look at the whole checkout.
 const MAX_NAMED_PATHS: usize = 100;
@@ -21,19 +21,24 @@ pub(super) fn find(checkout: &Checkout, old: TreeId, new: TreeId) -> Result<Obst
     let clashes = |dirty: &RepoPath| {
         changes.iter().any(|change| dirty.is_within(&change.path) || change.path.is_within(dirty))
     };
-    let places: Vec<_> = changes.iter().map(|change| place_of(checkout, &change.path)).collect();
+    let places: Vec<_> = changes.iter().map(|change| checkout.place_of(&change.path)).collect();
     let named = if places.len() > MAX_NAMED_PATHS { &[] } else { places.as_slice() };
     let dirty = checkout.status_within(named)?.paths();
     let mut files: Vec<_> = dirty.into_iter().filter(clashes).collect();
     // Git lists no ignored file, and would overwrite it.
     for (change, place) in changes.iter().zip(places) {
-        let is_in_the_way = change.old.is_none()
-            && on_disk(checkout, &place).is_some_and(|file| !file.is_dir())
-            && repo.entry(old, &place)?.is_none()
-            && !changes.iter().any(|other| is_same_file(checkout, other, &place));
-        if is_in_the_way && !files.contains(&place) {
-            files.push(place);
-        }
+        let Some((file, new)) = on_disk(checkout, &place).zip(change.new) else { continue };
+        let in_the_way = if !file.is_dir() {
+            let is_other = change.old.is_none()
+                && repo.entry(old, &place)?.is_none()
+                && !changes.iter().any(|other| is_same_file(checkout, other, &place));
+            is_other.then_some(place)
+        } else if new.kind == FileKind::Submodule {
+            None
+        } else {
+            untracked_in(checkout, old, &place)?
+        };
+        files.extend(in_the_way.filter(|path| !files.contains(path)));
     }
     let mut obstacles = Obstacles::default();
     if files.is_empty() {
@@ -65,10 +70,20 @@ fn is_same_file(checkout: &Checkout, change: &Change, place: &RepoPath) -> bool 
         && times(&change.path) == times(place)
 }
 
-/// `path`, or the first of its folders that is not one on disk.
-fn place_of(checkout: &Checkout, path: &RepoPath) -> RepoPath {
-    let is_folder = |path: &RepoPath| on_disk(checkout, path).is_some_and(|file| file.is_dir());
-    path.folders().find(|folder| !is_folder(folder)).unwrap_or_else(|| path.clone())
+/// A file in `folder` that `old` does not have. Git deletes the ignored ones along with the folder.
+fn untracked_in(checkout: &Checkout, old: TreeId, folder: &RepoPath) -> Result<Option<RepoPath>> {
+    let mut pending = vec![folder.clone()];
+    while let Some(path) = pending.pop() {
+        let place = checkout.path().join(path.as_path());
+        if on_disk(checkout, &path).is_some_and(|file| file.is_dir()) {
+            for entry in place.read_dir().map_err(Error::io(&place))? {
+                pending.push(path.join(entry.map_err(Error::io(&place))?.file_name()));
+            }
+        } else if checkout.repo().entry(old, &path)?.is_none() {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
 }
 
 fn on_disk(checkout: &Checkout, path: &RepoPath) -> Option<Metadata> {

@@ -149,7 +149,7 @@ fn point_at(checkout: &Checkout, git_dir: &std::path::Path) -> Result<()> {
     }
     let file = folder.join(".git");
     if file.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        std::fs::remove_dir_all(&file).map_err(Error::io(&file))?;
+        px_os::remove_all(&file).map_err(Error::io(&file))?;
     }
     record::replace(&file, &[b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat())
 }

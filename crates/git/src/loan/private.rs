@@ -8,7 +8,7 @@ use gix::bstr::ByteSlice;
 use gix::refs::TargetRef;
 
 use super::record::Record;
-use crate::{Checkout, Error, Repo, Result};
+use crate::{Checkout, Error, Repo, Result, layout};
 
 /// Files of the repository, and of the one checkout, that the private one gets copies of.
 const SHARED_FILES: [&str; 3] = ["shallow", "info/exclude", "info/attributes"];
@@ -31,7 +31,7 @@ pub(super) fn create(checkout: &Checkout, record: &Record, dir: &Path) -> Result
 
 /// Whatever is left of it is in no one's way but the next loan's, which then says so.
 pub(super) fn remove(dir: &Path) {
-    let _ = std::fs::remove_dir_all(dir);
+    let _ = px_os::remove_all(dir);
 }
 
 fn fill(checkout: &Checkout, dir: &Path, files: Vec<(String, Vec<u8>)>) -> io::Result<()> {
@@ -46,6 +46,7 @@ fn fill(checkout: &Checkout, dir: &Path, files: Vec<(String, Vec<u8>)>) -> io::R
     }
     let common = checkout.repo().common_dir();
     let own = checkout.git_dir();
+    layout::share_keys(common, dir)?;
     SHARED_FILES.iter().try_for_each(|name| copy(&common.join(name), &dir.join(name)))?;
     OWN_FILES.iter().try_for_each(|name| copy(&own.join(name), &dir.join(name)))?;
     for entry in own.read_dir()?.flatten() {

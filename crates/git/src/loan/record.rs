@@ -59,7 +59,7 @@ impl Record {
 pub(super) fn replace(file: &Path, content: &[u8]) -> Result<()> {
     // One name, so that the next write clears away what a killed process has left.
     let draft = file.with_extension("px-new");
-    let _ = std::fs::remove_file(&draft).or_else(|_| std::fs::remove_dir_all(&draft));
+    let _ = px_os::remove_all(&draft);
     let written = std::fs::File::create_new(&draft).and_then(|mut new| new.write_all(content));
     written.and_then(|()| std::fs::rename(&draft, file)).map_err(|error| {
         let _ = std::fs::remove_file(&draft);

@@ -168,13 +168,8 @@ impl Leader<'_> {
     }
 
     async fn fails_on_base(&self, stack: &Stack) -> bool {
-        for gate in stack.gates(1) {
-            let run = base_gate::run(&self.rounds.workspaces, stack.base, &gate).await;
-            if !run.is_ok_and(|run| run.passed) {
-                return true;
-            }
-        }
-        false
+        let gates = stack.gates(1);
+        !matches!(base_gate::failure(&self.rounds.workspaces, stack.base, &gates).await, Ok(None))
     }
 
     fn stack(&self, entries: &[Entry]) -> Result<Stack> {

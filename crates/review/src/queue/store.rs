@@ -9,6 +9,7 @@ use px_git::{BranchName, Repo};
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, TicketId};
+use crate::pulse::Pulse;
 use crate::{QueuePlace, Result, files_lock};
 
 const FILE: &str = "queue.json";
@@ -41,6 +42,7 @@ pub(super) struct Ticket {
     pub(super) id: TicketId,
     queue: Queue,
     sign: Option<SignOfLife>,
+    _pulse: Pulse,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -77,10 +79,27 @@ impl Queue {
         std::fs::read(self.folder.join(FILE)).unwrap_or_default()
     }
 
+    pub(super) fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
     pub(super) fn ticket(&self) -> Result<Ticket> {
         let id = TicketId(fastrand::u64(..));
-        let sign = SignOfLife::new(self.folder.join(TICKETS).join(id.0.to_string()))?;
-        Ok(Ticket { id, queue: self.clone(), sign: Some(sign) })
+        let sign = SignOfLife::new(self.file_of(id))?;
+        Ok(Ticket { id, queue: self.clone(), _pulse: Pulse::on(&sign.path), sign: Some(sign) })
+    }
+
+    /// The file by which the owner of `ticket` shows that it lives and runs.
+    pub(super) fn file_of(&self, ticket: TicketId) -> PathBuf {
+        self.folder.join(TICKETS).join(ticket.0.to_string())
+    }
+
+    /// Takes out the change of `ticket`, and frees those in the batch that it leads.
+    pub(super) fn dismiss(&self, exclusion: &Lock, ticket: TicketId) -> Result<()> {
+        self.edit_under(exclusion, |entries| {
+            entries.retain(|entry| entry.ticket != ticket);
+            entries.iter_mut().for_each(|it| _ = it.batch.take_if(|it| it.leader == ticket));
+        })
     }
 
     pub(super) fn expects_more(&self) -> bool {
@@ -154,12 +173,7 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         // Under the lock, so that no leader lands it after this. The edit only wakes the others.
         let lock = files_lock::take(&self.queue.repo);
-        let _ = lock.as_ref().map(|lock| {
-            self.queue.edit_under(lock, |entries| {
-                entries.retain(|entry| entry.ticket != self.id);
-                entries.iter_mut().for_each(|it| _ = it.batch.take_if(|it| it.leader == self.id));
-            })
-        });
+        let _ = lock.as_ref().map(|lock| self.queue.dismiss(lock, self.id));
         self.sign = None;
     }
 }

@@ -7,7 +7,8 @@ use px_agents::CancellationToken;
 
 use super::entry::{Batch, Entry, TicketId};
 use super::store::Queue;
-use crate::Result;
+use crate::pulse::Listener;
+use crate::{Result, files_lock};
 
 const POLL: Duration = Duration::from_millis(25);
 /// How often the queue is looked at though no one has written to it. An owner may have died.
@@ -27,6 +28,7 @@ pub(super) struct Watch {
     /// When it first saw each run of gates.
     runs: HashMap<Batch, Instant>,
     members: HashSet<TicketId>,
+    owners: HashMap<TicketId, Listener>,
     last_arrival: Instant,
 }
 
@@ -37,6 +39,7 @@ impl Watch {
             revision: Vec::new(),
             runs: HashMap::new(),
             members: HashSet::new(),
+            owners: HashMap::new(),
             last_arrival: Instant::now(),
         }
     }
@@ -55,8 +58,19 @@ impl Watch {
         entries
     }
 
+    /// Takes out the changes of suspended processes. Each enters again when its process goes on.
+    fn dismiss_suspended(&mut self) -> Result<()> {
+        for Entry { ticket, .. } in &self.queue.entries() {
+            if self.owners.entry(*ticket).or_default().is_silent(&self.queue.file_of(*ticket)) {
+                self.queue.dismiss(&files_lock::take(self.queue.repo())?, *ticket)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Waits until another look may show something new.
-    pub(super) async fn pause(&self, cancel: &CancellationToken) -> Result<()> {
+    pub(super) async fn pause(&mut self, cancel: &CancellationToken) -> Result<()> {
+        self.dismiss_suspended()?;
         let start = Instant::now();
         let is_gathering = self.is_gathering();
         loop {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use px_agents::Observer;
 use px_agents::store::{self, FileError};
-use px_git::{BranchName, Checkout, CommitId, Repo};
+use px_git::{BranchName, Checkout, CommitId, Repo, RepoPath};
 use serde::{Deserialize, Serialize};
 
 use crate::{Event, Result};
@@ -34,17 +34,19 @@ impl AuthorWorktree {
     }
 
     /// Makes sure that the checkout holds exactly `commit`.
-    pub(crate) fn lend(&self, commit: CommitId) -> Result<&Checkout> {
+    pub(crate) fn lend(&self, commit: CommitId, observer: &Observer<Event>) -> Result<&Checkout> {
         self.checkout.reveal_hidden_changes()?;
         let status = self.checkout.status()?;
         if !status.is_clean() {
             let path = self.checkout.path().to_owned();
             return Err(px_git::Error::UnsavedWork { path, files: status.paths() }.into());
         }
-        if self.checkout.head()? == commit {
+        let head = self.checkout.head()?;
+        if head == commit {
             store::write(&self.marker(), b"")?;
         } else {
             let branch = self.checkout.branch()?.ok_or(crate::Error::NotWhatWasChecked)?;
+            self.make_way(head, commit, observer)?;
             store::write_json(&self.marker(), &Detached { branch, commit })?;
             self.checkout.discard_and_detach(commit)?;
             self.checkout.update_submodules()?;
@@ -73,6 +75,8 @@ impl AuthorWorktree {
         let lent = detached.as_ref().map_or(head, |detached| detached.commit);
         if head != lent || !checkout.status()?.is_clean() {
             let tree = repo.tree_of(lent)?;
+            // A patch has only a pointer to these.
+            self.set_aside(&checkout.untracked_repositories()?, observer)?;
             let left = checkout.snapshot()?;
             if left != tree {
                 let patch = self.journal.join(format!("gate-leftovers-{}.patch", left.short()));
@@ -82,10 +86,26 @@ impl AuthorWorktree {
             checkout.discard_and_load(tree)?;
         }
         if let Some(Detached { branch, .. }) = detached
-            && repo.branch(&branch)?.is_some()
+            && let Some(tip) = repo.branch(&branch)?
         {
+            self.make_way(lent, tip, observer)?;
             checkout.discard_and_switch(&branch)?;
             checkout.update_submodules()?;
+        }
+        Ok(())
+    }
+
+    /// Git overwrites the ignored files that stand where `new` has a file and `old` has none.
+    fn make_way(&self, old: CommitId, new: CommitId, observer: &Observer<Event>) -> Result<()> {
+        let repo = self.checkout.repo();
+        let changes = repo.changes(repo.tree_of(old)?, repo.tree_of(new)?)?;
+        let added = changes.into_iter().filter(|change| change.old.is_none());
+        self.set_aside(&added.map(|change| change.path).collect::<Vec<_>>(), observer)
+    }
+
+    fn set_aside(&self, paths: &[RepoPath], observer: &Observer<Event>) -> Result<()> {
+        if let Some(folder) = self.checkout.set_aside_at(paths)? {
+            observer.emit(Event::set_aside(self.checkout.path(), &folder));
         }
         Ok(())
     }

@@ -10,22 +10,23 @@ use tokio::sync::OnceCell;
 
 use crate::GateRun;
 
-/// One gate on one base.
+/// A gate that fails on a base.
 #[derive(Clone, Debug)]
-pub(crate) struct BaseRun {
+pub(crate) struct BaseFailure {
     pub(crate) run: GateRun,
     /// The user's ignored files, if it fails without them and passes with them.
     pub(crate) needs: Vec<RepoPath>,
 }
 
-/// The tree, the command, and the digest of the preparation.
-type Key = (TreeId, String, u64);
+/// The tree, the commands, and the digest of the preparation.
+type Key = (TreeId, Vec<String>, u64);
+type Answer = Arc<OnceCell<Option<BaseFailure>>>;
 
 #[derive(Debug, Default)]
-pub(crate) struct BaseRuns(Mutex<HashMap<Key, Arc<OnceCell<BaseRun>>>>);
+pub(crate) struct BaseRuns(Mutex<HashMap<Key, Answer>>);
 
 impl BaseRuns {
-    pub(crate) fn entry(&self, key: Key) -> Arc<OnceCell<BaseRun>> {
+    pub(crate) fn entry(&self, key: Key) -> Answer {
         Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default())
     }
 }

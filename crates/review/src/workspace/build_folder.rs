@@ -3,7 +3,6 @@
 //! Cargo names a workspace's own crates without their folder, and compares only the times of files.
 //! In a build folder that checkouts share, it runs whichever was built last.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -11,13 +10,14 @@ use px_agents::{Environment, store};
 use px_git::Checkout;
 use regex::Regex;
 
-use crate::Result;
+/// Among a checkout's own files.
+pub(super) const NAME: &str = "cargo-target";
 
 /// The second still counts where the sandbox takes the first away.
 pub(super) const VARIABLES: [&str; 3] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
 
-/// A setting, a variable or a flag that names a build folder outside the checkout.
+/// A setting that names a build folder outside the checkout.
 static ELSEWHERE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)(target|build)[-_]dir\s*[= ]\s*["']?(/|~|\.\.|\$|\{)"#)
         .expect("the pattern is valid")
@@ -40,23 +40,5 @@ pub(super) fn own(checkout: &Checkout, env: &Environment) -> Option<PathBuf> {
             false => text.contains("target-dir") || text.contains("build-dir"),
         }
     };
-    (by_variable || files.any(sets_one)).then(|| checkout.own_file("cargo-target"))
-}
-
-/// Whether a gate's own `text` names a shared folder, which no variable of px's can override.
-pub(super) fn is_named_in(text: &str) -> bool {
-    text.to_lowercase().contains("cargo") && ELSEWHERE.is_match(text)
-}
-
-/// Makes every tracked file newer than any build. That holds only while no other gate builds.
-pub(super) fn outdate_builds(checkout: &Checkout) -> Result<()> {
-    let repo = checkout.repo();
-    for (path, entry) in repo.files(repo.tree_of(checkout.head()?)?, &"".into())? {
-        if entry.kind.is_file() && checkout.ensure_no_links(&path).is_ok() {
-            let file = checkout.path().join(path.as_path());
-            let touched = File::open(&file).and_then(|file| px_os::touch(&file));
-            touched.map_err(store::FileError::io(&file))?;
-        }
-    }
-    Ok(())
+    (by_variable || files.any(sets_one)).then(|| checkout.own_file(NAME))
 }

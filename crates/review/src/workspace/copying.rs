@@ -3,18 +3,28 @@
 //! The system shares their blocks where the file system can. Tools write a checkout's path into what
 //! they install, so that is replaced: a copy must not lead back to where it came from.
 
-use std::io;
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
 use px_agents::store::FileError;
-use px_git::{LARGE_FILE_BYTES, RepoPath};
+use px_git::RepoPath;
 use rayon::prelude::*;
+
+use super::inputs;
+
+/// How much of a file is searched at a time.
+const PIECE_BYTES: u64 = 1 << 20;
 
 /// Files, folders and links, each folder before what is in it.
 #[derive(Default)]
 pub(crate) struct Listing {
     entries: Vec<(RepoPath, std::fs::Metadata)>,
+    /// The times that a copy does not keep, in order, and the time from which it counts them anew.
+    renewed: Option<(Vec<SystemTime>, SystemTime)>,
 }
 
 impl Listing {
@@ -22,6 +32,7 @@ impl Listing {
     pub(crate) fn of(root: &Path, paths: &[RepoPath]) -> Self {
         let mut entries = Vec::new();
         let mut pending = paths.to_vec();
+        let paths: HashSet<_> = paths.iter().collect();
         while let Some(path) = pending.pop() {
             let place = root.join(path.as_path());
             // A file that the user names may be a link to where they keep it.
@@ -38,7 +49,33 @@ impl Listing {
             }
             entries.push((path, file));
         }
-        Self { entries }
+        Self { entries, renewed: None }
+    }
+
+    /// Has a copy look as if all that was written since `then` were written `now`, in the same order.
+    /// Otherwise it would be older than the sources in a new checkout.
+    pub(crate) fn renewing(mut self, then: SystemTime, now: SystemTime) -> Self {
+        let times = self.entries.iter().filter_map(|(_, file)| file.modified().ok());
+        let times: BTreeSet<_> = times.filter(|time| *time >= then).collect();
+        self.renewed = Some((times.into_iter().collect(), now));
+        self
+    }
+
+    fn time_of_copy(&self, file: &std::fs::Metadata) -> io::Result<SystemTime> {
+        let time = file.modified()?;
+        let renewed = self.renewed.as_ref().and_then(|(times, now)| {
+            Some(*now + Duration::from_micros(times.binary_search(&time).ok()? as u64))
+        });
+        Ok(renewed.unwrap_or(time))
+    }
+
+    /// It changes when any of the files does.
+    pub(crate) fn digest(&self) -> u64 {
+        let files = self.entries.iter().filter(|(_, file)| !file.is_dir());
+        let digests =
+            files.map(|(path, file)| inputs::digest((path, file.len(), px_os::file_times(file))));
+        // In whatever order the system lists them.
+        digests.fold(0, u64::wrapping_add)
     }
 
     pub(crate) fn bytes(&self) -> u64 {
@@ -48,12 +85,9 @@ impl Listing {
     /// The files that have the path `root` in them.
     pub(crate) fn mentions(&self, root: &Path) -> Mentions {
         let look = |(path, file): &(RepoPath, std::fs::Metadata)| {
-            let is_read = file.is_file() && file.len() <= LARGE_FILE_BYTES;
-            let content = is_read.then(|| std::fs::read(root.join(path.as_path())).ok())??;
-            let is_text = !content.contains(&0);
-            content
-                .contains_str(root.as_os_str().as_encoded_bytes())
-                .then(|| (path.clone(), is_text))
+            let file = file.is_file().then(|| File::open(root.join(path.as_path())).ok())??;
+            let is_text = search(file, root.as_os_str().as_encoded_bytes()).ok()??;
+            Some((path.clone(), is_text))
         };
         let found: Vec<_> = self.entries.par_iter().filter_map(look).collect();
         Mentions {
@@ -80,16 +114,42 @@ impl Listing {
             };
             copied.map_err(FileError::io(&new))
         };
-        self.entries.iter().filter(|(_, file)| file.is_dir()).try_for_each(copy)?;
-        self.entries.par_iter().filter(|(_, file)| !file.is_dir()).try_for_each(copy)
+        let finish = |(path, file): &(RepoPath, std::fs::Metadata)| {
+            let new = to.join(path.as_path());
+            let finished = File::open(&new).and_then(|copy| {
+                copy.set_modified(self.time_of_copy(file)?)?;
+                copy.set_permissions(file.permissions())
+            });
+            finished.map_err(FileError::io(&new))
+        };
+        let mut folders = self.entries.iter().filter(|(_, file)| file.is_dir());
+        folders.clone().try_for_each(copy)?;
+        self.entries.par_iter().filter(|(_, file)| !file.is_dir()).try_for_each(|entry| {
+            copy(entry).and_then(|()| if entry.1.is_file() { finish(entry) } else { Ok(()) })
+        })?;
+        // Last, since a folder may be read-only, and each new file changes its time.
+        folders.try_rfold((), |(), entry| finish(entry))
     }
+}
+
+/// If `file` has `wanted` in it, says whether it is text.
+fn search(mut file: File, wanted: &[u8]) -> io::Result<Option<bool>> {
+    let mut piece = Vec::new();
+    let mut is_found = false;
+    let mut is_text = true;
+    while file.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? > 0 {
+        is_found |= piece.contains_str(wanted);
+        is_text &= !piece.contains(&0);
+        piece.drain(..piece.len().saturating_sub(wanted.len()));
+    }
+    Ok(is_found.then_some(is_text))
 }
 
 /// Where a folder's own path stands in its files.
 #[derive(Default)]
 pub(crate) struct Mentions {
     pub(crate) root: PathBuf,
-    pub(crate) texts: std::collections::BTreeSet<RepoPath>,
+    pub(crate) texts: BTreeSet<RepoPath>,
     /// In those it cannot be replaced.
     pub(crate) has_binaries: bool,
 }
@@ -103,7 +163,7 @@ pub(crate) fn copy(from: &Path, to: &Path, paths: &[RepoPath]) -> Result<(), Fil
 
 /// What cannot be removed shows when something is written in its place.
 pub(crate) fn remove(path: &Path) {
-    let _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
+    let _ = px_os::remove_all(path);
 }
 
 fn copy_one(
@@ -140,8 +200,6 @@ fn replace_path(file: &Path, old: &Path, new: &Path) -> io::Result<()> {
             piece.first().is_some_and(|it| it.is_ascii_alphanumeric() || b"-_.".contains(it));
         replaced.extend([if goes_on { old } else { new }, piece].concat());
     }
-    let permissions = file.metadata()?.permissions();
     std::fs::remove_file(file)?;
-    std::fs::write(file, replaced)?;
-    std::fs::set_permissions(file, permissions)
+    std::fs::write(file, replaced)
 }

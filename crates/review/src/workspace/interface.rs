@@ -45,9 +45,6 @@ pub(crate) trait Workspace: Send + Sync {
     /// Fails if `gate` would test the code of another checkout.
     fn ensure_tests_its_own(&self, gate: &Gate) -> Result<()>;
 
-    /// Whether `gate` builds in a folder that other checkouts use too.
-    fn shares_its_build(&self, gate: &Gate) -> Result<bool>;
-
     /// Its checkout.
     fn checkout(&self) -> &Checkout;
 

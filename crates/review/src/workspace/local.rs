@@ -17,7 +17,7 @@ use px_git::{Checkout, CommitId, Pick, Repo, RepoPath, TreeId};
 use super::confined::{ConfinedStep, Runs};
 use super::other_checkouts::OtherCheckouts;
 use super::ports::Ports;
-use super::{Boundary, CommitAttempt, Lease, Workspace, build_folder, saved_work};
+use super::{Boundary, CommitAttempt, Lease, Workspace, build_folder, builds, saved_work};
 use crate::{AgentStep, Error, Event, Gate, GateRun, Result};
 
 /// Commits with the git in `$0`. Git writes the message's file once `pre-commit` has passed, so that
@@ -68,8 +68,12 @@ impl LocalWorkspace<'_> {
             vars.extend(build_folder::VARIABLES.map(|name| (name.into(), folder.clone().into())));
             confinement.iter_mut().for_each(|confinement| confinement.own.push(folder.clone()));
         }
+        builds::note_seen(repo, checkout);
+        let making = checkout.is_untrusted().then(|| checkout.making());
         let outcome = run(confinement, vars).await;
+        drop(making);
         let has_commits = step.map_or(Ok(true), ConfinedStep::end)?;
+        builds::note_seen(repo, checkout);
         Ok((outcome?, has_commits))
     }
 
@@ -174,9 +178,6 @@ impl Workspace for LocalWorkspace<'_> {
 
     async fn run_gate(&self, gate: &Gate) -> Result<GateRun> {
         let others = self.other_checkouts(gate)?;
-        if self.shares_its_build(gate)? {
-            build_folder::outdate_builds(&self.checkout)?;
-        }
         match self.execute(gate, Runs::Gate, &others).await {
             Err(Error::Agent(px_agents::Error::Denied { denial: Denial::Read(code), .. }))
                 if others.stand_ins.keys().any(|hidden| code.starts_with(hidden)) =>
@@ -190,10 +191,6 @@ impl Workspace for LocalWorkspace<'_> {
 
     fn ensure_tests_its_own(&self, gate: &Gate) -> Result<()> {
         self.other_checkouts(gate).map(drop)
-    }
-
-    fn shares_its_build(&self, gate: &Gate) -> Result<bool> {
-        Ok(self.checkout.is_untrusted() && build_folder::is_named_in(&self.text_of(gate)?))
     }
 
     fn checkout(&self) -> &Checkout {

@@ -3,6 +3,7 @@
 mod author_worktree;
 mod base_runs;
 mod build_folder;
+mod builds;
 mod confined;
 pub(crate) mod copying;
 mod editable;
@@ -21,7 +22,8 @@ mod watch;
 mod workspaces;
 
 pub use self::author_worktree::AuthorWorktree;
-pub(crate) use self::base_runs::BaseRun;
+pub(crate) use self::base_runs::BaseFailure;
+pub(crate) use self::builds::Builds;
 pub(crate) use self::confined::Boundary;
 pub(crate) use self::gate_turn::{Company, GateTurn};
 pub(crate) use self::inputs::digest;

@@ -41,6 +41,11 @@ impl Other<'_> {
         self.repo.has_folder(self.tree, &inside).ok()?.then_some(inside)
     }
 
+    fn has_file(&self, path: &Path) -> bool {
+        let inside = path.strip_prefix(self.root).ok();
+        inside.is_some_and(|it| matches!(self.repo.entry(self.tree, &it.into()), Ok(Some(_))))
+    }
+
     /// The tracked entries of `folder`, apart from those that lead to one of `spared`.
     fn tracked(&self, folder: &RepoPath, spared: &[PathBuf]) -> Result<Vec<RepoPath>> {
         let mut found = Vec::new();
@@ -67,11 +72,13 @@ impl OtherCheckouts {
         env: &Environment,
     ) -> Result<Self> {
         let words = text.split(|c: char| c.is_whitespace() || "\"'`=:;()".contains(c));
-        let named: Vec<_> =
-            words.filter(|it| it.contains('/')).map(|it| in_full(&own.join(it))).collect();
+        let words = words.filter(|it| it.contains('/'));
+        let named: Vec<_> = words.clone().map(|it| in_full(&own.join(it))).collect();
         let lists = lists_of_folders(env);
         let links = editable::links(own, &named, text, env);
-        let mut spared: Vec<_> = named.iter().filter(|path| path.is_file()).cloned().collect();
+        // Only a full path says that the other checkout's file is meant. Any other may be misled.
+        let meant = words.map(Path::new).filter(|path| path.is_absolute() && path.is_file());
+        let mut spared: Vec<_> = meant.map(in_full).collect();
         spared.extend(repo.controlling_paths()?);
         spared.extend(lists.values().flatten().cloned());
 
@@ -98,9 +105,12 @@ impl OtherCheckouts {
                 found.open_way = Some((link.source.clone(), way));
             }
             // The root alone may be named for any reason, such as to ask git something there.
-            if let Some(folder) = named.iter().find(|it| *it != root && other.folder(it).is_some())
-            {
-                found.open_way = Some((folder.clone(), "a path in its command".into()));
+            let is_code = |path: &&PathBuf| match other.folder(path) {
+                Some(_) => *path != root,
+                None => !spared.contains(path) && other.has_file(path),
+            };
+            if let Some(code) = named.iter().find(is_code) {
+                found.open_way = Some((code.clone(), "a path in its command".into()));
             }
             let mut spared = spared.clone();
             spared.retain(|path| other.folder(path).is_none());

@@ -7,6 +7,7 @@ use px_agents::{CancellationToken, Environment, Observer, store};
 use px_git::{Checkout, RepoPath};
 use serde::{Deserialize, Serialize};
 
+use super::copying::Listing;
 use super::products::Products;
 use super::{Workspace, copying, inputs};
 use crate::{Event, Gate, Result};
@@ -67,14 +68,11 @@ impl Preparation {
         setup.ensure_set_up(&setup.execute(checkout.path(), env, None, cancel, observer).await?)
     }
 
-    /// It changes with the command, with the list of files, and when the user edits one of those.
+    /// It changes with the command, with the list of files, and when the user edits one of those or
+    /// anything in one of those folders.
     pub fn digest(&self) -> u64 {
-        let files = self.files().iter().map(|path| {
-            let source = self.copy.as_ref().map(|(root, _)| root.join(path.as_path()));
-            let file = source.and_then(|source| source.metadata().ok());
-            (path, file.map(|file| (file.len(), file.modified().ok())))
-        });
-        inputs::digest((self.command.as_ref().map(|it| &it.command), files.collect::<Vec<_>>()))
+        let content = self.copy.as_ref().map(|(root, files)| Listing::of(root, files).digest());
+        inputs::digest((self.command.as_ref().map(|it| &it.command), self.files(), content))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -87,8 +85,11 @@ impl Preparation {
 
     /// Whether [`Self::apply_in`] has anything to do.
     pub(super) fn is_due(&self, checkout: &Checkout, renewal: Renewal) -> Result<bool> {
-        Ok(match stamp_of(checkout).filter(|stamp| stamp.settings == self.digest()) {
-            Some(stamp) => renewal == Renewal::ForFiles && stamp != self.stamp(checkout)?,
+        let settings = self.digest();
+        Ok(match stamp_of(checkout).filter(|stamp| stamp.settings == settings) {
+            Some(stamp) => {
+                renewal == Renewal::ForFiles && stamp != self.stamp(checkout, settings)?
+            }
             None => true,
         })
     }
@@ -96,6 +97,9 @@ impl Preparation {
     /// Like [`Self::apply`], in a workspace. A new one first gets the hook that git runs in one.
     pub(super) async fn apply_in(&self, site: Site<'_>) -> Result<()> {
         let Site { workspace, checkout, observer, .. } = site;
+        let _making = checkout.making();
+        // Taken first, so that an edit made during the copy renews it.
+        let settings = self.digest();
         let before = stamp_of(checkout);
         if before.is_none() && checkout.has_hook(&["post-checkout"])? {
             let head = checkout.head()?.to_string();
@@ -103,29 +107,32 @@ impl Preparation {
             let command = format!("git hook run --ignore-missing post-checkout -- {zero} {head} 1");
             workspace.run_set_up(&Gate::new("post-checkout", command)).await?;
         }
-        match before.filter(|stamp| stamp.settings == self.digest()) {
+        match before.filter(|stamp| stamp.settings == settings) {
             Some(stamp) => write_stamp(checkout, Stamp { inputs: None, ..stamp })?,
             None => self.add_files(checkout, observer)?,
         }
         match (&self.command, site.products.as_ref().filter(|_| self.reuses && before.is_none())) {
-            (Some(command), Some(products)) => self.reuse_or_run(command, products, &site).await?,
+            (Some(command), Some(products)) => {
+                self.reuse_or_run(command, products, settings, &site).await?
+            }
             (Some(command), None) => drop(workspace.run_set_up(command).await?),
             (None, _) => {}
         }
-        write_stamp(checkout, self.stamp(checkout)?)
+        write_stamp(checkout, self.stamp(checkout, settings)?)
     }
 
     async fn reuse_or_run(
         &self,
         command: &Gate,
         products: &Products,
+        settings: u64,
         site: &Site<'_>,
     ) -> Result<()> {
         let Site { workspace, checkout, observer, .. } = site;
         let repo = checkout.repo();
         let tree = repo.tree_of(checkout.head()?)?;
-        let by_manifests = inputs::digest((self.digest(), inputs::manifests(repo, tree, command)?));
-        let by_tree = inputs::digest((self.digest(), tree));
+        let by_manifests = inputs::digest((settings, inputs::manifests(repo, tree, command)?));
+        let by_tree = inputs::digest((settings, tree));
         if products.restore(by_manifests, checkout)? || products.restore(by_tree, checkout)? {
             observer.emit(Event::SetUpReused { command: command.command.clone() });
             return Ok(());
@@ -146,7 +153,7 @@ impl Preparation {
         Ok(())
     }
 
-    fn stamp(&self, checkout: &Checkout) -> Result<Stamp> {
+    fn stamp(&self, checkout: &Checkout, settings: u64) -> Result<Stamp> {
         let repo = checkout.repo();
         let of_files = |command| -> Result<u64> {
             let tree = repo.tree_of(checkout.head()?)?;
@@ -155,15 +162,13 @@ impl Preparation {
                 false => inputs::manifests(repo, tree, command),
             }
         };
-        Ok(Stamp {
-            settings: self.digest(),
-            inputs: Some(self.command.as_ref().map_or(Ok(0), of_files)?),
-        })
+        Ok(Stamp { settings, inputs: Some(self.command.as_ref().map_or(Ok(0), of_files)?) })
     }
 
     fn add_files(&self, checkout: &Checkout, observer: &Observer<Event>) -> Result<()> {
         checkout.update_submodules()?;
         let Some((source, files)) = &self.copy else { return Ok(()) };
+        let mut copied = Vec::new();
         for file in files {
             let there = source.join(file.as_path());
             // A pattern with a slash at its end matches only what git can tell is a folder.
@@ -174,11 +179,17 @@ impl Preparation {
                 () if checkout.ignored(&[probe])?.is_empty() => "git does not ignore it",
                 () => {
                     checkout.ensure_no_links(file)?;
-                    copying::copy(source, checkout.path(), std::slice::from_ref(file))?;
+                    copied.push(file.clone());
                     continue;
                 }
             };
             observer.emit(Event::Warning(format!("{file} of copyFiles is not copied: {problem}")));
+        }
+        if let Some(folder) = checkout.set_aside_at(&copied)? {
+            observer.emit(Event::set_aside(checkout.path(), &folder));
+        }
+        for file in copied.chunks(1) {
+            copying::copy(source, checkout.path(), file)?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The ignored files that a set-up command made, kept so that the next checkout can have a copy.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use px_agents::store::{self, FileError};
 use px_git::{Checkout, RepoPath};
@@ -11,6 +12,8 @@ use crate::Result;
 
 /// How many sets one repository keeps.
 const KEPT: usize = 2;
+/// By how much the oldest file of a copy is newer than those of its checkout.
+const FIRST_STEP: Duration = Duration::from_micros(1);
 const RECORD: &str = "products.json";
 const FILES: &str = "files";
 
@@ -23,6 +26,8 @@ struct Record {
     /// The path that its files mention, and those that do.
     root: PathBuf,
     texts: Vec<String>,
+    /// When its checkout was made. A file that is older got its time from an archive.
+    made_at: Option<SystemTime>,
 }
 
 impl Products {
@@ -42,7 +47,11 @@ impl Products {
         let texts = record.texts.iter().map(|path| path.as_str().into()).collect();
         let mentions = Mentions { root: record.root, texts, has_binaries: false };
         let files = set.join(FILES);
-        let copied = Listing::of(&files, &entries).copy(&files, checkout.path(), &mentions);
+        let mut listing = Listing::of(&files, &entries);
+        if let Some((then, now)) = record.made_at.zip(checkout.made_at()) {
+            listing = listing.renewing(then, now + FIRST_STEP);
+        }
+        let copied = listing.copy(&files, checkout.path(), &mentions);
         // Another process may have been removing the set, which begins with its record.
         let is_whole = copied.is_ok() && set.join(RECORD).exists();
         if !is_whole {
@@ -69,10 +78,12 @@ impl Products {
             entries: entries.iter().map(ToString::to_string).collect(),
             root: root.to_owned(),
             texts: mentions.texts.iter().map(ToString::to_string).collect(),
+            made_at: checkout.made_at(),
         };
         store::write_json(&draft.path().join(RECORD), &record)?;
         // If another process was quicker, its set is as good.
         let _ = std::fs::rename(draft.path(), self.0.join(format!("{key:016x}")));
+        copying::remove(draft.path());
         Ok(())
     }
 

@@ -271,10 +271,6 @@ impl Workspace for RemoteWorkspace<'_> {
         Ok(())
     }
 
-    fn shares_its_build(&self, _: &Gate) -> Result<bool> {
-        Ok(false)
-    }
-
     fn checkout(&self) -> &Checkout {
         self.local.checkout()
     }

@@ -1,5 +1,6 @@
 //! Throwaway checkouts. One is made when first needed, reused, and removed at the end.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -53,7 +54,7 @@ struct Slot {
     checkout: Checkout,
     prepared: bool,
     /// The ignored files that its preparation made.
-    products: Vec<RepoPath>,
+    products: HashSet<RepoPath>,
     _lock: Lock,
 }
 
@@ -175,7 +176,7 @@ impl Pool {
                     purpose,
                     checkout,
                     prepared: false,
-                    products: Vec::new(),
+                    products: HashSet::new(),
                     _lock: lock,
                 });
             }
@@ -184,8 +185,8 @@ impl Pool {
 
     fn remove(&self, path: &Path) -> Result<()> {
         saved_work::salvage(&self.repo.checkout(path))?;
-        for folder in [path, &path.with_extension("git")].into_iter().filter(|it| it.exists()) {
-            std::fs::remove_dir_all(folder).map_err(FileError::io(folder))?;
+        for folder in [path, &path.with_extension("git")] {
+            px_os::remove_all(folder).map_err(FileError::io(folder))?;
         }
         Ok(self.repo.forget_worktree(path)?)
     }
@@ -227,7 +228,7 @@ impl Lease {
         if let Some(slot) = &mut self.slot {
             slot.prepared = true;
             if slot.purpose == Purpose::Reading {
-                slot.products = slot.checkout.ignored_entries()?;
+                slot.products = slot.checkout.ignored_entries()?.into_iter().collect();
             }
         }
         Ok(())

@@ -100,6 +100,13 @@ impl Workspaces {
         Ok(self.leased(lease))
     }
 
+    /// A checkout of `commit` that is not prepared, and that nothing will use afterwards.
+    pub(crate) fn for_fetching(&self, commit: CommitId) -> Result<Lease> {
+        let mut lease = self.scratch.lease(Purpose::Gating, commit)?;
+        lease.spoil();
+        Ok(lease)
+    }
+
     /// A checkout that is someone's own, as it stands.
     pub(crate) fn existing(&self, checkout: &Checkout) -> Box<dyn Workspace + '_> {
         self.around(checkout.clone(), None, Purpose::Building)

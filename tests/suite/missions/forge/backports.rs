@@ -184,3 +184,33 @@ async fn the_action_s_script_opens_the_pull_requests_and_no_gate_sees_its_token(
         "[release-2] Mend it (#7)"
     );
 }
+
+#[tokio::test]
+#[ignore = "needs gitea on the PATH"]
+async fn a_commit_made_after_the_merged_pull_request_is_carried_on_or_stops_its_target() {
+    for conflicts in [false, true] {
+        let project = Project::new().await;
+        let dir = &project.dir;
+        let run = || project.xab(&["--target-ref=review/release-1"]);
+        dir.commit("One", &[("one", "")]);
+        run().success();
+        let head = dir.id("backmerge/release-1");
+        project.post("pulls/1/merge", json!({"Do": "squash", "head_commit_id": head})).await;
+        dir.git("checkout -q backmerge/release-1");
+        let later = dir.commit("Later", &[("later", "mine")]);
+        if conflicts {
+            project.git("fetch -q review");
+            dir.git("checkout -q --detach review/release-1");
+            dir.commit("Theirs", &[("later", "theirs")]);
+            project.git("push -q review HEAD:release-1");
+        }
+        dir.git("checkout -q main");
+        if conflicts {
+            assert_has(run().failure().err(), "cannot be carried on");
+            assert_eq!(dir.id("backmerge/release-1"), later);
+        } else {
+            run().success();
+            assert_eq!(dir.git("log --format=%s review/release-1..backmerge/release-1"), "Later");
+        }
+    }
+}

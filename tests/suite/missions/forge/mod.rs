@@ -11,6 +11,7 @@ use px_tests::{Dir, Script, World};
 use serde_json::json;
 
 use self::server::Server;
+use super::soundness::{KEY_IN_AN_EARLIER_COMMIT, give_a_key};
 use super::{approve, assert_no_leftovers, crewed, integrate, mission, run};
 use crate::support::{Drive, Printed, assert_has};
 
@@ -27,8 +28,24 @@ async fn connected(server: &Server, author: Script) -> (World, Dir) {
         dir.px(&["setup-review", "--base-url", &server.url, "--repo", "agent/app"]).success().err(),
         ""
     );
-    dir.commit("Configure", &[]);
+    wait_for_checks(&dir, 0);
     (world, dir)
+}
+
+fn wait_for_checks(dir: &Dir, seconds: u32) {
+    let mut config: serde_json::Value = dir.read("workflow.config.json").parse().unwrap();
+    config["adapters"]["review"]["checkStartSeconds"] = seconds.into();
+    dir.commit("Configure", &[("workflow.config.json", &config.to_string())]);
+}
+
+#[tokio::test]
+#[ignore = "needs gitea on the PATH"]
+async fn a_branch_is_not_pushed_while_any_of_its_commits_holds_a_private_key() {
+    let server = Server::start().await;
+    let (world, dir) = connected(&server, Script::implementing(KEY_IN_AN_EARLIER_COMMIT)).await;
+    give_a_key(&world);
+    assert_has(dir.px(&["run", "Work", "--no-integrate"]).success().err(), "holds the user's key");
+    assert_eq!(dir.git("branch --remotes --list '*/mission/*'"), "");
 }
 
 #[tokio::test]

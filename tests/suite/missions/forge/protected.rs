@@ -152,3 +152,15 @@ async fn a_protected_base_is_not_pushed_and_each_reviewer_s_latest_word_counts()
     assert_has(team.server.branches(), &before);
     assert_eq!(team.api("agent", "GET", "pulls/1", json!({})).await["state"], "open");
 }
+
+#[tokio::test]
+#[ignore = "needs gitea on the PATH"]
+async fn one_quick_status_does_not_end_the_wait_for_checks_to_start() {
+    let team = Team::new().await;
+    super::wait_for_checks(&team.dir, 3600);
+    let run = || team.dir.px(&["run", "--pr", "--no-wait", "Work"]).success().err();
+    run();
+    team.check(&team.pushed("work", 1), "success", "quick").await;
+    eventually("px has seen the status", || run().contains("more checks may start"));
+    assert_eq!(state(&team.dir, "work"), "approved");
+}

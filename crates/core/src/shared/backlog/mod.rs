@@ -27,7 +27,7 @@ pub(crate) struct Backlog {
 #[derive(Debug, Default)]
 pub(crate) struct Tasks {
     pub(crate) tasks: Vec<Task>,
-    pub(crate) unreadable: Vec<(Option<Slug>, FileError)>,
+    pub(crate) unreadable: Vec<(Slug, FileError)>,
     /// Where each id is in `tasks`.
     places: HashMap<NaturalKey, usize>,
 }
@@ -38,11 +38,15 @@ impl Tasks {
         self.places.get(&slug.natural_key()).map(|place| &self.tasks[*place])
     }
 
+    /// The id of the task `slug`, if it could not be read.
+    pub(crate) fn unreadable_id(&self, slug: &Slug) -> Option<&Slug> {
+        self.unreadable.iter().map(|(id, _)| id).find(|id| id.natural_key() == slug.natural_key())
+    }
+
     /// Why the task `slug` could not be read, if that is so.
     pub(crate) fn take_error(&mut self, slug: &Slug) -> Option<FileError> {
-        let key = Some(slug.natural_key());
-        let mut ids = self.unreadable.iter().map(|(id, _)| id.as_ref().map(Slug::natural_key));
-        let place = ids.position(|id| id == key)?;
+        let key = slug.natural_key();
+        let place = self.unreadable.iter().position(|(id, _)| id.natural_key() == key)?;
         Some(self.unreadable.swap_remove(place).1)
     }
 
@@ -54,7 +58,7 @@ impl Tasks {
                 [one, other, ..] if are_open => {
                     let problem = format!("{} has the id {} too", other.path, one.slug);
                     let error = FileError::invalid(one.path.as_path(), problem);
-                    self.unreadable.push((Some(one.slug.clone()), error));
+                    self.unreadable.push((one.slug.clone(), error));
                 }
                 _ => {
                     self.places.entry(same[0].slug.natural_key()).or_insert(self.tasks.len());
@@ -87,7 +91,7 @@ impl Backlog {
                 let Some((label, bytes)) = self.side.read(&[path.as_path()])? else { continue };
                 match Task::parse(path, &label, bytes) {
                     Ok(task) => tasks.push(task),
-                    Err(error) => found.unreadable.push((Some(id), error)),
+                    Err(error) => found.unreadable.push((id, error)),
                 }
             }
             found.add(tasks, *folder == self.open);

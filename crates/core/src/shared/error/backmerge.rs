@@ -33,6 +33,11 @@ pub enum BackmergeError {
     NoBase(String),
     #[error("{0} has commits on the forge that this clone's lacks, and that may be someone's work")]
     ForeignWork(BranchName),
+    #[error(
+        "the pull request of {branch} was merged, and its later commit {} cannot be carried on",
+        .commit.short()
+    )]
+    LaterWork { branch: BranchName, proposed: CommitId, commit: CommitId },
     #[error("a subject template must be one line, with {{subject}} in it")]
     SubjectTemplate,
 }
@@ -53,6 +58,10 @@ impl BackmergeError {
             Self::UncheckedGuess => "set a gate with --verify \"<command>\", or allow a review".into(),
             Self::SharedWorkBranch(..) => "put {target} in --work-branch, or run xab once for each".into(),
             Self::WorkIsTarget(_) | Self::ForeignWork(_) => "name another with --work-branch".into(),
+            Self::LaterWork { branch, proposed, .. } => format!(
+                "move it yourself, with `git rebase --onto <target> {} {branch}`",
+                proposed.short()
+            ),
             Self::NoBase(_) => "--open-pr needs a branch as its target".into(),
             Self::WorkBranchLost(_) => "run xab again when the branch is quiet".into(),
             Self::NoAgent(error) => format!(

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use px_agents::store::FileError;
 use px_agents::text::bullets;
-use px_git::{BranchName, RepoPath};
+use px_git::{BranchName, CommitId, RepoPath};
 use px_review::{Attention, Objection};
 
 use crate::shared::model::{Slug, State};
@@ -18,6 +18,8 @@ pub enum MissionError {
     Unknown(String),
     #[error("no mission is named, and this is no mission's worktree")]
     NotNamed { open: Vec<Slug> },
+    #[error("`{0}` is both an area and a mission")]
+    AreaOrMission(Slug),
     #[error("there is no task `{id}` in {folder}")]
     UnknownTask { id: String, folder: RepoPath },
     #[error("task {0} has no mission yet")]
@@ -52,6 +54,10 @@ pub enum MissionError {
     Cycle(Vec<Slug>),
     #[error("{task} is held back: it depends on `{dependency}`, which is no task")]
     UnknownDependency { task: Slug, dependency: String },
+    #[error("{task} is held back: tasks depend on each other in a cycle: {}", names(.cycle, " -> "))]
+    InCycle { task: Slug, cycle: Vec<Slug> },
+    #[error("{task} is held back: {problem}")]
+    UnreadableTask { task: Slug, problem: String },
     #[error("{slug} is held back: it waits for {}", names(.waits_for, ", "))]
     HeldBack { slug: Slug, waits_for: Vec<Slug> },
     #[error("the forge is not set up: {0}")]
@@ -82,6 +88,8 @@ pub enum MissionError {
     PullClosed(Slug),
     #[error("someone else has pushed to {0} on the forge")]
     PushedByOthers(BranchName),
+    #[error("the branch is not pushed: in its commit {}, {detail}", .commit.short())]
+    KeyInHistory { commit: CommitId, detail: String },
     #[error("the forge has no branch {0}")]
     BaseNotOnForge(BranchName),
     #[error("{slug} conflicts with {base} on the forge, which your own {base} cannot follow")]
@@ -104,6 +112,9 @@ impl MissionError {
             Self::Unknown(_) | Self::UnknownTask { .. } | Self::AlreadyDone(_) => {
                 "`px status --all` lists the tasks and missions".into()
             }
+            Self::AreaOrMission(slug) => {
+                format!("run `px verify --mission {slug}`, or the gate's own command for the area")
+            }
             Self::NotDrafted(slug) => format!("run `px draft {slug}`, or `px run {slug}`"),
             Self::Nested(_) => "start the new mission from your own checkout".into(),
             Self::NoPrimary => "set adapters.missions.primaryBranch in workflow.config.json".into(),
@@ -116,10 +127,10 @@ impl MissionError {
             }
             Self::OffBranch { branch, .. } => format!("run `git switch {branch}` there"),
             Self::NotAccepted { slug, objections } => {
-                let is_protected =
-                    objections.iter().any(|o| o.heading().contains("protected-paths"));
-                let allow =
-                    if is_protected { "; `--allow <path>` permits a protected path" } else { "" };
+                let allow = match objections.iter().any(Objection::can_be_allowed) {
+                    true => "; if that change is meant, `--allow <path>` permits it",
+                    false => "",
+                };
                 format!(
                     "`px active {slug}` gives this to the agent; or mend it in the worktree and \
                      run `px review {slug}`{allow}"
@@ -132,7 +143,8 @@ impl MissionError {
             Self::Unresolved { slug, .. } => format!(
                 "the branch is as it was; run `px resolve-conflict {slug}`, or rebase it by hand"
             ),
-            Self::Cycle(_) | Self::UnknownDependency { .. } => {
+            Self::UnreadableTask { .. } => "mend that file, and run px again".into(),
+            Self::Cycle(_) | Self::InCycle { .. } | Self::UnknownDependency { .. } => {
                 "correct `dependencies` in the task files".into()
             }
             Self::HeldBack { slug, .. } => {
@@ -162,6 +174,7 @@ impl MissionError {
             Self::PushedByOthers(branch) => {
                 format!("merge their commits into your {branch}, or delete that branch there")
             }
+            Self::KeyInHistory { .. } => "take that commit out, as with `git rebase -i`".into(),
             Self::BaseNotOnForge(base) => format!("push {base} yourself; px never does under --pr"),
             Self::BaseDiverged { base, .. } => {
                 format!("bring {base} up to date, as with `git pull --rebase`")
@@ -190,6 +203,8 @@ impl MissionError {
                 | Self::BaseDiverged { .. }
                 | Self::MessageRefused { .. }
                 | Self::UnknownDependency { .. }
+                | Self::UnreadableTask { .. }
+                | Self::InCycle { .. }
                 | Self::AwaitsPerson { .. }
         )
     }

@@ -214,7 +214,7 @@ pub(crate) struct Review {
     pub(crate) landing: LandingPlace,
     /// How long one command waits for a pull request to be merged.
     pub(crate) wait_seconds: u64,
-    /// How long after a push the forge has to report a check, before px takes it that there is none.
+    /// How long after a push the forge has to start its checks. Nothing is merged before that.
     pub(crate) check_start_seconds: u64,
 }
 

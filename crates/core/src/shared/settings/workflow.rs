@@ -156,6 +156,11 @@ impl Config {
         Ok(areas.into_iter().map(|area| self.gate(area, &command.replace(AREA, area))).collect())
     }
 
+    /// Whether the verification command has a place for an area.
+    pub(crate) fn has_areas(&self) -> bool {
+        self.adapters.verification.command().is_some_and(|command| command.contains(AREA))
+    }
+
     /// Where the worktree called `name` belongs, given the main checkout `root`.
     pub(crate) fn worktree_path(&self, root: &Path, name: &str) -> PathBuf {
         let pattern = &self.adapters.missions.worktree_pattern;
