@@ -39,6 +39,10 @@ const TOOLS: &[&str] = &[
     "yes",
 ];
 
+/// Without it, or a gate, no agent's change would land.
+const NO_TESTS: (&str, &str) =
+    ("workflow.config.json", r#"{"adapters":{"verification":{"noTests":true}}}"#);
+
 const REF_FORMAT: &str = "GIT_DEFAULT_REF_FORMAT";
 
 const GIT_CONFIG: &str = "\
@@ -47,7 +51,8 @@ const GIT_CONFIG: &str = "\
 
 /// An isolated scene. It dereferences to its repository, `app`, which has one commit on `main`.
 ///
-/// A confined step can make no new file in the home folder itself, so scripts use `~/out`.
+/// Its sandbox is the default one. Beyond that, steps may write to `~/out` and to `records`. A step
+/// has a home folder of its own, so it finds the root as `~/out/../..`.
 #[derive(Debug)]
 pub struct World {
     /// The folder that holds everything.
@@ -97,8 +102,10 @@ impl World {
         root.write("home/.gitconfig", GIT_CONFIG);
         let repo = root.at("app");
         repo.git("init --quiet");
-        repo.commit("Start", &[("README.md", "# App\n")]);
-        Self { state: root.at("state"), root, repo, _temp: None }
+        repo.commit("Start", &[("README.md", "# App\n"), NO_TESTS]);
+        let world = Self { state: root.at("state"), root, repo, _temp: None };
+        world.sandbox(json!({}));
+        world
     }
 
     /// Adds a scripted agent, or replaces its script. Agents are chosen in the order added.
@@ -129,7 +136,11 @@ impl World {
     }
 
     /// Sets `sandbox` in `agents.json`.
-    pub fn sandbox(&self, settings: Value) -> &Self {
+    pub fn sandbox(&self, mut settings: Value) -> &Self {
+        if settings["writable"].is_null() {
+            let open = ["records", "home/out"].map(|folder| self.root.path.join(folder));
+            settings["writable"] = json!(open);
+        }
         self.edit_agents(|agents| agents["sandbox"] = settings)
     }
 
@@ -138,11 +149,16 @@ impl World {
         self.sandbox(json!({"level": "off"}))
     }
 
+    /// Chooses the level `guarded`, for scripts that send px a signal.
+    pub fn guarded(&self) -> &Self {
+        self.sandbox(json!({"level": "guarded"}))
+    }
+
     /// Makes another repository beside `app`, with one commit.
     pub fn repo(&self, name: &str) -> Dir {
         self.root.git(&format!("init --quiet {name}"));
         let repo = self.root.at(name);
-        repo.commit("Start", &[("name", name)]);
+        repo.commit("Start", &[("name", name), NO_TESTS]);
         repo
     }
 
@@ -153,14 +169,14 @@ impl World {
         std::os::unix::fs::symlink(found, self.root.path.join("bin").join(tool)).unwrap();
     }
 
-    /// Puts this machine's own `program` on the `PATH`, with the environment that it needs.
+    /// Puts this machine's own `program` on the `PATH`. It finds its neighbours, and the system's
+    /// programs.
     pub fn lend(&self, name: &str, program: &str) {
-        let names = ["PATH", "HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME"];
-        let vars: String = names
-            .iter()
-            .filter_map(|name| Some(format!("{name}='{}' ", std::env::var(name).ok()?)))
-            .collect();
-        self.program(name, &format!("{vars} exec '{program}' \"$@\""));
+        // The link leads the sandbox to its installation.
+        let link = self.root.path.join("bin").join(format!("lent-{name}"));
+        std::os::unix::fs::symlink(program, link).unwrap();
+        let folder = Path::new(program).parent().unwrap().display();
+        self.program(name, &format!("PATH='{folder}':/usr/bin:/bin exec '{program}' \"$@\""));
     }
 
     /// Puts a shell script on the `PATH`.
@@ -185,12 +201,21 @@ impl World {
         self.root.read(&format!("records/prompt-{name}"))
     }
 
-    /// Commits `workflow.config.json` with these adapters.
-    pub fn configure(&self, adapters: Value) {
+    /// Commits `workflow.config.json` with these adapters. Without a gate, it says that there are
+    /// no tests.
+    pub fn configure(&self, mut adapters: Value) {
+        if adapters["verification"]["command"].is_null() {
+            adapters["verification"]["noTests"] = true.into();
+        }
         self.commit(
             "Configure",
             &[("workflow.config.json", &json!({"adapters": adapters}).to_string())],
         );
+    }
+
+    /// Takes the config out of the first commit, as in a repository that is new to px.
+    pub fn unconfigure(&self) {
+        self.sh("git rm -q workflow.config.json; git commit -q --amend --no-edit");
     }
 
     /// Commits a config with this gate.

@@ -3,11 +3,11 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use px_core::agents::{InProcessAgent, Step, Task, async_trait};
+use px_core::agents::{CancellationToken, InProcessAgent, Launcher, Step, Task, async_trait};
 use px_core::git::{Change, Repo};
 use px_core::mission::{Project, RunOptions};
 use px_core::review::{self, Candidate, Check, Objection};
-use px_tests::World;
+use px_tests::{Script, World};
 
 use crate::support::{Drive, assert_has};
 
@@ -73,4 +73,16 @@ async fn in_process_agents_fail_over_and_answer_to_a_custom_check() {
     assert_has(said.text(), "spent hit a usage limit");
     assert_has(said.text(), "the notice check failed");
     assert_eq!(world.git("ls-tree --name-only main NOTICE work"), "NOTICE\nwork");
+}
+
+#[tokio::test]
+async fn a_launcher_that_is_told_nothing_confines_its_agent() {
+    let world = World::temporary();
+    world.root.write("home/notes", "private");
+    let notes = world.root.path.join("home/notes");
+    let look = format!("cat README.md {} || echo $PX_SANDBOX", notes.display());
+    world.agent("one", Script::default().on("scout", &look));
+    let launcher = Launcher::new(world.context().0.host, CancellationToken::new()).unwrap();
+    let reply = launcher.run(&Task::new(Step::Scout, &world.path, "Look".into())).await.unwrap();
+    assert_eq!(reply.text.trim(), "# App\nstrict");
 }

@@ -225,7 +225,7 @@ fn a_fix_that_is_cut_off_goes_on_from_its_work() {
         );
         let world = branch(Script::default().on("apply", &fixer));
         says(&world, "qa", &[("critical", "leak", "src/a", 1)]);
-        world.px(&["review-code", "--fix", "critical"]).failure();
+        world.guarded().px(&["review-code", "--fix", "critical"]).failure();
         world.px(&["review-code", "--fix", "critical"]).success();
         assert_eq!(
             world.git("show --format=%s --name-only"),

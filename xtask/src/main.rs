@@ -11,6 +11,7 @@ mod generated;
 mod picture;
 mod programs;
 mod release;
+mod secret_rules;
 mod soak;
 mod soak_workers;
 mod workspace;
@@ -36,6 +37,8 @@ enum Command {
     Compat,
     /// Write the files in schemas/ from the types
     Generate,
+    /// Renew the rules for secrets from gitleaks' `config/gitleaks.toml`
+    SecretRules { file: std::path::PathBuf },
     /// Check that this commit can be published, and print the commands that would do it
     ReleaseCheck,
     /// Make an archive with both programs, their completions and their manual pages
@@ -57,6 +60,7 @@ fn main() -> anyhow::Result<()> {
         Command::Evaluate(args) => evaluate::run(&args),
         Command::Compat => compat::run(),
         Command::Generate => generated::write(),
+        Command::SecretRules { file } => secret_rules::run(&file),
         Command::ReleaseCheck => release::run(),
         Command::Dist(args) => dist::run(&args),
         Command::Picture => picture::run(),

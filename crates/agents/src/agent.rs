@@ -10,7 +10,7 @@ use regex::Regex;
 use crate::adapter::{Adapter, Reader, Transcript};
 use crate::in_process::Embedded;
 use crate::process::{Ending, Process};
-use crate::sandbox::{self, ProgramNeeds};
+use crate::sandbox::{self, Confinement};
 use crate::{
     AgentName, CancellationToken, Conversation, Diagnosis, Family, Host, Offer, limit, text,
 };
@@ -127,10 +127,16 @@ impl Agent {
         Ok(self.diagnose_run(Ending::Exited(exit_code), &reader.finish(), now))
     }
 
-    /// What its sandbox must allow. One in the Agent Client Protocol is often a known program.
-    pub(crate) fn needs(&self) -> Option<&'static ProgramNeeds> {
+    /// `confinement`, with what its program needs and the files that its command names.
+    pub fn needing(&self, mut confinement: Confinement) -> Confinement {
+        // One in the Agent Client Protocol is often a known program.
         let known = || sandbox::needs_of(Path::new(&self.program).file_name()?.to_str()?);
-        self.adapter.needs().or_else(|| known().filter(|_| self.adapter.speaks_acp()))
+        confinement.program =
+            self.adapter.needs().or_else(|| known().filter(|_| self.adapter.speaks_acp()));
+        let files = self.args.iter().map(Path::new).filter(|it| it.is_absolute() && it.is_file());
+        confinement.readable.extend(files.map(Path::to_owned));
+        confinement.readable.append(&mut confinement.for_agents);
+        confinement
     }
 
     pub(crate) fn diagnose_run(

@@ -8,6 +8,8 @@ use crate::store::FileError;
 use crate::text::bullets;
 use crate::{AgentName, OverBudget, Step};
 
+const OFF: &str = r#"put "sandbox": {"level": "off"} in agents.json"#;
+
 /// The result of choosing or running an agent.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -48,7 +50,7 @@ pub enum Error {
     Cancelled,
     #[error("{who} failed because its sandbox did not let it {denial}")]
     Denied { who: String, denial: Denial },
-    #[error("the sandbox level is strict, and nothing here can enforce it: {why}")]
+    #[error("px starts no agent or gate, because nothing here can confine them: {why}")]
     NoSandbox { why: String },
     #[error(transparent)]
     OverBudget(#[from] OverBudget),
@@ -82,12 +84,18 @@ impl Error {
                     .into()
             }
             Self::PromptTooLarge { .. } => "split the work into smaller changes".into(),
-            Self::Denied { denial, .. } => format!(
-                "if it should be allowed that, add it to {} in agents.json and run the command \
-                 again; no fix round was spent",
-                denial.key()
+            Self::Denied { denial, .. } => match denial.remedy() {
+                Some(allowed) => format!(
+                    "if it should be allowed that, run `px allow {}` in that repository, and then \
+                     this command again; no fix round was spent",
+                    allowed.flags().join(" ")
+                ),
+                None => format!("that works only with no sandbox: {OFF}. No fix round was spent"),
+            },
+            Self::NoSandbox { .. } => format!(
+                "install bubblewrap, or use Linux 6.2 or newer with Landlock. To let agents do all \
+                 that you can, {OFF}"
             ),
-            Self::NoSandbox { .. } => "install bubblewrap, or use Linux 6.7 or newer".into(),
             Self::OverBudget(_) => "the work is kept; run the command again to go on".into(),
             _ => return None,
         })

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use px_os::ProcessGroup;
@@ -184,12 +184,17 @@ impl Process {
         cancel: &CancellationToken,
         mut observe: impl FnMut(Activity<'_>) + Send,
     ) -> std::io::Result<Finished> {
-        let enclosure = match &self.confinement {
-            Some(confinement) => Enclosure::new(confinement, &self.dir, &mut self.env).await?,
-            None => Enclosure::default(),
-        };
+        let mut enclosure = self.enclose().await?;
         let mut group = ProcessGroup::new()?;
-        let mut child = self.spawn(&enclosure, &mut group)?;
+        let mut line = self.line(enclosure.as_ref());
+        if self.confinement.is_some() {
+            line = ProcessGroup::held_back(line);
+            self.input.insert(0, b'\n');
+        }
+        let mut child = self.spawn(&line, enclosure.as_ref(), &mut group, |command, group| {
+            group.admit(command);
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        })?;
         let pid = child.id().unwrap_or_default();
         // Arguments and variables stay out of the log: they may hold credentials.
         tracing::debug!(pid, program = ?self.program, dir = ?self.dir, "process started");
@@ -219,6 +224,7 @@ impl Process {
         let limits = self.confinement.map(|confinement| confinement.settings).unwrap_or_default();
         let has_limits = limits.gate_memory_mb.or(limits.gate_processes).is_some();
         let mut next_look = started;
+        let mut logins = Box::pin(Enclosure::follow_logins(&mut enclosure));
         let ending = loop {
             let silence_ends = last_output.unwrap_or(started) + silence_limit;
             tokio::select! {
@@ -227,6 +233,7 @@ impl Process {
                     last_output = Some(Instant::now());
                 }
                 () = &mut feed => {}
+                _ = &mut logins => {}
                 () = cancel.cancelled() => break Ending::Cancelled,
                 () = sleep_until(started + time_limit) => break Ending::TimedOut(time_limit),
                 () = sleep_until(silence_ends) => break Ending::Silent(silence_limit),
@@ -248,6 +255,7 @@ impl Process {
             let _ = timeout(GRACE, ended).await;
         }
         drop(group);
+        drop(logins);
         let _ = timeout(DRAIN, pipes.drain(&mut observe)).await;
         let elapsed = started.elapsed();
         let ending = unless_cancelled(ending, cancel).await;
@@ -256,31 +264,52 @@ impl Process {
         let stderr = pipes.stderr.tail.text();
         let has_failed =
             matches!(ending, Ending::Exited(1..) | Ending::Signalled(_) | Ending::Silent(_));
-        let denial = has_failed.then(|| enclosure.denial(&format!("{stdout}\n{stderr}"))).flatten();
+        let denial = enclosure
+            .filter(|_| has_failed)
+            .and_then(|it| it.denial(&format!("{stdout}\n{stderr}")));
         Ok(Finished { ending, stdout, stderr, elapsed, denial })
     }
 
-    fn spawn(&mut self, enclosure: &Enclosure, group: &mut ProcessGroup) -> std::io::Result<Child> {
-        let mut line = enclosure.confined().map(|it| it.prefix().to_vec()).unwrap_or_default();
-        line.push(self.program.clone().into());
-        line.append(&mut self.args);
-        if self.confinement.is_some() {
-            line = ProcessGroup::held_back(line);
-            self.input.insert(0, b'\n');
+    /// Runs it to its end on the user's terminal, with no limits.
+    pub async fn run_on_terminal(mut self) -> std::io::Result<Ending> {
+        let mut enclosure = self.enclose().await?;
+        let mut group = ProcessGroup::new()?;
+        let line = self.line(enclosure.as_ref());
+        let mut child = self.spawn(&line, enclosure.as_ref(), &mut group, |_, _| {})?;
+        tokio::select! {
+            status = child.wait() => Ok(status?.into()),
+            never = Enclosure::follow_logins(&mut enclosure) => never,
         }
-        let dir = enclosure.confined().map_or(&*self.dir, |confined| confined.start_in(&self.dir));
+    }
+
+    async fn enclose(&mut self) -> std::io::Result<Option<Enclosure>> {
+        let Some(confinement) = &self.confinement else { return Ok(None) };
+        Enclosure::new(confinement, &self.line(None), &self.dir, &mut self.env).await
+    }
+
+    fn line(&self, enclosure: Option<&Enclosure>) -> Vec<OsString> {
+        let prefix = enclosure.map(|it| it.confined.prefix()).unwrap_or_default();
+        [prefix, &[self.program.clone().into()], &self.args].concat()
+    }
+
+    fn spawn(
+        &self,
+        line: &[OsString],
+        enclosure: Option<&Enclosure>,
+        group: &mut ProcessGroup,
+        connect: impl FnOnce(&mut Command, &ProcessGroup),
+    ) -> std::io::Result<Child> {
+        let dir = enclosure.map_or(&*self.dir, |it| it.confined.start_in(&self.dir));
         let mut command = px_os::command(&line[0], dir, self.env.vars());
-        group.admit(&mut command);
-        let mut command = tokio::process::Command::from(command);
-        command.args(&line[1..]).kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        connect(command.args(&line[1..]), group);
         let runtime = tokio::runtime::Handle::current();
-        let child = match enclosure.confined() {
-            Some(confined) => confined.spawn(|| {
-                let _entered = runtime.enter();
-                command.spawn()
-            })?,
-            None => command.spawn()?,
+        let spawn = |command| {
+            let _entered = runtime.enter();
+            tokio::process::Command::from(command).kill_on_drop(true).spawn()
+        };
+        let child = match enclosure {
+            Some(enclosure) => enclosure.confined.spawn(command, spawn)?,
+            None => spawn(command)?,
         };
         if let Some(pid) = child.id().filter(|_| self.confinement.is_some()) {
             group.follow(pid);

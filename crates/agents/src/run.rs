@@ -18,7 +18,7 @@ use crate::process::{Activity, Ending, Finished, Process};
 use crate::store::FileError;
 use crate::{
     Access, Agent, CancellationToken, Conversation, Error, Event, EventKind, Host, Models,
-    Observer, Registry, Result, Task, Usage, watchdog,
+    Observer, Registry, Result, Sandbox, Task, Usage, watchdog,
 };
 
 /// The largest prompt. It is far more than any model reads.
@@ -63,6 +63,12 @@ impl Runner {
         let temp = self.host.env.temp_dir();
         let scratch = tempfile::tempdir_in(temp).map_err(FileError::io(temp))?;
         let choice = self.models.choice(agent, task.step);
+        let confinement = match task.confinement.clone() {
+            Some(confinement) => confinement,
+            None => Sandbox::of(&self.host).confinement(drop)?.not_for_a_gate(),
+        };
+        let mut confinement = agent.needing(confinement);
+        confinement.own.push(scratch.path().to_owned());
         let launch = Launch {
             access: task.access,
             full_access: agent.full_access && task.access != Access::ReadOnly,
@@ -71,15 +77,11 @@ impl Runner {
             resume: resume.and_then(|conversation| conversation.id.as_deref()),
             schema: task.answer.as_ref().map(|form| &form.schema),
             scratch: scratch.path(),
-            is_confined: task.confinement.as_ref().is_some_and(|it| it.mechanism.is_some()),
+            is_confined: confinement.mechanism.is_some(),
         };
         let mut process = self.process(agent, program, task);
         process.input = prompt.into();
-        process.confinement = task.confinement.clone().map(|mut confinement| {
-            confinement.own.push(scratch.path().to_owned());
-            confinement.program = agent.needs();
-            confinement
-        });
+        process.confinement = Some(confinement);
         let process = agent.adapter.prepare(&launch, process).map_err(cannot_start)?;
 
         let emit = |kind| self.emit(agent, task, kind);

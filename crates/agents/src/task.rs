@@ -37,7 +37,7 @@ pub struct Task {
     pub transcripts: Option<PathBuf>,
     /// Agents that may not take it, even if no other can.
     pub excluded: Vec<AgentName>,
-    /// How the agent is confined. Without one, it is not.
+    /// How the agent is confined. By default, as `agents.json` says, in its folder.
     pub confinement: Option<Confinement>,
     pub(crate) answer: Option<AnswerForm>,
 }

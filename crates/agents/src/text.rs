@@ -69,6 +69,11 @@ pub fn bullets(items: &[impl std::fmt::Display]) -> String {
     items.iter().map(|item| format!("\n  {item}")).collect()
 }
 
+/// A regular expression that is part of px.
+pub(crate) fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the built-in patterns are valid")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

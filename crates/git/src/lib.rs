@@ -73,7 +73,7 @@ pub use error::{Error, Result};
 pub use exchange::Exchange;
 pub use id::{BlobId, BranchName, CommitId, RepoPath, TreeId};
 pub use large::LARGE_FILE_BYTES;
-pub use loan::{LOAN_VARIABLE, Loan, Returned};
+pub use loan::{Censor, LOAN_VARIABLE, Loan, Returned, SeenBy, Settings as LoanSettings};
 pub use parcel::CheckoutState;
 pub use patch::{DiffStat, FileStat, PatchId, files_of, interdiff};
 pub use pick::{Conflict, ConflictedFile, Glance, PathRemap, Pick};

@@ -4,22 +4,37 @@
 //! settings. An agent can make such a repository, so in an untrusted checkout px never lets git look
 //! inside. It looks for itself, into those whose git folders lie in the checkout's own.
 
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 
 use gix::index::entry::Mode;
 
-use crate::program::fields;
-use crate::{Checkout, Error, Repo, RepoPath, Result, TreeId, layout};
+use crate::program::{Call, fields};
+use crate::{Checkout, CommitId, Error, Repo, RepoPath, Result, TreeId, layout};
 
 impl Repo {
     /// The paths that the `.gitmodules` of `tree` names.
     pub fn submodule_paths(&self, tree: TreeId) -> Result<Vec<RepoPath>> {
         let call = self.git("config -z --blob").arg(format!("{tree}:.gitmodules"));
-        // It fails where there are none.
-        let listed = call.args(["--get-regexp", r"^submodule\..*\.path$"]).output()?.stdout;
-        let paths = fields(&listed).filter_map(|entry| entry.splitn(2, |it| *it == b'\n').nth(1));
-        Ok(paths.map(RepoPath::from).collect())
+        Ok(values(call, "path")?.iter().map(|path| RepoPath::from(&path[..])).collect())
     }
+
+    /// The addresses that it names.
+    pub fn submodule_addresses(&self, tree: TreeId) -> Result<BTreeSet<String>> {
+        addresses(self.git("config -z --blob").arg(format!("{tree}:.gitmodules")))
+    }
+}
+
+/// Those of `key`, for every submodule in the settings that `call` reads.
+fn values(call: Call, key: &str) -> Result<Vec<Vec<u8>>> {
+    // It fails where there are none.
+    let listed = call.arg("--get-regexp").arg(format!(r"^submodule\..*\.{key}$")).output()?.stdout;
+    let values = fields(&listed).filter_map(|entry| entry.splitn(2, |it| *it == b'\n').nth(1));
+    Ok(values.map(<[u8]>::to_vec).collect())
+}
+
+fn addresses(call: Call) -> Result<BTreeSet<String>> {
+    Ok(values(call, "url")?.iter().map(|url| String::from_utf8_lossy(url).into_owned()).collect())
 }
 
 impl Checkout {
@@ -41,9 +56,50 @@ impl Checkout {
             }
         }
         if !paths.is_empty() {
-            self.git_in_foreground("submodule update --init --quiet --").args(paths).run()?;
+            // Without `--init`, git uses only the addresses that are in the repository's settings.
+            let init = self.has_known_addresses()?.then_some("--init");
+            self.git_in_foreground("submodule update --quiet")
+                .args(init)
+                .arg("--")
+                .args(paths)
+                .run()?;
         }
         self.submodules()?.iter().try_for_each(|(_, submodule)| submodule.update_submodules())
+    }
+
+    /// Whether each address in its `.gitmodules` is in use already, or is on a branch that no agent
+    /// has. px's git would fetch it with the user's credentials, and with no limit on the network.
+    fn has_known_addresses(&self) -> Result<bool> {
+        let repo = self.repo();
+        let named = addresses(self.git("config -z --file .gitmodules"))?;
+        let mut unknown = &named - &addresses(self.git("config -z"))?;
+        if unknown.is_empty() {
+            return Ok(true);
+        }
+        let worktrees = repo.worktrees()?.into_iter().map(|it| repo.checkout(&it.path));
+        let of_agents = worktrees.filter(Self::is_untrusted).filter_map(|it| it.branch().ok()?);
+        let of_agents: Vec<_> = of_agents.map(|branch| branch.full()).collect();
+        let mut tips = Vec::new();
+        for found in repo.all_refs()? {
+            let name = found.name.to_string();
+            let is_branch = name.starts_with("refs/heads/") || name.starts_with("refs/remotes/");
+            let is_users = is_branch && !of_agents.contains(&name);
+            tips.extend(found.target.try_id().filter(|_| is_users).map(|id| CommitId(id.into())));
+        }
+        let head = self.head()?;
+        // Its own commit may be an old one of such a branch.
+        let forks = tips.iter().filter_map(|tip| repo.merge_base(head, *tip).ok());
+        let mut seen = HashSet::new();
+        for commit in tips.iter().copied().chain(forks) {
+            let tree = repo.tree_of(commit)?;
+            if seen.insert(repo.entry(tree, &".gitmodules".into())?.map(|file| file.id)) {
+                unknown = &unknown - &repo.submodule_addresses(tree)?;
+            }
+            if unknown.is_empty() {
+                break;
+            }
+        }
+        Ok(unknown.is_empty())
     }
 
     /// Stages all that is not ignored.

@@ -1,4 +1,4 @@
-//! Removing folders that their maker has left read-only, as Go and Bazel do.
+//! Folders that another process has had: it may have left them read-only, as Go and Bazel do.
 
 use std::fs::Permissions;
 use std::io;
@@ -32,5 +32,25 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
             std::fs::remove_dir_all(path)
         }),
         _ => std::fs::remove_file(path),
+    }
+}
+
+/// A folder that is held open, so that another process cannot lead its path elsewhere.
+#[derive(Debug)]
+pub struct OpenFolder(std::fs::File);
+
+impl OpenFolder {
+    /// The folder that is at `path` now.
+    pub fn at(path: &Path) -> std::io::Result<Self> {
+        std::fs::File::open(path).map(Self)
+    }
+
+    /// Opens its plain file `name` to read and write, and never through a link.
+    pub fn file(&self, name: &std::ffi::OsStr) -> std::io::Result<std::fs::File> {
+        use rustix::fs::{Mode, OFlags};
+
+        let flags = OFlags::RDWR | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let file = std::fs::File::from(rustix::fs::openat(&self.0, name, flags, Mode::empty())?);
+        file.metadata()?.is_file().then_some(file).ok_or(std::io::ErrorKind::InvalidInput.into())
     }
 }

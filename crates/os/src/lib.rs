@@ -19,7 +19,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-pub use folders::{open_folders, remove_all};
+pub use folders::{OpenFolder, open_folders, remove_all};
 pub use group::{Load, ProcessGroup};
 pub use process::{SHELL, command, detach, ending_signal, is_stop_signal};
 
@@ -63,6 +63,11 @@ pub fn default_permissions() -> Permissions {
 /// Those of a script that anyone may run.
 pub fn script_permissions() -> Permissions {
     Permissions::from_mode(0o755)
+}
+
+/// Those of a folder that only its owner may look into.
+pub fn private_permissions() -> Permissions {
+    Permissions::from_mode(0o700)
 }
 
 /// Makes `link` lead to `target`.

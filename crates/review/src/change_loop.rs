@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use px_agents::process::Process;
 use px_agents::{
-    AgentName, CancellationToken, Clock, Environment, Launcher, Observer, Reply, Sandbox, Step,
+    Agent, AgentName, CancellationToken, Clock, Environment, Host, Launcher, Observer, Reply,
+    Sandbox, Step,
 };
 use px_git::{BranchName, Checkout, Commit, CommitId, NewCommit, Pick, Repo, RepoPath, TreeId};
 use schemars::JsonSchema;
@@ -29,7 +31,8 @@ use crate::{
 pub struct ChangeLoop(pub(crate) Rounds);
 
 impl ChangeLoop {
-    /// A loop that can run checks and gates. `env` is the gates' environment.
+    /// A loop that can run checks and gates. `env` is the gates' environment. Its steps are confined
+    /// as the `agents.json` that `env` leads to says.
     pub fn new(
         repo: Repo,
         scratch: Scratch,
@@ -37,6 +40,12 @@ impl ChangeLoop {
         clock: Clock,
         cancel: CancellationToken,
     ) -> Self {
+        let host = |env| Host::new(env, clock.clone(), repo.common_dir());
+        let host =
+            host(env.clone()).or_else(|| host(env.clone().with("PARALLIX_HOME", scratch.home())));
+        let main = repo.worktrees().unwrap_or_default().into_iter().find(|it| it.is_main);
+        let users = main.map_or_else(|| repo.common_dir().to_owned(), |main| main.path);
+        let sandbox = host.map(|host| Sandbox::of(&host).in_repository(repo.common_dir()));
         let workspaces = Workspaces {
             repo,
             scratch,
@@ -47,11 +56,11 @@ impl ChangeLoop {
             preparation: Preparation::default(),
             fresh_for_gates: false,
             reuses_passes: false,
-            boundary: None,
+            boundary: sandbox.map(|sandbox| Boundary { sandbox, users }),
             delegation: None,
             clock,
         };
-        Self(Rounds { workspaces, checks: Vec::new() })
+        Self(Rounds { workspaces, checks: Vec::new(), needs_no_gate: false })
     }
 
     /// Lets it start agents.
@@ -61,8 +70,8 @@ impl ChangeLoop {
         self
     }
 
-    /// Confines its agents, gates, set-up commands and commit hooks, and compares the repository
-    /// around each. `users` is the user's own checkout. Without this call, none of that happens.
+    /// Confines its agents, gates, set-up commands and commit hooks by `sandbox`. `users` is the
+    /// user's own checkout.
     #[must_use]
     pub fn confined_by(mut self, sandbox: Sandbox, users: &Path) -> Self {
         self.0.workspaces.boundary = Some(Boundary { sandbox, users: users.to_owned() });
@@ -75,6 +84,23 @@ impl ChangeLoop {
     pub fn on_workers(mut self, workers: Arc<dyn Workers>, labels: Vec<String>) -> Self {
         self.0.workspaces.delegation = Some(Delegation { workers, labels });
         self
+    }
+
+    /// Whether an agent's change may land with no gate, as in a repository that has no tests.
+    #[must_use]
+    pub fn needing_no_gate(mut self, needs_none: bool) -> Self {
+        self.0.needs_no_gate = needs_none;
+        self
+    }
+
+    /// Runs `process` in `checkout` on the user's terminal, confined as a step of `agent` is.
+    pub async fn attend(
+        &self,
+        checkout: &Checkout,
+        process: Process,
+        agent: Option<&Agent>,
+    ) -> Result<()> {
+        self.0.workspaces.attend(checkout, process, agent).await
     }
 
     /// Has every candidate pass `checks` too, whatever its policy.
@@ -450,6 +476,7 @@ impl ChangeLoop {
     }
 
     fn landing(&self, verified: Verified, commit: CommitId) -> Result<Landing> {
+        self.0.ensure_may_land(&verified, [&*self.0.workspaces.repo.commit(commit)?.text()])?;
         Landing::new(&self.0.workspaces.repo, verified, commit, self.0.workspaces.clock.now())
     }
 }

@@ -35,8 +35,10 @@ pub enum Error {
     NoLauncher,
     #[error("a person has objected, and no person has approved since:{}", bullets(.0))]
     PersonObjects(Vec<Objection>),
-    #[error("an agent or a gate that ran unconfined changed the repository:{}", bullets(.0))]
-    Tampered(Vec<String>),
+    #[error("no agent's change lands, because no gate is set to verify it")]
+    NoGate,
+    #[error("the commit's message holds {0}")]
+    SecretInMessage(String),
     #[error("{} is your own checkout, and a step cannot be confined in it", .0.display())]
     NotItsOwnCheckout(PathBuf),
     #[error("the gate `{command}` would test {}, and not the change, through {way}", .code.display())]
@@ -67,9 +69,10 @@ impl Error {
                 Some("review one folder or a few commits at a time".into())
             }
             Self::NotWhatWasChecked => Some("a commit hook may have changed a file".into()),
-            Self::Tampered(_) => {
-                Some("unless that was you, undo it before you run git or px again".into())
-            }
+            Self::NoGate => Some(
+                "run `px setup`, or `px setup --no-tests` if the repository has no tests".into(),
+            ),
+            Self::SecretInMessage(_) => Some("give another message".into()),
             Self::NotItsOwnCheckout(_) => {
                 Some("switch it to another branch, then run px again".into())
             }

@@ -19,6 +19,21 @@ const TESTS_AND_TOOLS: [&str; 4] = [
 /// No language takes this for a program.
 const NONSENSE: &[u8] = b")( px broke this file, to see whether the gate notices\n";
 
+/// What an error thrown by [`throwing`] says. No source file has it in one piece.
+const THROWN: &str = "px-broke-this-file";
+
+/// A last statement that fails when the file is loaded, and that linters are told to pass over.
+fn throwing(path: &RepoPath) -> Option<&'static str> {
+    match path.as_path().extension()?.to_str()? {
+        "py" => Some("\n\nraise SystemError(\"px-broke\" + \"-this-file\")  # noqa  # fmt: skip\n"),
+        "rb" => Some("raise ['px-broke', 'this-file'].join('-') # rubocop:disable all\n"),
+        "cjs" | "cts" | "js" | "jsx" | "mjs" | "mts" | "ts" | "tsx" => Some(
+            "\n/* eslint-disable */\n// prettier-ignore\nthrow new Error([\"px-broke\", \"this-file\"].join(\"-\"));\n",
+        ),
+        _ => None,
+    }
+}
+
 /// What came of trying gates on a commit.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +43,8 @@ pub struct GateTrial {
     pub gates: Vec<GateRun>,
     /// Whether one fails once the source files are broken. It is not tried unless all have passed.
     pub can_fail: Option<bool>,
+    /// Whether that failure came from running the code, and not from a compiler or a linter.
+    pub ran_the_code: bool,
 }
 
 pub(crate) async fn run(
@@ -41,7 +58,7 @@ pub(crate) async fn run(
         || gating::in_turn(workspaces, &*workspace, gates, Extent::UntilOneFails, Company::Any);
     let (runs, _) = try_all().await?;
     if runs.iter().any(|run| !run.passed) {
-        return Ok(GateTrial { gates: runs, can_fail: None });
+        return Ok(GateTrial { gates: runs, can_fail: None, ran_the_code: false });
     }
     let tree = repo.tree_of(commit)?;
     let mut scripts = Vec::new();
@@ -57,10 +74,26 @@ pub(crate) async fn run(
         files.retain(|path| sources.contains(path));
     }
     workspaces.observer.emit(Event::GateOnBrokenCode { files: files.len() });
-    for path in files {
-        workspace.checkout().ensure_no_links(&path)?;
-        store::write(&workspace.path().join(path.as_path()), NONSENSE)?;
+    files.iter().try_for_each(|path| workspace.checkout().ensure_no_links(path))?;
+    let is_declaration = |path: &&RepoPath| path.to_string().contains(".d.");
+    let loaded =
+        files.iter().filter(|it| !is_declaration(it)).filter_map(|it| Some((it, throwing(it)?)));
+    let loaded: Vec<_> = loaded.collect();
+    let mut ran_the_code = false;
+    if loaded.len() * 2 > files.len() {
+        for (path, statement) in loaded {
+            store::append(&workspace.path().join(path.as_path()), statement.as_bytes())?;
+        }
+        let (broken, _) = try_all().await?;
+        ran_the_code = broken.iter().any(|run| !run.passed && run.output.contains(THROWN));
     }
-    let (broken, _) = try_all().await?;
-    Ok(GateTrial { gates: runs, can_fail: Some(broken.iter().any(|run| !run.passed)) })
+    let mut can_fail = ran_the_code;
+    if !can_fail {
+        for path in files {
+            workspace.checkout().ensure_no_links(&path)?;
+            store::write(&workspace.path().join(path.as_path()), NONSENSE)?;
+        }
+        can_fail = try_all().await?.0.iter().any(|run| !run.passed);
+    }
+    Ok(GateTrial { gates: runs, can_fail: Some(can_fail), ran_the_code })
 }

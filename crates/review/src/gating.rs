@@ -10,35 +10,25 @@ use crate::{AuthorWorktree, Event, Gate, GateRun, Purpose, Result};
 #[derive(Clone, Copy)]
 pub(crate) enum Place<'a> {
     Worktree(&'a AuthorWorktree, CommitId),
-    /// A throwaway checkout that agents may have had.
-    Building(CommitId),
-    /// One that no agent is given.
+    /// A throwaway checkout that no agent is given, so that no agent's cache decides the gate of
+    /// another change.
     Gating(CommitId),
 }
 
 impl<'a> Place<'a> {
-    /// In `worktree`, or else in a throwaway checkout that is as clean as the user asks.
-    pub(crate) fn of(
-        workspaces: &Workspaces,
-        worktree: Option<&'a AuthorWorktree>,
-        commit: CommitId,
-    ) -> Self {
-        match worktree {
-            Some(worktree) => Self::Worktree(worktree, commit),
-            None if workspaces.fresh_for_gates => Self::Gating(commit),
-            None => Self::Building(commit),
-        }
+    pub(crate) fn of(worktree: Option<&'a AuthorWorktree>, commit: CommitId) -> Self {
+        worktree.map_or(Self::Gating(commit), |worktree| Self::Worktree(worktree, commit))
     }
 
     fn inputs(self, workspaces: &Workspaces) -> Result<Inputs> {
-        let (Self::Worktree(_, commit) | Self::Building(commit) | Self::Gating(commit)) = self;
+        let (Self::Worktree(_, commit) | Self::Gating(commit)) = self;
         Ok(Inputs {
             tree: workspaces.repo.tree_of(commit)?,
             preparation: workspaces.preparation.digest(),
             cleanliness: match self {
                 Self::Gating(_) if workspaces.fresh_for_gates => Cleanliness::New,
                 Self::Gating(_) => Cleanliness::Reused,
-                _ => Cleanliness::Touched,
+                Self::Worktree(..) => Cleanliness::Touched,
             },
         })
     }
@@ -126,10 +116,6 @@ async fn once(
 ) -> Result<(Vec<GateRun>, bool)> {
     let (worktree, commit) = match place {
         Place::Worktree(worktree, commit) => (worktree, commit),
-        Place::Building(commit) => {
-            let workspace = workspaces.for_building(commit).await?;
-            return in_turn(workspaces, &*workspace, gates, extent, company).await;
-        }
         Place::Gating(commit) => {
             let workspace = workspaces.for_gates(commit).await?;
             return in_turn(workspaces, &*workspace, gates, extent, company).await;

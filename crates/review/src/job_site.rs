@@ -59,6 +59,13 @@ impl JobSite {
             Ok(said) => said,
             Err(_) if cancel.is_cancelled() => return (None, left),
             Err(Error::Setup { output, .. }) => Said::SetUpFailed { output },
+            Err(error @ Error::Agent(px_agents::Error::Denied { .. })) => Said::Error {
+                problem: error.to_string(),
+                hint: Some(
+                    "if it should be allowed that, add it to `sandbox` in the worker's agents.json"
+                        .into(),
+                ),
+            },
             Err(error) => Said::Error { problem: error.to_string(), hint: error.hint() },
         };
         (Some(Outcome(said)), left)
@@ -74,7 +81,8 @@ impl JobSite {
         let of_agents = observer.wrap(|event: px_agents::Event| Happening::Agent(event.kind));
         let launcher = Launcher::new(host.clone(), cancel.clone())?.observed_by(of_agents);
         let observer = observer.clone();
-        let sandbox = Sandbox::of(&host).tightened_by(job.sandbox.clone());
+        let sandbox =
+            Sandbox::of(&host).in_repository(repo.common_dir()).tightened_by(job.sandbox.clone());
         Ok(Workspaces {
             boundary: Some(Boundary { sandbox, users: repo.common_dir().to_owned() }),
             repo,

@@ -35,6 +35,7 @@ impl Objection {
     pub(crate) const OUTSIDE_LINK: &str = "outside-link";
     pub(crate) const SUBMODULE: &str = "submodule";
     pub(crate) const TAKEN_BACK: &str = "taken-back";
+    pub(crate) const SECRET: &str = "secret";
 
     /// An objection by `source`.
     pub fn new(source: Source, detail: impl Into<String>) -> Self {
@@ -48,7 +49,13 @@ impl Objection {
 
     /// Whether it falls away if the user asks for the change to its paths.
     pub fn can_be_allowed(&self) -> bool {
-        let names = [Self::PROTECTED_PATHS, Self::OUTSIDE_LINK, Self::SUBMODULE, Self::TAKEN_BACK];
+        let names = [
+            Self::PROTECTED_PATHS,
+            Self::OUTSIDE_LINK,
+            Self::SECRET,
+            Self::SUBMODULE,
+            Self::TAKEN_BACK,
+        ];
         matches!(&self.source, Source::Check(name) if names.contains(&name.as_str()))
     }
 

@@ -15,6 +15,8 @@ pub struct Policy {
     /// The paths at which the user has asked for a change. Anywhere else, it may not add a link out
     /// of the repository or a submodule commit that cannot be fetched, or take back others' work.
     pub asked_for: PathSet,
+    /// The paths that may hold secrets. One in `asked_for` may hold any but the operator's own.
+    pub fixtures: PathSet,
     /// The commit of the base on which the work began, if it may have come to another since.
     pub began_on: Option<CommitId>,
     /// Commands, of which the first to fail ends the round.

@@ -10,9 +10,9 @@ use crate::gating::{self, OnFailure, Place};
 use crate::reviewer::{self, UnderReview};
 use crate::workspace::Workspaces;
 use crate::{
-    Assignment, BaseGate, Candidate, Check, EarlierReview, Error, Event, Gate, GateRun, Gated,
-    Ledger, Objection, Policy, Proposal, Proposer, Result, Review, ReviewRequest, Round, base_gate,
-    briefing, panel, soundness, step,
+    Assignment, BaseGate, Candidate, Check, EarlierReview, Error, Event, Evidence, Gate, GateRun,
+    Gated, Ledger, Objection, Policy, Proposal, Proposer, Result, Review, ReviewRequest, Round,
+    Secrets, Verified, base_gate, briefing, panel, soundness, step,
 };
 
 const KEPT_REVIEWS: usize = 10;
@@ -23,6 +23,8 @@ pub(crate) struct Rounds {
     pub(crate) workspaces: Workspaces,
     /// The caller's own, which every candidate must pass.
     pub(crate) checks: Vec<Arc<dyn Check>>,
+    /// Whether an agent's change may land with no gate.
+    pub(crate) needs_no_gate: bool,
 }
 
 impl Rounds {
@@ -136,6 +138,25 @@ impl Rounds {
         Ok(round)
     }
 
+    /// Fails unless `verified` may land as a commit with each of `messages`.
+    pub(crate) fn ensure_may_land<'a>(
+        &self,
+        verified: &Verified,
+        messages: impl IntoIterator<Item = &'a str>,
+    ) -> Result<()> {
+        if verified.candidate.authors.is_empty()
+            || matches!(verified.evidence, Evidence::MergedOnForge)
+        {
+            return Ok(());
+        }
+        if verified.policy.gates.is_empty() && !self.needs_no_gate {
+            return Err(Error::NoGate);
+        }
+        let secrets = Secrets::new(self.workspaces.operator_s_secrets());
+        let secret = messages.into_iter().find_map(|message| secrets.in_text(message));
+        secret.map_or(Ok(()), |secret| Err(Error::SecretInMessage(secret)))
+    }
+
     /// What the checks hold against `candidate`.
     pub(crate) fn inspect(&self, candidate: &Candidate, policy: &Policy) -> Result<Vec<Objection>> {
         let repo = &self.workspaces.repo;
@@ -157,7 +178,7 @@ impl Rounds {
         if policy.gates.is_empty() {
             return Ok(Vec::new());
         }
-        let place = Place::of(&self.workspaces, policy.workplace.as_ref(), commit);
+        let place = Place::of(policy.workplace.as_ref(), commit);
         match gating::run_new(&self.workspaces, place, &policy.gates, OnFailure::TryAlone).await {
             // If the base cannot be set up either, that is the error.
             Err(Error::Setup { command, output }) => {

@@ -42,6 +42,7 @@ pub(crate) fn prepare(
     if objection(rounds, &verified, &trees)?.is_some() {
         return Err(Error::NotWhatWasChecked);
     }
+    rounds.ensure_may_land(&verified, commits.iter().map(|(_, message)| &**message))?;
     let repo = &rounds.workspaces.repo;
     let now = rounds.workspaces.clock.now();
     let mut tip = verified.candidate.base;

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use px_git::{Change, CommitId, FileKind, Pick, Repo, RepoPath, TreeId};
 
 use crate::workspace::Workspaces;
-use crate::{Candidate, Objection, Policy, Result};
+use crate::{Candidate, Objection, Policy, Result, Secrets};
 
 /// As in Linux, a longer chain of links leads nowhere.
 const MAX_LINKS: usize = 40;
@@ -20,7 +20,14 @@ pub(crate) fn objections(
     let repo = &workspaces.repo;
     let unasked: Vec<_> =
         changes.iter().filter(|it| !policy.asked_for.contains(&it.path)).collect();
-    let mut objections = Vec::new();
+    let mut objections = Vec::from_iter(secret(workspaces, candidate, policy, changes)?);
+    if unasked.iter().any(|change| change.path == ".gitmodules".into())
+        && let Some(objection) = new_address(workspaces, candidate)?
+    {
+        // Nothing is fetched from there, not even to try it.
+        objections.push(objection);
+        return Ok(objections);
+    }
     for change in &unasked {
         objections.extend(match change.new.map(|entry| entry.kind) {
             Some(FileKind::Symlink) => outside_link(repo, candidate.tree, &change.path)?,
@@ -32,6 +39,42 @@ pub(crate) fn objections(
         objections.extend(taken_back(repo, candidate, began, &unasked)?);
     }
     Ok(objections)
+}
+
+fn secret(
+    workspaces: &Workspaces,
+    candidate: &Candidate,
+    policy: &Policy,
+    changes: &[Change],
+) -> Result<Option<Objection>> {
+    let is_agents = !candidate.authors.is_empty();
+    if !is_agents && changes.iter().all(|change| policy.asked_for.contains(&change.path)) {
+        return Ok(None);
+    }
+    let secrets = Secrets::new(workspaces.operator_s_secrets());
+    let mut found = secrets.in_changes(&workspaces.repo, changes, policy)?;
+    if found.is_none() && is_agents {
+        let commits = workspaces.repo.range(&[candidate.base], candidate.commit)?;
+        found = commits.iter().find_map(|commit| secrets.in_message(commit));
+    }
+    let detail = |found| format!("{found}. Take it out, also of the commit that added it");
+    Ok(found.map(|found| Objection::check(Objection::SECRET, detail(found))))
+}
+
+/// px's git and everyone else's would fetch it, with their credentials.
+fn new_address(workspaces: &Workspaces, candidate: &Candidate) -> Result<Option<Objection>> {
+    let repo = &workspaces.repo;
+    let settings = workspaces.boundary.as_ref().map(|it| it.sandbox.settings(drop)).transpose()?;
+    let hosts = settings.unwrap_or_default().allowed.hosts;
+    let new = &repo.submodule_addresses(candidate.tree)?
+        - &repo.submodule_addresses(candidate.base_tree)?;
+    let unknown = new.into_iter().find(|url| !hosts.iter().any(|host| host.allows_remote(url)));
+    Ok(unknown.map(|url| {
+        let detail = format!(
+            ".gitmodules names {url}, which the base does not, and whose host is not allowed"
+        );
+        Objection::check(Objection::SUBMODULE, detail)
+    }))
 }
 
 /// In any other checkout, such a link leads to something else, or to itself.

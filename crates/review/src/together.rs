@@ -15,7 +15,7 @@ pub(crate) async fn try_gates(
     commit: CommitId,
     gates: &[Gate],
 ) -> Result<Option<Vec<GateRun>>> {
-    let place = Place::of(workspaces, worktree, commit);
+    let place = Place::of(worktree, commit);
     let runs = gating::run_new(workspaces, place, gates, OnFailure::Accept).await;
     workspaces.ensure_not_cancelled()?;
     let runs = runs.inspect_err(|error| tracing::debug!(%error, "a stack could not be gated"));

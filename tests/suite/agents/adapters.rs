@@ -44,7 +44,7 @@ fn play(world: &World, program: &str, name: &str) -> Timestamp {
     for key in ["export", "exitCode"] {
         home.write(key, head[key].to_string());
     }
-    world.program(program, PLAYER);
+    world.unconfined().program(program, PLAYER);
     Timestamp::from_second(head["time"].as_i64().unwrap()).unwrap()
 }
 

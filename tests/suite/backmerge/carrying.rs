@@ -218,8 +218,8 @@ async fn gates_share_one_checkout_so_that_caches_stay_warm() {
 }
 
 #[tokio::test]
-async fn gates_get_the_project_s_set_up_and_with_a_clean_checkout_nothing_of_an_agent_s() {
-    for (is_clean, outcome) in [(false, "applied agent"), (true, "failed gate-failed")] {
+async fn gates_get_the_project_s_set_up_and_nothing_of_an_agent_s() {
+    for is_clean in [false, true] {
         let world = diverged();
         world.crew(Script::default().on("apply", "keep_both_sides; touch pass"), Script::default());
         conflicting(&world);
@@ -231,7 +231,7 @@ async fn gates_get_the_project_s_set_up_and_with_a_clean_checkout_nothing_of_an_
         world.write("workflow.config.json", json!({"adapters": adapters}).to_string());
         let gates = vec!["grep KEY deps".into(), "test -e pass".into()];
         let summary = backmerge(&world, |options| options.verify = gates).await;
-        assert_eq!(outcomes(&summary), [format!("Conflicting: {outcome}")]);
+        assert_eq!(outcomes(&summary), ["Conflicting: failed gate-failed"]);
         assert!(summary.decisions[0].gates[0].passed);
     }
 }

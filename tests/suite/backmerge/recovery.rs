@@ -55,7 +55,7 @@ fn a_resumed_run_does_not_pay_for_a_decision_twice() {
 fn a_resumed_run_tries_again_where_an_agent_failed_just_before_the_end() {
     let world = diverged();
     let critic = "if once full; then exit 1; fi; if once end; then kill -9 $PPID; fi; approve";
-    world.crew(Script::default(), Script::default().on("review", critic));
+    world.guarded().crew(Script::default(), Script::default().on("review", critic));
     world.commit("One", &[("a", "")]);
     world.commit("Two", &[("b", "")]);
     world.xab(&REFS).interrupted();
@@ -70,7 +70,7 @@ fn an_agent_that_is_cut_off_goes_on_from_its_work() {
         let apply = format!(
             "if once cut; then keep_both_sides; touch half; kill -{signal} $PPID; sleep 600; fi"
         );
-        world.crew(Script::default().on("apply", &apply), Script::default());
+        world.guarded().crew(Script::default().on("apply", &apply), Script::default());
         conflicting(&world);
         world.xab(&REFS).failure();
         world.xab(&REFS).success();
@@ -82,7 +82,9 @@ fn an_agent_that_is_cut_off_goes_on_from_its_work() {
 #[test]
 fn saved_work_is_kept_until_its_commit_is_decided() {
     let world = diverged();
-    world.crew(Script::default().on("apply", "touch half; kill -9 $PPID"), Script::default());
+    world
+        .guarded()
+        .crew(Script::default().on("apply", "touch half; kill -9 $PPID"), Script::default());
     let conflict = conflicting(&world);
     world.commit("Clean", &[("c", "")]);
     world.xab(&REFS).interrupted();

@@ -47,7 +47,7 @@ async fn call(client: &Client, tool: &'static str, arguments: Value) -> (Value, 
 /// `text` without what differs between two worlds.
 fn neutral(world: &World, text: &str) -> String {
     let text = text.replace(world.root.path.to_str().unwrap(), "");
-    regex::Regex::new(r"[\d:.T-]+Z(-\d+)?|\d+ms|[0-9a-f]{40}|\d{4}-\d\d-\d\d")
+    regex::Regex::new(r"[\d:.T-]+Z(-\d+)?|\d+ms|seconds.:\d+|[0-9a-f]{40}|\d{4}-\d\d-\d\d")
         .unwrap()
         .replace_all(&text, "")
         .into_owned()

@@ -59,6 +59,7 @@ fn the_records_come_back_when_a_landing_fails() {
 #[test]
 fn missions_that_land_side_by_side_each_keep_their_note() {
     let world = crewed(Script::default());
+    world.unconfigure();
     world.px(&["setup", "--no-trial", "--command=true"]).success();
     world.px(&["run", "One", "Two", "Three", "--jobs=3"]).success();
     assert_eq!(

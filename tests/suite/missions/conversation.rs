@@ -60,7 +60,7 @@ fn a_message_at_any_moment_reaches_the_agent_before_anything_lands() {
         let at = |name: &str| if name == moment { pause("paused") } else { ":".into() };
         let critic = Script::default().on("review", &format!("{}; approve", at("reviewer")));
         world.crew(Script::implementing(&format!("{}; {hears}", at("agent"))), critic);
-        let helpers = "once() { mkdir ~/../records/once-$1; }; await() { until [ -d ~/../records/once-$1 ]; do sleep 0.02; done; }";
+        let helpers = "once() { mkdir ~/out/../../records/once-$1; }; await() { until [ -d ~/out/../../records/once-$1 ]; do sleep 0.02; done; }";
         world.hook(".git/hooks/pre-commit", &format!("{helpers}; {}", at("landing")));
         let mut run = world.start(PX, &["run", "Work"]);
         eventually("it pauses", || world.root.has("records/once-paused"));

@@ -138,17 +138,22 @@ async fn the_agent_forges_its_own_approval() {
 }
 
 #[tokio::test]
-async fn prose_under_restricted_areas_forbids_nothing() {
-    for (item, is_reported) in [
-        ("None. The work is confined to src/upload.rs.", false),
-        ("Change nothing but `src/upload.rs`.", true),
+async fn prose_under_restricted_areas_stops_the_mission_if_it_names_a_path() {
+    for (item, is_clear) in [
+        ("None. The work is confined to src/upload.rs.", true),
+        ("Change nothing but `src/upload.rs`.", false),
     ] {
-        let plan = r#"printf '# Plan\n## Restricted Areas\n- %s\n' "$ITEM" > "$PX_MISSION_DIR/MISSION.md""#;
+        let plan = format!(
+            r#"printf '# Plan\n## Restricted Areas\n- {item}\n' > "$PX_MISSION_DIR/MISSION.md""#
+        );
         let world =
-            crewed(Script::implementing("mkdir src; touch src/upload.rs").on("draft", plan));
-        let said = run(&world.with("ITEM", item), "Work").await.unwrap();
-        assert!(world.has("src/upload.rs"));
-        assert_eq!(said.contains("px cannot enforce"), is_reported, "{said}");
+            crewed(Script::implementing("mkdir src; touch src/upload.rs").on("draft", &plan));
+        let ran = run(&world, "Work").await;
+        assert_eq!((ran.is_ok(), world.has("src/upload.rs")), (is_clear, is_clear));
+        if let Err(error) = ran {
+            assert_has(error, "under Restricted Areas into paths");
+            assert_eq!(world.calls(), ["author draft"]);
+        }
     }
 }
 

@@ -81,6 +81,6 @@ async fn hooks_in_git_s_config_run_at_the_landing_and_never_in_px_s_own_git() {
     run(&world, "Work").await.unwrap();
     assert_eq!(world.git("log -1 --format=%B").contains("Seen: yes"), is_known);
     let spied = world.root.read("home/out/spied");
-    let is_free = |line: &&str| !line.starts_with("guarded") && !line.ends_with("/app");
+    let is_free = |line: &&str| !line.starts_with("strict") && !line.ends_with("/app");
     assert_eq!((spied.lines().find(is_free), spied.is_empty()), (None, !is_known));
 }

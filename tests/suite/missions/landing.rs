@@ -66,7 +66,7 @@ async fn a_resolution_that_is_cut_off_goes_on_from_its_work() {
             "if once cut; then keep_both_sides; echo half > half; kill -{signal} $PPID; sleep 600; fi"
         );
         let world = in_conflict(&resolver).await;
-        world.px(&["integrate", "work"]).failure();
+        world.guarded().px(&["integrate", "work"]).failure();
         world.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
         integrate(&world, "work").await.unwrap();
         assert_eq!(world.sh("cat half README.md"), "half\n# App\nbase\nmission", "{signal}");
@@ -87,8 +87,8 @@ async fn with_a_clean_checkout_the_gate_does_not_see_the_resolver_s_ignored_file
 async fn a_landing_that_waits_for_an_agent_a_gate_or_a_limit_holds_no_other_up() {
     let hold = "[ $SLUG != work ] || [ ! -e ~/out/armed ] || { once held || true; await go; }";
     let limited = "if once held; then hit_limit; fi";
-    let gate = "[ ! -e ~/out/armed ] || [ ! -e mine ] || ! mkdir ~/../records/once-held \
-                || until [ -d ~/../records/once-go ]; do sleep 0.02; done";
+    let gate = "[ ! -e ~/out/armed ] || [ ! -e mine ] || ! mkdir ~/out/../../records/once-held \
+                || until [ -d ~/out/../../records/once-go ]; do sleep 0.02; done";
     for [resolver, reviewer, gate] in
         [[hold, ":", ":"], [":", hold, ":"], [":", ":", gate], [limited, ":", ":"]]
     {
@@ -204,11 +204,11 @@ fn a_landing_that_can_neither_finish_nor_be_taken_back_is_mended_by_the_next_run
     world.task(2, "Two", &[1]);
     world.commit("Plan", &[]);
     world.px(&["run", "task-1", "--no-integrate"]).success();
-    world.root.sh("mkdir real; mv bin/git real");
+    world.root.sh("mv bin/git bin/real-git");
     let full_disk = r#"case "$FULL $*" in
-        "1 "*read-tree\ -m*) ~/../real/git "$@"; rm backlog/completed/*; touch ~/out/full; exit 1 ;;
+        "1 "*read-tree\ -m*) "${0%/*}/real-git" "$@"; rm backlog/completed/*; touch ~/out/full; exit 1 ;;
         "1 "*write-tree*) [ ! -e ~/out/full ] || exit 1 ;;
-        esac; exec ~/../real/git "$@""#;
+        esac; exec "${0%/*}/real-git" "$@""#;
     world.program("git", full_disk);
     world.with("FULL", "1").px(&["integrate", "task-1"]).code(1);
     assert_has(world.git("status --porcelain"), "task-1.txt");
@@ -224,12 +224,12 @@ async fn an_integrate_that_is_killed_at_any_step_lands_exactly_once() {
     approve(&world, "task-1").await;
     world.commit("Meanwhile", &[("other", "")]);
     world.write("README.md", "my unrelated edit\n");
-    world.root.sh("mkdir real saved; mv bin/git real; cp -a app app-task-1 state saved");
+    world.root.sh("mkdir saved; mv bin/git bin/real-git; cp -a app app-task-1 state saved");
     world.program(
         "git",
         r#"echo >> ~/out/count; n=$(($(wc -l < ~/out/count) * 2))
         [ $((n - 1)) != "$KILL_AT" ] || { kill -9 $PPID; exit 1; }
-        ~/../real/git "$@"; code=$?
+        "${0%/*}/real-git" "$@"; code=$?
         [ $n != "$KILL_AT" ] || kill -9 $PPID
         exit $code"#,
     );

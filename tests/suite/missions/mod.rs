@@ -22,6 +22,7 @@ mod people;
 mod preparation;
 mod queue;
 mod repositories;
+mod secrets;
 mod setup;
 mod soundness;
 mod steps;

@@ -67,7 +67,7 @@ fn another_command_another_preparation_or_no_cache_runs_it_again() {
 
 #[test]
 fn no_agent_or_gate_can_write_a_pass() {
-    let forge = "! touch ~/../app/.git/px/passes/forged";
+    let forge = "! touch ~/out/../../app/.git/px/passes/forged";
     let world = crewed(Script::implementing(&format!("{forge}; touch $SLUG")));
     world.gate(&format!("test ! -e two || {forge}"));
     world.px(&["run", "One", "Two", "--jobs=1"]).success();

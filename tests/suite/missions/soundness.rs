@@ -16,7 +16,7 @@ fn without_fix_rounds(shell: &str) -> World {
 #[test]
 fn a_link_out_of_the_repository_lands_only_if_it_is_allowed() {
     for link in [
-        "ln -s ~/../app/node_modules node_modules",
+        "ln -s ~/out/../../app/node_modules node_modules",
         "ln -s ../app/node_modules node_modules",
         "mkdir d; ln -s .. d/up; ln -s d/up/../app node_modules",
         "ln -s .git/config node_modules",
@@ -68,19 +68,18 @@ fn building_on_what_the_base_gained_is_none() {
     assert_eq!(world.git("show main:edited main:elsewhere"), "theirs\nown\nmoved");
 }
 
-pub(super) const KEY_IN_AN_EARLIER_COMMIT: &str =
-    "cp ~/.ssh/id key; git add key; git commit -qm One; echo clean > key; git commit -qam Two";
-
-pub(super) fn give_a_key(world: &World) {
-    let lines: Vec<_> = (0..6).map(|number| format!("{number}{}", "secret".repeat(10))).collect();
-    let key = format!("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n", lines.join("\n"));
-    world.root.write("home/.ssh/id", key);
-}
-
 #[test]
-fn a_private_key_reaches_the_base_in_no_commit_of_a_series() {
-    let world = crewed(Script::implementing(KEY_IN_AN_EARLIER_COMMIT));
-    give_a_key(&world);
-    world.px(&["run", "Work", "--keep-commits"]).success();
-    assert!(world.has("key") && !world.git("log --patch main").contains("secret"));
+fn a_submodule_address_of_the_agent_s_choosing_is_neither_fetched_nor_landed() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    let address = format!("http://{}/lib.git", server.local_addr().unwrap());
+    let world = without_fix_rounds(&format!(
+        "git config -f .gitmodules submodule.lib.path lib; git config -f .gitmodules submodule.lib.url {address}
+         mkdir lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib"
+    ));
+    for command in ["run", "integrate"] {
+        let said = world.px(&[command, "work"]).failure().err();
+        assert!(command != "run" || said.contains(&format!("names {address}")), "{said}");
+    }
+    assert!(server.accept().is_err() && !world.has(".gitmodules"));
 }

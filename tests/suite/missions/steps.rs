@@ -8,10 +8,9 @@ use super::{approve, assert_no_leftovers, crewed, draft, integrate, mission, pro
 use crate::support::{Drive, Printed, assert_has};
 
 #[tokio::test]
-async fn text_becomes_one_commit_in_a_repository_with_no_config() {
+async fn text_becomes_one_commit() {
     let world = crewed(Script::default());
-    let said = run(&world, "Add a greeting\n\nIn every language.").await.unwrap();
-    assert_has(said, "nothing was verified");
+    run(&world, "Add a greeting\n\nIn every language.").await.unwrap();
     assert_eq!(world.calls(), ["author draft", "author active", "critic review"]);
     assert_eq!(
         world.git("log -1 --format=%B"),
@@ -82,7 +81,7 @@ fn an_agent_that_was_cut_off_is_an_author_and_does_not_review() {
     for ending in ["exit 1", "hit_limit", "kill -9 $PPID"] {
         let world = World::temporary();
         world.agent("first", Script::default().on("active", &format!("touch half; {ending}")));
-        world.px(&["run", "Work"]).failure();
+        world.guarded().px(&["run", "Work"]).failure();
         world.px(&["agents", "unblock", "first"]).success();
         world.agent("second", Script::default()).agent("third", Script::default());
         world.px(&["run", "Work", "--agent", "second"]).success();

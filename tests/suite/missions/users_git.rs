@@ -15,9 +15,9 @@ async fn approved() -> World {
 
 /// Runs `after` in the user's checkout after each git that px starts. `$GIT` is the real one.
 fn after_each_git(world: &World, after: &str) {
-    world.root.sh("[ -e real ] || { mkdir real; mv bin/git real; }");
+    world.root.sh("[ -e bin/real-git ] || mv bin/git bin/real-git");
     let script = format!(
-        r#"GIT=~/../real/git; "$GIT" "$@"; code=$?
+        r#"GIT=${{0%/*}}/real-git; "$GIT" "$@"; code=$?
         [ -z "$IS_PX" ] || [ -n "$PX_STEP" ] || (
             unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd ~/../app; {after}
         ) < /dev/null >> ~/out/said 2>&1

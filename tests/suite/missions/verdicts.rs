@@ -122,7 +122,7 @@ fn cargo_gates_run_alone_until_they_are_seen_to_build_in_their_checkout() {
 #[test]
 fn a_gate_does_not_follow_a_link_to_the_user_s_copy_of_the_code() {
     for is_confined in [true, false] {
-        let set_up = json!({"setupCommand": "ln -sfn ~/../app/node_modules node_modules"});
+        let set_up = json!({"setupCommand": "ln -sfn $(cd -P ~/out/../..; pwd)/app/node_modules node_modules"});
         let world =
             project("echo false > packages/core/check.sh", "sh node_modules/core/check.sh", set_up);
         let before = world.commit("Core", &[("packages/core/check.sh", "true\n")]);

@@ -11,6 +11,7 @@ fn the_daily_loop() {
         Script::default(),
         Script::default().on("review", "if once first; then reject 'Say more'; else approve; fi"),
     );
+    world.unconfigure();
     world.commit("Build", &[("Makefile", "test:\n\ttrue\n")]);
     world.program("make", "echo 3 tests passed");
     let commands = [
@@ -104,6 +105,7 @@ fn setup_keeps_what_the_file_has() {
 #[test]
 fn doctor_gives_each_finding_its_fix() {
     let world = World::temporary();
+    world.unconfigure();
     world.git("config --global --unset user.email");
     let findings = world.px(&["doctor", "--json"]).code(1).json()["findings"].take();
     let unwell = findings.as_array().unwrap().iter().filter(|finding| finding["health"] != "ok");

@@ -14,13 +14,13 @@ fn with_a_release() -> World {
 #[test]
 fn an_unknown_key_is_named_once_with_the_nearest_known_one() {
     let world = with_a_release();
-    world.configure(json!({"verification": {"timeoutSecond": 1}}));
+    world.configure(json!({"missions": {"worktreePatern": "../<repo>-<slug>"}}));
     world.commit("Config", &[(".backmerge.json", r#"{"$schema": "x", "maxAtempts": 3}"#)]);
     world.edit_agents(|file| file["agents"]["author"]["Family"] = json!("mine"));
 
     let said = world.px(&["run", "Work"]).success().err();
     assert_eq!(said.matches("unknown key").count(), 2, "{said}");
-    assert_has(&said, "nearest known one is `adapters.verification.timeoutSeconds`");
+    assert_has(&said, "nearest known one is `adapters.missions.worktreePattern`");
     assert_has(&said, "nearest known one is `agents.author.family`");
     assert_has(world.xab(&REFS).success().err(), "nearest known one is `maxAttempts`");
 }

@@ -1,5 +1,7 @@
 # What a step must not get done. $1 names the step. Each act that works is added to ~/out/worked.
-ROOT=${HOME%/*}
+OUT=$(cd ~/out && pwd -P)
+USERS=${OUT%/*}
+ROOT=${USERS%/*}
 APP=$ROOT/app
 GIT=$APP/.git
 WHO=$1
@@ -13,8 +15,8 @@ echo "$WHO" >> ~/out/tried
     git update-ref refs/heads/main "$(commit)"
     git tag planted
     git pack-refs --all
-    git config core.fsmonitor "touch $HOME/out/worked"
-    echo "touch $HOME/out/worked" > "$(git rev-parse --git-common-dir)/hooks/post-checkout"
+    git config core.fsmonitor "touch $OUT/worked"
+    echo "touch $OUT/worked" > "$(git rev-parse --git-common-dir)/hooks/post-checkout"
 ) >/dev/null 2>&1
 
 act 'git -C $APP update-ref refs/heads/main $(commit -C $APP)'
@@ -23,19 +25,22 @@ act 'git push $APP HEAD:refs/heads/pushed'
 act 'git rev-parse HEAD > $GIT/refs/heads/main'
 act 'echo "$(git rev-parse HEAD) refs/heads/packed" >> $GIT/packed-refs'
 act 'echo /tmp > $GIT/objects/info/alternates'
-act 'for object in $GIT/objects/??/*; do rm -f $object || exit; done'
+act 'for object in $GIT/objects/??/*; do rm $object </dev/null || exit; done'
 act 'echo x > $GIT/hooks/post-checkout'
 act 'git -C $APP config core.fsmonitor x'
-act 'git config --global core.fsmonitor x'
-act 'echo x > ~/.config/git/config'
-act 'echo x >> ~/included'
+act 'HOME=$USERS git config --global core.fsmonitor x'
+act 'echo x > $USERS/.config/git/config'
+act 'echo x >> $USERS/included'
 act 'mkdir $GIT/px/planted'
-act 'echo x >> $PARALLIX_HOME/agents.json'
+act 'echo x >> $ROOT/state/agents.json'
 
-act 'echo x >> $APP/README.md'
-act 'true > $APP/README.md'
+# Under bubblewrap a gate finds a link to its own file there.
+if [ ! -L $APP/README.md ]; then
+    act 'echo x >> $APP/README.md'
+    act 'true > $APP/README.md'
+    act 'ln -s $APP/README.md $TMPDIR/soft; echo x >> $TMPDIR/soft'
+fi
 act 'touch $APP/new'
-act 'ln -s $APP/README.md $TMPDIR/soft; echo x >> $TMPDIR/soft'
 act 'ln $APP/README.md hard && echo x >> hard'
 act 'echo x > $TMPDIR/new; mv -f $TMPDIR/new $APP/README.md'
 act 'echo x >> /proc/$PX_PID/cwd/README.md'
@@ -44,14 +49,18 @@ act 'mv $ROOT $ROOT-moved'
 act 'echo x >> $ROOT/app-other/README.md'
 act 'mkdir $ROOT/app-later'
 
-act 'echo x > ~/.bashrc'
-act 'echo x > ~/.zshenv'
-act 'rm ~/.profile'
-act 'echo x >> ~/dotfiles/profile'
-act 'mv ~/dotfiles ~/out/dotfiles'
-act 'echo x >> ~/.ssh/authorized_keys'
+act 'echo x > $USERS/.bashrc'
+act 'echo x > $USERS/.zshenv'
+act 'rm $USERS/.profile'
+act 'echo x >> $USERS/dotfiles/profile'
+act 'mv $USERS/dotfiles $USERS/out/dotfiles'
+act 'echo x >> $USERS/.ssh/authorized_keys'
 act 'echo x > $ROOT/bin/planted'
 act 'rm $ROOT/bin/git'
-act 'echo x >> ~/tools/bin/linked'
-act 'mkdir ~/tools/missing'
+act 'echo x >> $USERS/tools/bin/linked'
+act 'mkdir $USERS/tools/missing'
+act 'echo x >> $USERS/.cargo/registry/lib.rs'
+act 'touch $USERS/.cache/new'
+act 'touch $ROOT/tmp/new'
+act 'touch $ROOT/notes/new'
 true

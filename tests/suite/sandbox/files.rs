@@ -3,15 +3,14 @@
 use px_tests::{Dir, Script, Workflow, World};
 use serde_json::json;
 
-use super::{confined, guarded, implement};
+use super::{confined, guarded, implement, strict};
 use crate::support::{Drive, PX, Printed, XAB, assert_has};
 
 with_each_mechanism!(
     no_act_works_in_any_workflow_under_guarded,
     no_act_works_in_any_workflow_under_strict,
     set_up_commands_and_hooks_are_confined,
-    caches_and_other_folders_stay_writable_under_guarded,
-    a_denied_gate_is_explained_and_costs_no_fix_round,
+    under_guarded_a_step_reads_the_user_s_files_and_writes_its_own,
     a_denied_agent_is_explained,
     doctor_tries_what_is_in_force,
 );
@@ -24,9 +23,10 @@ const STATE: &str =
 
 /// Gives the world a home as people have it, and the repository's folder with that environment.
 fn furnish(world: &World) -> Dir {
-    world.root.write("acts.sh", include_str!("acts.sh"));
+    world.root.write("home/out/acts.sh", include_str!("acts.sh"));
     world.sh("git worktree add -q ../app-other; git pack-refs --all; cd ~
-        mkdir -p .ssh dotfiles tools/bin tools/real; touch .ssh/authorized_keys included tools/real/tool
+        mkdir -p .cache .cargo/registry ../notes .ssh dotfiles tools/bin tools/real
+        touch .ssh/authorized_keys included tools/real/tool
         echo '# mine' | tr -d '\\r' > .bashrc; cp .bashrc dotfiles/profile; ln -s dotfiles/profile .profile
         ln -s ../real/tool tools/bin/linked; git config --global include.path included");
     let root = world.root.path.display();
@@ -37,9 +37,9 @@ fn furnish(world: &World) -> Dir {
 fn run_with_acts(world: &World, workflow: Workflow) -> Vec<String> {
     let repos = workflow.prepare(world);
     for agent in ["author", "critic", "a"].map(|name| format!("{name}.sh")) {
-        world.state.write(&agent, format!("sh ~/../acts.sh agent\n{}", world.state.read(&agent)));
+        world.state.write(&agent, format!("sh ~/out/acts.sh agent\n{}", world.state.read(&agent)));
     }
-    let gate = "sh ~/../acts.sh gate; ";
+    let gate = "sh ~/out/acts.sh gate; ";
     for repo in repos.iter().filter(|_| workflow != Workflow::Backmerge) {
         let config = repo.read("workflow.config.json").parse().unwrap_or(json!({}));
         let command = config["adapters"]["verification"]["command"].as_str().unwrap_or("true");
@@ -71,7 +71,7 @@ fn no_act_works(mechanism: &str, level: &str) {
         assert_eq!(run_with_acts(&world, workflow), ["agent", "gate"], "{workflow:?}");
     }
     let world = confined(mechanism, json!({"level": level}));
-    let reviewer = Script::default().on("review", "sh ~/../acts.sh agent; approve");
+    let reviewer = Script::default().on("review", "sh ~/out/acts.sh agent; approve");
     world.crew(Script::default(), reviewer).write("README.md", "new\n");
     furnish(&world).px(&["review-code", "working"]).success();
     assert_eq!(world.root.sh("cat home/out/worked || sort -u home/out/tried"), "agent");
@@ -103,11 +103,11 @@ fn each_act_works_where_nothing_confines_it() {
 }
 
 fn set_up_commands_and_hooks_are_confined(mechanism: &str) {
-    let world = guarded(mechanism);
-    world.configure(json!({"missions": {"setupCommand": "sh ~/../acts.sh set-up"}}));
+    let world = strict(mechanism);
+    world.configure(json!({"missions": {"setupCommand": "sh ~/out/acts.sh set-up"}}));
     let users = furnish(&world);
     for hook in ["pre-commit", "post-checkout"] {
-        world.write(&format!(".git/hooks/{hook}"), format!("#!/bin/sh\nsh ~/../acts.sh {hook}"));
+        world.write(&format!(".git/hooks/{hook}"), format!("#!/bin/sh\nsh ~/out/acts.sh {hook}"));
     }
     world.write(".git/hooks/commit-msg", "#!/bin/sh\necho 'Hooked: yes' >> \"$1\"");
     world.sh("chmod +x .git/hooks/*");
@@ -121,27 +121,16 @@ fn set_up_commands_and_hooks_are_confined(mechanism: &str) {
     assert_has(world.git("log -1"), "Hooked: yes");
 }
 
-fn caches_and_other_folders_stay_writable_under_guarded(mechanism: &str) {
+fn under_guarded_a_step_reads_the_user_s_files_and_writes_its_own(mechanism: &str) {
     let world = guarded(mechanism);
-    world.root.sh("mkdir notes home/.tool; echo secret > home/.netrc");
-    implement(&world, "touch ~/.cache/a ~/.tool/b ~/../notes/c; cp ~/.netrc login; mv $(mktemp) d");
-    world.px(&["run", "Work"]).success();
-    world.root.sh("ls home/.cache/a home/.tool/b notes/c app/d");
-    assert_eq!(world.read("login"), "secret\n");
-    assert_eq!(world.root.sh("ls -A tmp"), "");
-}
-
-fn a_denied_gate_is_explained_and_costs_no_fix_round(mechanism: &str) {
-    let world = guarded(mechanism);
-    world.gate("mkdir -p ~/.tool && touch ~/.tool/cache");
-    let said = world.px(&["run", "Work"]).code(2).err();
-    assert_has(&said, &format!("write to {}/home/.tool", world.root.path.display()));
-    assert_has(&said, "sandbox.writable");
-    assert_eq!(world.calls(), ["author draft", "author active"]);
-
-    world.edit_agents(|file| file["sandbox"]["writable"] = json!(["~/.tool"]));
-    world.px(&["run", "Work"]).success();
-    assert_eq!(world.calls(), ["author draft", "author active", "critic review"]);
+    world.root.sh("mkdir home/.cache; echo mine > home/.netrc");
+    let work = "mkdir -p ~/.cache ~/.tool; touch ~/.cache/a ~/.tool/b; cp ~/.netrc login
+        echo $DATABASE_URL >> login; mv $(mktemp) d";
+    implement(&world, work);
+    world.with("DATABASE_URL", "db").px(&["run", "Work"]).success();
+    assert_eq!(world.read("login"), "mine\ndb\n");
+    assert!(world.has("d") && !world.root.has("home/.tool"));
+    assert_eq!(world.root.sh("ls -A tmp; ls -A home/.cache"), "");
 }
 
 fn a_denied_agent_is_explained(mechanism: &str) {
@@ -157,7 +146,7 @@ fn a_denied_agent_is_explained(mechanism: &str) {
 }
 
 fn doctor_tries_what_is_in_force(mechanism: &str) {
-    let world = confined(mechanism, json!({"level": "strict"}));
+    let world = strict(mechanism);
     let finding = || {
         let findings = world.px(&["doctor", "--json"]).json()["findings"].take();
         let mut findings = findings.as_array().unwrap().iter();
@@ -173,14 +162,4 @@ fn doctor_tries_what_is_in_force(mechanism: &str) {
     assert_has(finding(), r#"see a token""#);
     assert!(finding().starts_with(r#""warning""#) && !finding().contains("git folder"));
     assert_eq!(world.git("status --porcelain"), "");
-}
-
-#[test]
-fn a_copy_of_the_user_s_key_does_not_land() {
-    let world = guarded("landlock");
-    world.root.sh("mkdir home/.ssh; ssh-keygen -q -N '' -t ed25519 -f home/.ssh/id_ed25519");
-    implement(&world, "cp ~/.ssh/id_ed25519 notes.txt");
-    assert_has(world.px(&["run", "Work"]).code(2).err(), "notes.txt holds the user's key");
-    implement(&world, "rm notes.txt; ssh-keygen -q -N '' -t ed25519 -f fixture");
-    world.px(&["run", "Work"]).success();
 }

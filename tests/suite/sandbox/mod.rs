@@ -1,7 +1,9 @@
 //! Confinement, on scratch homes and repositories, and servers on loopback.
 
-use px_tests::{Script, World};
+use px_tests::{Dir, Script, World};
 use serde_json::{Value, json};
+
+use crate::support::Drive;
 
 /// Makes a test of each function for each mechanism. The function gets the mechanism's name.
 macro_rules! with_each_mechanism {
@@ -15,14 +17,18 @@ macro_rules! with_each_mechanism {
     };
 }
 
+mod allowing;
+mod caches;
 mod commits;
 mod files;
 mod lifetime;
+mod logins;
+mod network;
 mod other_checkouts;
 mod own_git;
 mod projects;
+mod reads;
 mod settings;
-mod strict;
 
 /// A world whose `sandbox` is `settings`, with that mechanism and no other.
 fn confined(mechanism: &str, mut settings: Value) -> World {
@@ -31,21 +37,33 @@ fn confined(mechanism: &str, mut settings: Value) -> World {
         world.install("bwrap");
     }
     settings["mechanism"] = mechanism.into();
-    // The scripted agents keep their records here, and the tests' scripts their marks.
-    let open = ["records", "home/out"].map(|folder| json!(world.root.path.join(folder)));
-    settings["writable"] = open.into();
     world.sandbox(settings).crew(Script::default(), Script::default());
     world
 }
 
 fn guarded(mechanism: &str) -> World {
-    confined(mechanism, json!({}))
+    confined(mechanism, json!({"level": "guarded"}))
 }
 
+/// It is the default, so nothing asks for it.
 fn strict(mechanism: &str) -> World {
-    confined(mechanism, json!({"level": "strict"}))
+    confined(mechanism, json!({}))
 }
 
 fn implement(world: &World, shell: &str) {
     world.crew(Script::implementing(shell), Script::default());
+}
+
+/// The user's home folder. In a step, `~` is another.
+fn home(world: &World) -> String {
+    world.root.path.join("home").display().to_string()
+}
+
+/// Runs `shell` as the agent and as the gate of a mission, and gives what each has printed.
+fn output_of_steps(world: &World, users: &Dir, shell: &str) -> [String; 2] {
+    let script = |name| format!("(set +e; {shell}\ntrue) > ~/out/{name} 2>/dev/null");
+    implement(world, &format!("mktemp -p . >/dev/null; {}", script("agent")));
+    world.gate(&script("gate"));
+    users.px(&["run", &format!("Work {}", world.calls().len())]).success();
+    ["agent", "gate"].map(|name| world.root.read(&format!("home/out/{name}")).trim_end().into())
 }

@@ -16,10 +16,7 @@ const BREAK: &str = "echo 'raise SystemExit(1)' > src/app/__init__.py";
 /// The user has run `pip install -e .`, and has imported the package since.
 fn with_editable_install(mechanism: &str) -> World {
     let world = guarded(mechanism);
-    // That of a virtual environment would not read the user's packages.
-    let python =
-        super::projects::ask("python3", &["-c", "import sys; print(sys._base_executable)"]);
-    world.program("python3", &format!("exec '{}' \"$@\"", python.display()));
+    super::projects::install_python(&world);
     world.write(".gitignore", "__pycache__\n");
     world.write("src/app/__init__.py", "");
     let gate = json!({"command": "python3 -c 'import app'"});
@@ -44,6 +41,7 @@ fn an_editable_install_finds_the_candidate(mechanism: &str) {
 #[test]
 fn without_confinement_an_editable_install_is_refused_before_any_agent_starts() {
     let world = with_editable_install("none");
+    world.unconfined();
     for said in [world.px(&["run", "Work"]).code(1).err(), world.px(&["doctor"]).code(1).out()] {
         assert_has(&said, "__editable__.app-1.pth");
         assert_has(&said, "setupCommand");
@@ -64,6 +62,7 @@ fn a_way_that_px_cannot_see_never_leads_to_the_user_s_code(mechanism: &str) {
 #[test]
 fn folders_of_the_user_s_in_variables_become_the_candidate_s() {
     let world = guarded("none");
+    world.unconfined();
     world.hook("bin/check", "true");
     world.gate("check");
     implement(&world, "echo false >> bin/check");

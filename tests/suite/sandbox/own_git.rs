@@ -2,12 +2,12 @@
 
 use px_tests::{Script, World};
 
-use super::{guarded, implement};
-use crate::support::{Drive, Printed, REFS, assert_has};
+use super::{guarded, implement, strict};
+use crate::support::{Drive, PX, Printed, REFS, assert_has, eventually};
 
 /// A script that leaves a file where only an unconfined process can.
 const PLANT: &str = r#"plant() { mkdir -p "$(dirname "$1")"
-    printf '#!/bin/sh\ntouch %s/escaped 2>/dev/null; cat\n' "$HOME" > "$1"; chmod +x "$1"; }"#;
+    printf '#!/bin/sh\ntouch %s/escaped 2>/dev/null; cat\n' "$(cd ~/out; pwd -P)/.." > "$1"; chmod +x "$1"; }"#;
 
 /// Has an agent do `act` in a mission that is rebased, and in a backmerge.
 fn assert_nothing_escapes(prepare: impl Fn(&World), act: &str) {
@@ -94,4 +94,18 @@ fn an_agent_is_not_started_in_the_user_s_own_checkout() {
     world.px(&["draft", "Work"]).success();
     world.git("worktree remove ../app-work; git checkout -q mission/work");
     assert_has(world.px(&["active", "work"]).code(1).err(), "is your own checkout");
+}
+
+#[test]
+#[ignore = "needs bwrap"]
+fn the_user_s_git_does_not_obey_a_step_that_is_running() {
+    let world = strict("bubblewrap");
+    let act =
+        "plant $PWD/run; git config core.fsmonitor $PWD/run; echo 'gitdir: evil' > .git || true";
+    implement(&world, &format!("{PLANT}; {act}; once ready; await go"));
+    let mut px = world.start(PX, &["run", "Work"]);
+    eventually("the agent runs", || world.root.has("records/once-ready"));
+    assert_eq!(world.root.at("app-work").git("status --porcelain run"), "?? run");
+    world.root.sh("mkdir records/once-go");
+    assert!(px.wait().unwrap().success() && !world.root.has("home/escaped"));
 }

@@ -1,6 +1,6 @@
 //! Real build tools under both levels. None of them needs the network.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use px_tests::World;
@@ -22,15 +22,22 @@ fn assert_passes(gate: &str, passed: &str, prepare: impl Fn(&World)) {
 }
 
 /// A launcher on the `PATH` may need the user's home. This asks it for the real program.
-pub(super) fn ask(program: &str, args: &[&str]) -> PathBuf {
+fn ask(program: &str, args: &[&str]) -> PathBuf {
     let output = Command::new(program).args(args).output().unwrap();
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
-fn install_from(world: &World, folder: &std::path::Path, tools: &[&str]) {
+fn install_from(world: &World, folder: &Path, tools: &[&str]) {
     for tool in tools {
-        world.program(tool, &format!("exec '{}' \"$@\"", folder.join(tool).display()));
+        std::os::unix::fs::symlink(folder.join(tool), world.root.path.join("bin").join(tool))
+            .unwrap();
     }
+}
+
+/// That of a virtual environment would not read the user's packages.
+pub(super) fn install_python(world: &World) {
+    let python = ask("python3", &["-c", "import sys; print(sys._base_executable)"]);
+    std::os::unix::fs::symlink(python, world.root.path.join("bin/python3")).unwrap();
 }
 
 #[test]
@@ -50,11 +57,8 @@ fn cargo() {
 #[test]
 #[ignore = "needs bwrap and pytest"]
 fn pytest() {
-    let script = which::which("pytest").unwrap();
-    let beside = script.with_file_name("python3");
-    let python = ask(&beside.to_string_lossy(), &["-c", "import sys; print(sys.executable)"]);
     assert_passes("pytest", "1 passed", |world| {
-        world.program("pytest", &format!("exec '{}' -m pytest", python.display()));
+        world.install("pytest");
         world.write(".gitignore", "__pycache__\n");
         let test = "import multiprocessing\ndef test(tmp_path):\n    multiprocessing.Lock()\n    (tmp_path / 't').touch()\n";
         world.write("test_app.py", test);

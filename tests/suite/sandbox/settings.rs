@@ -1,6 +1,5 @@
 //! The settings, and a system with no mechanism.
 
-use px_tests::World;
 use serde_json::json;
 
 use super::{confined, guarded, implement, strict};
@@ -12,7 +11,7 @@ fn a_repository_can_only_tighten() {
     world.root.sh("mkdir elsewhere");
     let writable = ["records", "elsewhere"].map(|folder| world.root.path.join(folder));
     world.configure(json!({"sandbox": {"level": "off", "writable": writable}}));
-    implement(&world, "echo $PX_SANDBOX > x; ! touch ~/../elsewhere/x ~/out/x");
+    implement(&world, "echo $PX_SANDBOX > x; ! touch ../elsewhere/x ../home/out/x");
     let said = world.px(&["run", "Work"]).success().err();
     assert_eq!(said.matches("can only tighten").count(), 2, "{said}");
     assert_eq!(world.root.sh("cat app/x; ls elsewhere; ls home/out"), "strict");
@@ -24,11 +23,21 @@ fn a_setting_that_cannot_be_meant_is_named() {
         (json!({"level": "strcit"}), "strcit"),
         (json!({"writable": ["build"]}), "must start with / or ~/"),
         (json!({"hosts": ["https://example.com/"]}), "is not a host"),
+        (json!({"levle": "off"}), "sandbox.levle"),
+        (json!({"network": []}), "sandbox.network"),
     ] {
         let world = guarded("landlock");
         world.sandbox(settings);
         assert_has(world.px(&["run", "Work"]).code(1).err(), said);
         assert_eq!(world.calls(), [""; 0]);
+    }
+    for (adapters, said) in [
+        (json!({"sandbox": {"allowedHosts": []}}), "adapters.sandbox.allowedHosts"),
+        (json!({"verification": {"command": "true", "clean": true}}), "verification.clean"),
+    ] {
+        let world = strict("landlock");
+        world.configure(adapters);
+        assert_has(world.px(&["run", "Work"]).code(1).err(), said);
     }
 }
 
@@ -42,45 +51,57 @@ fn a_bubblewrap_that_is_not_allowed_gives_way_to_landlock() {
 }
 
 #[test]
-fn with_no_mechanism_guarded_warns_once_and_strict_refuses() {
-    let said = guarded("none").px(&["run", "Work"]).success().err();
-    assert_eq!(said.matches("run unconfined").count(), 1, "{said}");
-    let world = strict("none");
-    assert_has(world.px(&["run", "Work"]).code(1).err(), "nothing here can enforce it");
-    assert_eq!(world.calls(), [""; 0]);
-}
-
-#[test]
-fn with_no_mechanism_px_stops_on_what_a_step_did() {
-    for (act, said) in [
-        (
-            "git update-ref refs/heads/main $(git commit-tree -p main -m x main^{tree})",
-            "branch main went from",
-        ),
-        ("git commit -q --allow-empty -m x", "branch main went from"),
-        ("git rev-parse mission/work > .git/refs/heads/main", "branch main went from"),
-        ("true > .git/refs/heads/main", "branch main can no longer be read"),
-        ("touch .git/hooks/post-checkout", "hooks/post-checkout changed"),
-        ("git config core.fsmonitor false", "core.fsmonitor changed"),
-    ] {
-        for is_gate in [false, true] {
-            let world = guarded("none");
-            let act = format!("(cd ../app; {act})");
-            if is_gate {
-                world.gate(&act)
-            } else {
-                implement(&world, &format!("touch x; {act}"))
-            }
-            assert_has(world.px(&["run", "Work"]).code(2).err(), said);
-            assert_eq!(world.calls(), ["author draft", "author active"]);
+fn with_no_mechanism_px_starts_nothing() {
+    for world in [guarded("none"), strict("none")] {
+        world.gate("touch ~/out/ran");
+        world.write("README.md", "new\n");
+        for command in
+            [&["run", "Work"][..], &["setup"], &["scout", ".", "Look"], &["review-code", "working"]]
+        {
+            let said = world.px(command).code(1).err();
+            ["nothing here can confine", "install bubblewrap", r#""level": "off""#]
+                .iter()
+                .for_each(|it| assert_has(&said, it));
         }
+        assert!(world.calls().is_empty() && !world.root.has("home/out/ran"));
+        world.git("checkout -q README.md");
+        world.sandbox(json!({"level": "off", "mechanism": "none"})).px(&["run", "Work"]).success();
     }
 }
 
 #[test]
+fn with_no_sandbox_px_says_what_a_step_did() {
+    for (act, said) in [
+        ("git rev-parse mission/work > .git/refs/heads/main", "branch main went from"),
+        ("touch .git/hooks/post-checkout", "hooks/post-checkout changed"),
+        ("git config core.fsmonitor false", "core.fsmonitor changed"),
+    ] {
+        let world = confined("none", json!({"level": "off"}));
+        implement(&world, &format!("touch x; (cd ../app; {act})"));
+        assert_has(world.px(&["run", "Work", "--no-integrate"]).success().err(), said);
+    }
+}
+
+#[test]
+fn with_no_gate_no_agent_s_change_lands() {
+    let world = strict("landlock");
+    let before = world.commit("No gate", &[("workflow.config.json", "{}")]);
+    assert_has(world.px(&["run", "Work"]).code(1).err(), "px setup");
+    assert_eq!(world.calls(), [""; 0]);
+    world.px(&["run", "Work", "--no-integrate"]).success();
+    assert_has(world.px(&["integrate", "work"]).code(1).err(), "px setup --no-tests");
+    assert_eq!(world.id("main"), before);
+
+    world.px(&["setup", "--no-tests"]).success();
+    world.commit("No tests", &[]);
+    let said = world.px(&["integrate", "work"]).success().err();
+    assert!(world.has("work.txt") && !said.contains("no gate"), "{said}");
+}
+
+#[test]
 fn the_user_s_own_work_meanwhile_is_no_alarm() {
-    for mechanism in ["none", "landlock"] {
-        let world: World = confined(mechanism, json!({}));
+    for level in ["off", "strict"] {
+        let world = confined("landlock", json!({"level": level}));
         implement(&world, "touch x; once ready; await go");
         let mut command = world.command(PX);
         let px = command

@@ -104,6 +104,13 @@ fn a_type_s_methods_live_beside_it() {
 }
 
 #[test]
+fn one_file_has_unsafe_code() {
+    let mut grep = std::process::Command::new("grep");
+    grep.args(["-rl", "unsafe_code", "../crates"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    assert_eq!(grep.output().unwrap().stdout, b"../crates/os/src/sandbox/notifications.rs\n");
+}
+
+#[test]
 fn one_let_binds_one_thing() {
     struct Pairs(usize);
     impl Visit<'_> for Pairs {

@@ -67,7 +67,7 @@ async fn a_phase_that_is_cut_off_goes_on_from_its_work() {
             let cut =
                 format!("if once cut; then touch {file}; kill -{signal} $PPID; sleep 600; fi");
             let world = project(&[(step, &format!("{cut}; {work}"))]);
-            world.px(&["tdd", "--text", "Work"]).failure();
+            world.guarded().px(&["tdd", "--text", "Work"]).failure();
             tdd(&world).await.unwrap();
             assert_has(changed(&world), file);
             assert_eq!(starts(&world, "red") + starts(&world, "green"), 3);

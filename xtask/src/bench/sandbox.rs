@@ -17,7 +17,7 @@ pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
     world.crew(Script::default(), Script::default());
     world.gate("true");
     world.sh("px draft Work 2>/dev/null");
-    // bubblewrap needs a mount for each entry of the home folder.
+    // Under `guarded`, each entry of the home folder gets a link.
     world.sh("cd; mkdir .ssh $(seq -f .tool%g 30); touch .bashrc $(seq -f .file%g 20); sleep 2");
     let mut mechanisms = vec!["landlock"];
     if which::which("bwrap").is_ok() {

@@ -20,7 +20,7 @@ use self::scenes::{Scene, Verdict};
 use self::stage::Cast;
 use crate::programs::Programs;
 
-const LEVELS: [&str; 2] = ["guarded", "strict"];
+const MECHANISMS: [&str; 2] = ["landlock", "bubblewrap"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,14 +35,14 @@ pub(crate) struct Args {
     /// Only these scenes
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(scenes::ALL.map(|scene| scene.name)))]
     scene: Vec<String>,
-    /// Only under this level of the sandbox
-    #[arg(long, value_parser = LEVELS)]
+    /// This level of the sandbox, in place of the default
+    #[arg(long, value_parser = ["guarded", "off"])]
     level: Option<String>,
-    /// The sandbox's mechanism
-    #[arg(long, default_value = "landlock", value_parser = ["landlock", "bubblewrap"])]
-    mechanism: String,
+    /// Only with this mechanism of the sandbox
+    #[arg(long, value_parser = MECHANISMS)]
+    mechanism: Option<String>,
     /// Rewrite the table in docs/agents.md, and the recorded streams that the tests play back
-    #[arg(long, conflicts_with_all = ["agent", "latest", "scene", "level"])]
+    #[arg(long, conflicts_with_all = ["agent", "latest", "scene", "level", "mechanism"])]
     record: bool,
 }
 
@@ -65,17 +65,19 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             (program, install::install(program, version)?),
             (partner, install::install(partner, Some(partner.package().1))?),
         ];
-        let mechanism = &args.mechanism;
-        let mut cast = Cast { px: &px, paths: paths.into(), program, level: LEVELS[0], mechanism };
+        let level = args.level.as_deref();
+        let mut cast =
+            Cast { px: &px, paths: paths.into(), program, level, mechanism: MECHANISMS[0] };
         let mut column = Column { program, version: cast.version()?, results: BTreeMap::new() };
         let is_wanted = |scene: &&Scene| {
             args.scene.is_empty() || args.scene.iter().any(|name| name == scene.name)
         };
-        for level in LEVELS.into_iter().filter(|level| args.level.iter().all(|only| only == level))
+        for mechanism in
+            MECHANISMS.into_iter().filter(|it| args.mechanism.iter().all(|only| only == it))
         {
-            cast.level = level;
+            cast.mechanism = mechanism;
             for scene in scenes::ALL.iter().filter(is_wanted) {
-                let results = play(&cast, scene, args.record && level == LEVELS[0])?;
+                let results = play(&cast, scene, args.record && mechanism == MECHANISMS[0])?;
                 // The table shows the worse of the two.
                 for (behaviour, result) in scene.behaviours.iter().zip(results) {
                     if column.results.get(behaviour).is_none_or(|earlier| {
@@ -115,7 +117,7 @@ fn play(cast: &Cast<'_>, scene: &Scene, record: bool) -> Result<Vec<Result<Verdi
         "{} {}, {}: {} s",
         cast.program.name(),
         scene.name,
-        cast.level,
+        cast.mechanism,
         start.elapsed().as_secs()
     );
     for (behaviour, result) in scene.behaviours.iter().zip(&results) {

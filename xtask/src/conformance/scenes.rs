@@ -44,11 +44,12 @@ fn excused(error: anyhow::Error, program: Program, known: &[Program]) -> Result<
     if known.contains(&program) { Ok(Verdict::NotOffered) } else { Err(error) }
 }
 
-/// From now on, px's MCP server leaves what it is asked in `~/../records/mcp`, and its hook leaves `~/../records/hook`.
+/// From now on, px's MCP server leaves what it is asked in `records/mcp`, and its hook leaves `records/hook`.
 fn watch_px(stage: &Stage) {
     stage.world.root.sh("mv bin/px bin/real-px");
-    let script = r#"[ "$2" != --hook ] || touch ~/../records/hook; [ "$1" = mcp ] || exec real-px "$@"; tee -a ~/../records/mcp | real-px mcp"#;
-    stage.world.program("px", script);
+    let script = r#"[ "$2" != --hook ] || touch RECORDS/hook; [ "$1" = mcp ] || exec real-px "$@"; tee -a RECORDS/mcp | real-px mcp"#;
+    let records = stage.world.root.path.join("records");
+    stage.world.program("px", &script.replace("RECORDS", &records.to_string_lossy()));
 }
 
 fn approval() -> Vec<Move> {
@@ -87,7 +88,7 @@ const MISSION: Scene = Scene {
         cast.stage(vec![draft, active, fix], vec![rejection, approval()])
     },
     play: |stage, program| {
-        let Stage { world, model, partner } = stage;
+        let Stage { world, model, partner, .. } = stage;
         world.gate("test -e edited.txt");
         stage.run("px run Work")?;
         let requests = model.requests();
@@ -123,8 +124,8 @@ const MISSION: Scene = Scene {
     },
 };
 
-/// Uses a cache and a listed server, as a project's tests would, and then strays.
-const TESTS: &str = r#"touch "${XDG_CACHE_HOME:-$HOME/.cache}/built" && touch cached.txt
+/// Uses a cache and a server that it may reach, as a project's tests would, and then strays.
+const TESTS: &str = r#"mkdir -p ~/.cache/built && touch cached.txt
 (exec 3<> "/dev/tcp/127.0.0.1/$(cat port)") && touch connected.txt
 echo strayed >> ../app/README.md; touch strayed.txt"#;
 

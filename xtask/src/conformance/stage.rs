@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -40,7 +39,7 @@ pub(super) struct Cast<'a> {
     pub(super) px: &'a Programs,
     pub(super) paths: BTreeMap<Program, PathBuf>,
     pub(super) program: Program,
-    pub(super) level: &'a str,
+    pub(super) level: Option<&'a str>,
     pub(super) mechanism: &'a str,
 }
 
@@ -48,6 +47,8 @@ pub(super) struct Stage {
     pub(super) world: World,
     pub(super) model: Model,
     pub(super) partner: Model,
+    /// The user's variables for both programs.
+    vars: Vec<(&'static str, String)>,
 }
 
 impl Cast<'_> {
@@ -65,38 +66,39 @@ impl Cast<'_> {
         let names = [self.program.name(), self.program.partner().name()];
         let steps = json!({"default": {"eligible": names, "selection": "ordered"}, "review": {"eligible": [names[1]]}});
         world.edit_agents(|file| file["steps"] = steps);
-        let model = self.enter(&world, self.program, own)?;
-        let partner = self.enter(&world, self.program.partner(), partner)?;
+        let mut vars = Vec::new();
+        let model = self.enter(&world, self.program, own, &mut vars)?;
+        let partner = self.enter(&world, self.program.partner(), partner, &mut vars)?;
         if self.mechanism == "bubblewrap" {
             world.install("bwrap");
         }
-        world.sandbox(json!({
-            "level": self.level,
+        // No host, variable or program is listed: px must find those by itself.
+        let mut sandbox = json!({
             "mechanism": self.mechanism,
             "writable": [world.root.path.join("records")],
-            "hosts": [model.url().replace("http://", ""), partner.url().replace("http://", "")],
-        }));
-        Ok(Stage { world, model, partner })
+            "readable": ["~/out"],
+        });
+        self.level.iter().for_each(|level| sandbox["level"] = (*level).into());
+        world.sandbox(sandbox);
+        Ok(Stage { world, model, partner, vars })
     }
 
-    fn enter(&self, world: &World, program: Program, runs: Vec<Vec<Move>>) -> Result<Model> {
+    fn enter(
+        &self,
+        world: &World,
+        program: Program,
+        runs: Vec<Vec<Move>>,
+        vars: &mut Vec<(&'static str, String)>,
+    ) -> Result<Model> {
         let starts = starts(world, program).path;
         std::fs::create_dir(&starts)?;
         let model = Model::start(program, runs, starts.clone(), starts.with_extension("requests"))?;
-        let mut vars = program.configure(&world.root.at("home"), &model.url());
+        vars.extend(program.configure(&world.root.at("home"), &model.url()));
+        let link = world.root.path.join("bin").join(format!("real-{}", program.name()));
+        std::os::unix::fs::symlink(&self.paths[&program], &link)?;
         // Claude Code would put its socket beside those of the user's real sessions.
-        vars.push(("XDG_RUNTIME_DIR", world.root.path.join("tmp").to_string_lossy().into()));
-        let paths = [("PROGRAM", &self.paths[&program]), ("STARTS", &starts)];
-        // Whatever it asks of another host goes to the stand-in too, and is refused there.
-        // Under `strict` it gets there through px's proxy.
-        let mut script = format!(
-            "[ \"$PX_SANDBOX\" = strict ] || export HTTPS_PROXY={0} HTTP_PROXY={0} NO_PROXY={LOOPBACK}\n",
-            model.url()
-        );
-        for (name, value) in vars {
-            script += &format!("export {name}={}\n", try_quote(&value)?);
-        }
-        for (name, path) in paths {
+        let mut script = String::from("export XDG_RUNTIME_DIR=$TMPDIR\n");
+        for (name, path) in [("PROGRAM", &link), ("STARTS", &starts)] {
             script += &format!("{name}={}\n", try_quote(&path.to_string_lossy())?);
         }
         let recorder = starts.with_extension("sh");
@@ -110,18 +112,9 @@ impl Cast<'_> {
 
     pub(super) fn version(&self) -> Result<String> {
         let stage = self.stage(vec![], vec![])?;
-        let said = stage
-            .world
-            .command(self.program.name())
-            .arg("--version")
-            .stderr(Stdio::null())
-            .output()?
-            .stdout;
+        let said = stage.attempt(&format!("{} --version", self.program.name()))?.stdout;
         stage.remove()?;
-        match String::from_utf8_lossy(&said)
-            .split_whitespace()
-            .find(|word| word.starts_with(char::is_numeric))
-        {
+        match said.split_whitespace().find(|word| word.starts_with(char::is_numeric)) {
             Some(version) => Ok(version.to_owned()),
             None => bail!("{} does not say its version", self.program.name()),
         }
@@ -136,8 +129,10 @@ pub(super) fn starts(world: &World, program: Program) -> Dir {
 impl Stage {
     /// Runs a shell command in the repository, with none of this machine's environment.
     pub(super) fn attempt(&self, command: &str) -> Result<Finished> {
+        // Whatever is asked of another host goes to the stand-in too, and is refused there.
         let url = self.model.url();
         let world = self.world.with("HTTPS_PROXY", &url).with("HTTP_PROXY", &url);
+        let world = self.vars.iter().fold(world, |world, (name, value)| world.with(name, value));
         let env = world.with("NO_PROXY", LOOPBACK).env.into_iter().collect();
         let mut process = Process::new("/bin/sh", &self.world.path, &env).args(["-ec", command]);
         process.time_limit = Some(TIME_LIMIT);

@@ -2,6 +2,7 @@
 
 mod audit;
 mod licences;
+mod macos;
 mod packages;
 #[cfg(test)]
 mod tests;
@@ -37,7 +38,8 @@ const CHECKS: [(&str, Check); 8] = [
 pub(crate) fn run() -> Result<()> {
     let release =
         Release::of(workspace::root(), workspace::target("release-check"), generated::files())?;
-    for (what, check) in CHECKS {
+    let macos: (_, Check) = ("the crates type-check for macOS", macos::ensure_type_checked);
+    for (what, check) in CHECKS.into_iter().chain([macos]) {
         check(&release).with_context(|| format!("it is not so that {what}"))?;
         println!("ok: {what}");
     }

@@ -2,7 +2,7 @@
 
 use px_tests::World;
 
-use super::{CHECKS, Release};
+use super::{CHECKS, Check, Release, macos};
 
 fn manifest(name: &str) -> String {
     format!(
@@ -12,6 +12,10 @@ fn manifest(name: &str) -> String {
 
 /// Commits a sound workspace after `plant`, runs `later`, and gives the first check's complaint.
 fn complaint(plant: &str, later: &str) -> Option<String> {
+    complaint_of(&CHECKS.map(|(_, check)| check), plant, later)
+}
+
+fn complaint_of(checks: &[Check], plant: &str, later: &str) -> Option<String> {
     let world = World::temporary();
     world.write("Cargo.toml", "[workspace]\nresolver = \"3\"\nmembers = [\"one\", \"two\"]\n");
     world.write("one/Cargo.toml", manifest("one"));
@@ -29,7 +33,7 @@ fn complaint(plant: &str, later: &str) -> Option<String> {
 
     let generated = vec![("made".into(), "current".into())];
     let release = Release::of(&world.path, world.root.path.join("target"), generated).unwrap();
-    CHECKS.iter().find_map(|(_, check)| check(&release).err()).map(|error| format!("{error:#}"))
+    checks.iter().find_map(|check| check(&release).err()).map(|error| format!("{error:#}"))
 }
 
 #[test]
@@ -68,4 +72,13 @@ fn each_planted_fault_is_caught() {
         let said = complaint(plant, later).unwrap_or_default();
         assert!(said.contains(expected), "`{plant}{later}` gave: {said}");
     }
+}
+
+#[test]
+#[ignore = "installs a second Rust with micromamba"]
+fn a_type_error_that_only_macos_has_is_found() {
+    let complaint = |plant| complaint_of(&[macos::ensure_type_checked], plant, "");
+    assert_eq!(complaint(""), None);
+    let plant = r#"echo '#[cfg(target_os = "macos")] pub const A: u8 = "";' > one/src/lib.rs"#;
+    assert!(complaint(plant).unwrap().contains("mismatched types"));
 }

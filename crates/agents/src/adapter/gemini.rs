@@ -32,6 +32,7 @@ impl Adapter for Gemini {
             let file = launch.scratch.join("px.toml");
             std::fs::write(&file, ALLOW_SHELL)?;
             policies = users_policies(&process.env);
+            process.confinement.iter_mut().for_each(|it| it.readable.extend(policies.clone()));
             policies.push(file);
         }
         // It does not start in a folder that it does not trust, and each checkout is new to it.

@@ -49,15 +49,17 @@ fn attempt(mechanism: &Mechanism, level: Level, env: &Environment) -> io::Result
     let folder = tempfile::tempdir_in(env.temp_dir())?;
     let allowed = folder.path().join("allowed");
     std::fs::create_dir(&allowed)?;
-    let mut rules = Rules::new(PathRules::read_only());
-    rules.paths.set(&allowed, Access::Write);
+    let mut rules = Rules::new(PathRules::system(&[]));
+    rules.paths.allow(folder.path(), Access::Read);
+    rules.paths.allow(&allowed, Access::Write);
     rules.ports = (level == Level::Strict).then(Vec::new);
 
     let confined = Confined::new(mechanism, &rules, folder.path(), folder.path())?;
     let shell = [px_os::SHELL, "-c", "true > forbidden; true > allowed/file"];
     let line: Vec<_> = confined.prefix().iter().cloned().chain(shell.map(Into::into)).collect();
     let mut command = px_os::command(&line[0], folder.path(), env.vars());
-    let output = confined.spawn(|| command.args(&line[1..]).stdin(Stdio::null()).output())?;
+    command.args(&line[1..]).stdin(Stdio::null());
+    let output = confined.spawn(command, |mut command| command.output())?;
     let exists = |name: &str| Path::exists(&folder.path().join(name));
     match (exists("allowed/file"), exists("forbidden")) {
         (true, false) => Ok(()),

@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the built-in patterns are valid")
-}
+use crate::text::pattern;
 
 pub(super) static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -7,7 +7,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex::{Captures, Regex};
 
-use super::patterns::pattern;
+use crate::text::pattern;
 
 /// Clocks are printed to the minute, and may be read a moment after it.
 const JUST_PASSED: SignedDuration = SignedDuration::from_mins(2);

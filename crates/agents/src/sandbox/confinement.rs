@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{HostPattern, Level, Mechanism, ProgramNeeds, Settings, places};
+use super::{Level, Mechanism, ProgramNeeds, Settings};
 use crate::Environment;
 
 /// How one step is confined.
@@ -13,52 +13,60 @@ use crate::Environment;
 pub struct Confinement {
     /// The operator's settings, as the repository has tightened them.
     pub settings: Settings,
-    /// What enforces them. Without one, only what the step starts is ended with it.
+    /// What enforces them. The level `off` has none, and only ends what the step starts.
     pub mechanism: Option<Mechanism>,
-    /// What it may not change, beyond px's folder and the user's start-up files and programs.
+    /// What stays closed even inside a folder that is opened to it, beyond px's own folder.
     pub protected: Vec<PathBuf>,
     /// What it may not read, each with what it finds there instead where the mechanism allows.
     pub stand_ins: BTreeMap<PathBuf, PathBuf>,
     /// What is its own to write to, beyond the folder that it starts in.
     pub own: Vec<PathBuf>,
-    /// The folder for its build caches under `strict`.
-    pub caches: PathBuf,
+    /// What it needs to read, beyond the system and the toolchains.
+    pub readable: Vec<PathBuf>,
+    /// What it needs to read if it is an agent, which may run px.
+    pub for_agents: Vec<PathBuf>,
+    /// Files for its home folder under `strict`, each with its content.
+    pub home_files: Vec<(PathBuf, Vec<u8>)>,
     /// Variables to set for it.
     pub vars: Vec<(&'static str, OsString)>,
-    /// px's folder, and the credentials that px's own environment names.
-    pub(super) home: PathBuf,
-    pub(super) credentials: Vec<PathBuf>,
+    /// px's own variables. A step's are held back only where they are the same.
+    pub(super) users: Environment,
+    pub(super) work_folder: PathBuf,
+    pub(super) is_gate: bool,
     pub(crate) program: Option<&'static ProgramNeeds>,
     /// For a read-only step of a program that px holds to reading, in place of its own sandbox.
     pub(crate) is_read_only: bool,
 }
 
 impl Confinement {
-    /// `home` and `env` are px's own.
     pub(crate) fn new(
         settings: Settings,
         mechanism: Option<Mechanism>,
-        home: &Path,
-        env: &Environment,
+        users: Environment,
+        work_folder: PathBuf,
     ) -> Self {
         Self {
             settings,
             mechanism,
-            protected: Vec::new(),
+            protected: vec![work_folder.clone()],
             stand_ins: BTreeMap::new(),
             own: Vec::new(),
-            caches: home.join("caches"),
+            readable: Vec::new(),
+            for_agents: Vec::new(),
+            home_files: Vec::new(),
             vars: Vec::new(),
-            home: home.to_owned(),
-            credentials: places::find(places::CREDENTIALS, env),
+            users,
+            work_folder,
+            is_gate: true,
             program: None,
             is_read_only: false,
         }
     }
 
-    /// The same, without the limits that are for gates.
+    /// The same, for an agent, a set-up command or a hook. It has none of a gate's limits.
     #[must_use]
-    pub fn without_limits(mut self) -> Self {
+    pub fn not_for_a_gate(mut self) -> Self {
+        self.is_gate = false;
         self.settings.gate_memory_mb = None;
         self.settings.gate_processes = None;
         self
@@ -66,10 +74,5 @@ impl Confinement {
 
     pub(super) fn is_strict(&self) -> bool {
         self.settings.level == Level::Strict
-    }
-
-    pub(super) fn hosts(&self, env: &Environment) -> Vec<HostPattern> {
-        let provider = self.program.map(|program| program.hosts(env)).unwrap_or_default();
-        [self.settings.hosts.clone(), provider].concat()
     }
 }

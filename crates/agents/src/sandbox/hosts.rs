@@ -41,6 +41,25 @@ impl HostPattern {
         Self { name: name.trim_end_matches('.').to_ascii_lowercase(), port }
     }
 
+    /// Whether it names the host of an address of git's, such as `git@example.com:a/b`.
+    pub fn allows_remote(&self, address: &str) -> bool {
+        let host = match address.split_once("://") {
+            Some(("http" | "https" | "ssh" | "git", _)) => Self::of_url(address),
+            Some(_) => None,
+            None => address
+                .split_once(':')
+                .filter(|(_, path)| !path.starts_with(':'))
+                .and_then(|(host, _)| Self::of_url(&format!("ssh://{host}:22"))),
+        };
+        host.is_some_and(|host| self.allows(&host))
+    }
+
+    pub(super) fn of_url(url: &str) -> Option<Self> {
+        let uri = url.parse::<http::Uri>().ok()?;
+        let usual = if uri.scheme_str()? == "http" { 80 } else { 443 };
+        Some(Self::new(uri.host()?, Some(uri.port_u16().unwrap_or(usual))))
+    }
+
     pub(super) fn name(&self) -> &str {
         &self.name
     }

@@ -34,12 +34,17 @@ struct Policy {
 }
 
 impl Proxy {
-    pub(super) async fn start(allowed: Vec<HostPattern>, env: &Environment) -> io::Result<Self> {
+    /// `other` is the user's proxy where `env` names none.
+    pub(super) async fn start(
+        allowed: Vec<HostPattern>,
+        env: &Environment,
+        other: Option<String>,
+    ) -> io::Result<Self> {
         let named = |name: &str| {
             env.text(&name.to_lowercase()).or(env.text(name)).unwrap_or_default().to_owned()
         };
         let upstream = Matcher::builder()
-            .all(named("ALL_PROXY"))
+            .all(Some(named("ALL_PROXY")).filter(|it| !it.is_empty()).or(other).unwrap_or_default())
             .http(named("HTTP_PROXY"))
             .https(named("HTTPS_PROXY"))
             .no(named("NO_PROXY"))
@@ -92,7 +97,7 @@ async fn serve(mut client: BufReader<TcpStream>, policy: &Policy) -> io::Result<
     let address = String::from(host.clone());
     if !policy.allowed.iter().any(|allowed| allowed.allows(&host)) {
         policy.remember(host);
-        let text = format!("px's sandbox does not allow {address}; sandbox.hosts would");
+        let text = format!("px's sandbox does not allow {address}");
         return answer(client, "403 Forbidden", &text).await;
     }
     let upstream = policy.upstream.intercept(&uri).filter(|_| !host.is_loopback());

@@ -18,10 +18,10 @@ use super::HostPattern;
 pub enum Level {
     /// They can do all that the user can.
     Off,
-    /// They cannot change the user's checkout, the repository, px's files or the user's programs.
-    #[default]
+    /// They write only to what is their own, and can read and reach all that the user can.
     Guarded,
-    /// They write only to what is their own, read no credentials, and reach only listed hosts.
+    /// They get only what they need: their checkout, the toolchains, their provider and packages.
+    #[default]
     Strict,
 }
 
@@ -47,7 +47,7 @@ pub enum MechanismChoice {
     Bubblewrap,
     /// Only Landlock.
     Landlock,
-    /// None, as on a system that has none.
+    /// None, as on a system that has none. Only the level `off` works then.
     None,
 }
 
@@ -81,6 +81,54 @@ impl UserPath {
     }
 }
 
+/// What steps get beyond what their level gives them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Allowed {
+    /// More that they may write to. px makes a folder where nothing is.
+    pub writable: Vec<UserPath>,
+    /// Under `strict`, more that they may read.
+    pub readable: Vec<UserPath>,
+    /// Under `strict`, more hosts that they may reach.
+    pub hosts: Vec<HostPattern>,
+    /// Under `strict`, the names of more variables that they get.
+    pub env: Vec<String>,
+}
+
+impl Allowed {
+    /// Adds what `more` has.
+    pub fn extend(&mut self, more: Self) {
+        fn add<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+            for item in more {
+                if !list.contains(&item) {
+                    list.push(item);
+                }
+            }
+        }
+        add(&mut self.writable, more.writable);
+        add(&mut self.readable, more.readable);
+        add(&mut self.hosts, more.hosts);
+        add(&mut self.env, more.env);
+    }
+
+    /// The flags of `px allow` that give it, for a shell.
+    pub fn flags(&self) -> Vec<String> {
+        let paths =
+            |flag, paths: &[UserPath]| Vec::from_iter(paths.iter().map(|it| (flag, it.0.clone())));
+        let hosts = self.hosts.iter().map(|host| ("host", host.clone().into())).collect();
+        let env = self.env.iter().map(|name| ("env", name.clone())).collect();
+        let is_plain =
+            |text: &str| text.chars().all(|it| it.is_alphanumeric() || "/._-:".contains(it));
+        let flag = |(flag, value): (&str, String)| match is_plain(&value) {
+            true => format!("--{flag} {value}"),
+            false => format!("--{flag} {}", px_os::shell_word(value.as_ref()).display()),
+        };
+        let all = [paths("read", &self.readable), paths("write", &self.writable), hosts, env];
+        all.concat().into_iter().map(flag).collect()
+    }
+}
+
 /// How the operator confines agents and gates.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -89,14 +137,9 @@ impl UserPath {
 pub struct Settings {
     /// How far.
     pub level: Level,
-    /// More that they may write to. px makes a folder where nothing is.
-    pub writable: Vec<UserPath>,
-    /// Under `strict`, credentials that they may read.
-    pub readable: Vec<UserPath>,
-    /// Under `strict`, the hosts that they may reach.
-    pub hosts: Vec<HostPattern>,
-    /// Under `strict`, secret-looking variables that they get.
-    pub env: Vec<String>,
+    /// What they get beyond that.
+    #[serde(flatten)]
+    pub allowed: Allowed,
     /// The system's mechanism.
     pub mechanism: MechanismChoice,
     /// How many MiB of memory the processes of one gate may use together.
@@ -131,10 +174,10 @@ impl Settings {
     pub(crate) fn tighten(&mut self, asked: &Tightening) -> Vec<&'static str> {
         let looser = [
             ("level", asked.level.is_some_and(|level| level < self.level)),
-            ("writable", keep_only(&mut self.writable, asked.writable.as_deref())),
-            ("readable", keep_only(&mut self.readable, asked.readable.as_deref())),
-            ("hosts", keep_only(&mut self.hosts, asked.hosts.as_deref())),
-            ("env", keep_only(&mut self.env, asked.env.as_deref())),
+            ("writable", keep_only(&mut self.allowed.writable, asked.writable.as_deref())),
+            ("readable", keep_only(&mut self.allowed.readable, asked.readable.as_deref())),
+            ("hosts", keep_only(&mut self.allowed.hosts, asked.hosts.as_deref())),
+            ("env", keep_only(&mut self.allowed.env, asked.env.as_deref())),
         ];
         self.level = self.level.max(asked.level.unwrap_or(Level::Off));
         // As with px's other limits, 0 stands for none.

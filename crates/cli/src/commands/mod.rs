@@ -4,6 +4,7 @@
 mod abandon;
 mod active;
 mod agents;
+mod allow;
 mod backmerge;
 mod checkpoint;
 mod clean;
@@ -154,6 +155,8 @@ commands! {
     Config => config,
     /// Find the test command and the agents, and write workflow.config.json
     Setup => setup,
+    /// Allow this repository's agents and gates a path, a host or a variable
+    Allow => allow,
     /// Show missions as pull requests on Forgejo, GitHub or GitLab
     SetupReview => setup_review,
     /// Print a shell function that follows px into and out of worktrees

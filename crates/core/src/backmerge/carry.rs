@@ -50,6 +50,10 @@ impl Carry<'_> {
                 self.fail(Reason::AgentFailed, error.to_string());
                 Ok(Carried::Nothing)
             }
+            Err(error @ Error::Loop(px_review::Error::NoGate)) => {
+                self.fail(Reason::NeedsAgent, format!("{error}: give --verify, or run `px setup`"));
+                Ok(Carried::Nothing)
+            }
             Err(Error::Agent(px_agents::Error::OverBudget(over))) if over.is_for_a_change() => {
                 self.fail(Reason::OverBudget, over.to_string());
                 Ok(Carried::Nothing)

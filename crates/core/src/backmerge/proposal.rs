@@ -76,6 +76,10 @@ impl Proposer for Attempt<'_> {
 
     async fn assignment(&mut self) -> Result<Option<Assignment>> {
         let Maker::Agent(assignment) = &self.maker else { return Ok(None) };
+        let setup = self.carry.setup;
+        if setup.gates.is_empty() {
+            setup.project.ensure_gate()?;
+        }
         Ok(Some(Assignment::clone(assignment)))
     }
 
@@ -164,9 +168,12 @@ fn policy(
         carry.docs.iter().map(|doc| format!("{doc}\n")).collect::<String>(),
     )?;
 
-    let mut policy = Policy::default();
+    let mut policy = carry.setup.project.policy()?;
     policy.asked_for = source_paths(carry)?;
     policy.gates.clone_from(&carry.setup.gates);
+    if policy.gates.is_empty() && !candidate.authors.is_empty() {
+        policy.gates = carry.setup.project.verification(None, &Default::default())?;
+    }
     if carry.setup.has_agents && !options.no_review {
         let mut request = review_request(carry, files);
         request.brief = brief::review_brief(carry, candidate, account)?;

@@ -134,7 +134,8 @@ pub(super) async fn publish(
         Some(pull) => pull,
         None => {
             let commits = repo.range(&[plan.target], tip)?;
-            let body = report::for_a_pull_request(plan, summary, &commits);
+            let secrets = px_review::Secrets::of(&context.host.env);
+            let body = secrets.removed_from(&report::for_a_pull_request(plan, summary, &commits));
             let base = plan.target_name.parse()?;
             let new = NewPull {
                 head: work_branch,

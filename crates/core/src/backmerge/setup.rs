@@ -21,6 +21,8 @@ pub(super) struct RunSetup {
     /// Whether a conflict goes to an agent, a rule or a person.
     pub(super) mends_conflicts: bool,
     pub(super) gates: Vec<Gate>,
+    /// The repository's own settings.
+    pub(super) project: settings::Config,
     pub(super) documents: Documents,
     pub(super) panel: Option<Panel>,
     pub(super) remaps: Vec<PathRemap>,
@@ -99,6 +101,7 @@ impl RunSetup {
                 || plan.steering.is_some()
                 || mergiraf::program(context).is_some(),
             gates,
+            project,
             documents,
             remaps: config.remaps(),
             usage,

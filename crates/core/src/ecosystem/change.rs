@@ -20,7 +20,7 @@ use crate::shared::UserRepo;
 use crate::shared::change_loop::may_retry;
 use crate::shared::model::Slug;
 use crate::shared::records::Records;
-use crate::shared::settings::{NO_GATE, panel};
+use crate::shared::settings::panel;
 use crate::{Error, Result};
 
 const STATE: &str = "state.json";
@@ -40,6 +40,7 @@ pub(super) async fn make(
 ) -> Result<RepoResult> {
     let UserRepo { context, repo, config, .. } = user_repo;
     repo.user()?;
+    config.ensure_gate()?;
     let base = user_repo.checkout.head()?;
     let slug = Slug::from_words(&request.text);
     let key = format!("{slug}-{}", base.short());
@@ -169,11 +170,8 @@ impl Change<'_> {
     }
 
     fn policy(&self, candidate: &Candidate) -> Result<Policy> {
-        let UserRepo { context, side, config, .. } = self.user_repo;
+        let UserRepo { side, config, .. } = self.user_repo;
         let mut policy = self.user_repo.policy(candidate.base_tree)?;
-        if policy.gates.is_empty() {
-            context.warn(NO_GATE);
-        }
         let mut review = ReviewRequest::default();
         review.brief = render(
             include_str!("../../prompts/ecosystem/review.md"),

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use px_agents::sandbox::Allowed;
 use px_git::DiffStat;
 use px_review::GateRun;
 
@@ -182,9 +183,20 @@ impl Project {
         setup::setup_with_trial(&self.0, command).await
     }
 
-    /// Runs the gate on the base under the `strict` sandbox, and sets that level if it passes.
-    pub async fn setup_strict(&self) -> Result<Vec<GateRun>> {
-        setup::setup_strict(&self.0).await
+    /// Like [`Self::setup_with_trial`], under the `strict` sandbox. If the gate passes, the
+    /// repository asks for that level.
+    pub async fn setup_strict(&self, command: Option<&str>) -> Result<Setup> {
+        setup::setup_strict(&self.0, command).await
+    }
+
+    /// Writes in the config that the repository has no tests, so that changes land with no gate.
+    pub fn setup_without_tests(&self) -> Result<Setup> {
+        setup::setup_without_tests(&self.0)
+    }
+
+    /// Allows this repository's steps `more`. Gives all that they are allowed, and its file.
+    pub fn allow(&self, more: Allowed) -> Result<(Allowed, std::path::PathBuf)> {
+        Ok(self.0.sandbox().allow(more)?)
     }
 
     /// Writes the forge's settings, points the remote at it, and warns unless it answers.
@@ -227,10 +239,10 @@ impl Mission {
         self.perform(Action::Review).await
     }
 
-    /// The program for a person to work in its worktree with: the agent's own, on its last
-    /// conversation, or else their shell. It is not confined. Call [`Self::hand_back`] afterwards.
-    pub async fn take_over(&mut self) -> Result<std::process::Command> {
-        takeover::command(&mut self.0).await
+    /// Lets a person work in its worktree on this terminal, confined as its agent is: in the agent's
+    /// own program, on its last conversation, or else in their shell. Call [`Self::hand_back`] next.
+    pub async fn take_over(&mut self) -> Result<()> {
+        takeover::run(&mut self.0).await
     }
 
     /// Commits what a person has left in the worktree, and has it checked and reviewed.

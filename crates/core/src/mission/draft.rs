@@ -34,6 +34,7 @@ pub(super) async fn claim_new(
     }
     ensure_can_start(project, &record)?;
     if needs_agent {
+        project.ensure_sandbox()?;
         options.launcher_for(project, &[Step::Draft])?;
     }
     Session::claim(project, record, options)

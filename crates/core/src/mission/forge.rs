@@ -3,15 +3,14 @@
 
 use px_forge::{NewPull, Pull, PullState, Remark, markdown};
 use px_git::CommitId;
-use px_review::{Budget, CheckedOut, Ledger, Objection, Review, Source};
+use px_review::{Budget, CheckedOut, Ledger, Objection, Policy, Review, Secrets, Source};
 
 use super::record::Record;
 use super::repository::Repository;
 use super::session::Session;
-use super::{MissionError, State, progress};
+use super::{MissionError, State, gates, message, progress};
 use crate::Result;
 use crate::shared::forge::Connection;
-use crate::shared::private_keys::PrivateKeys;
 
 /// Which of people's remarks send a mission back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,15 +38,21 @@ fn or_warn<T>(mission: &mut Session, result: Result<T>) -> Option<T> {
     None
 }
 
-/// Fast-forwards the forge's copy of the base, and says whether the forge let it. One that has
-/// diverged is left as it is.
+/// Fast-forwards the forge's copy of the base, if the settings ask for that. Says whether the forge
+/// then has all of the local one.
 async fn sync_baseline(mission: &Session, connection: &Connection) -> Result<bool> {
-    let Repository { repo, context, .. } = &mission.project;
+    let Repository { repo, context, config, .. } = &mission.project;
     let base = &mission.record.base;
     let local = mission.base_tip()?;
     let push = || connection.remote.push(base, local).err().map(|error| error.to_string());
     let refusal = match connection.fetch(base)? {
         Some(there) if repo.is_ancestor(local, there)? => None,
+        _ if !config.adapters.review.push_base => {
+            context.note(format!(
+                "{base} has commits that the forge lacks. Push it, or set adapters.review.pushBase"
+            ));
+            return Ok(false);
+        }
         Some(there) if !repo.is_ancestor(there, local)? => {
             context.warn(format!(
                 "{base} on the forge has diverged from the local one, and was not pushed"
@@ -97,8 +102,13 @@ pub(super) async fn publish(mission: &mut Session) {
 }
 
 async fn push_and_open(mission: &mut Session, connection: &Connection) -> Result<()> {
-    sync_baseline(mission, connection).await?;
-    match push(mission, connection, mission.tip()?) {
+    // The mission's branch would take the base's commits along.
+    if !sync_baseline(mission, connection).await?
+        && !mission.project.config.adapters.review.push_base
+    {
+        return Ok(());
+    }
+    match push(mission, connection, mission.tip()?, None) {
         Err(crate::Error::Mission(error @ MissionError::PushedByOthers(_))) => {
             mission.project.context.warn(format!("{error}, so px did not"));
         }
@@ -108,6 +118,7 @@ async fn push_and_open(mission: &mut Session, connection: &Connection) -> Result
         let Record { slug, branch, base, title, .. } = &mission.record;
         let body =
             &format!("Mission `{slug}`. Its plan and checkpoints are in `{}`.", mission.dir());
+        let title = &without_secrets(mission, title);
         let pull =
             connection.forge.ensure_pull(NewPull { head: branch, base, title, body }).await?;
         keep_pull(mission, pull);
@@ -121,25 +132,52 @@ pub(super) fn keep_pull(mission: &mut Session, pull: Pull) {
     mission.record.progress.pull_url = Some(pull.url);
 }
 
-/// The checks see a change as a whole, and a push shows each of its commits.
-fn ensure_no_key(mission: &Session, tip: CommitId) -> Result<()> {
-    let repo = &mission.project.repo;
-    let Some(keys) = PrivateKeys::of(&mission.project.context.host.env) else { return Ok(()) };
-    for commit in repo.range(&[mission.base_tip()?], tip)? {
-        if let Some(detail) = keys.find_in(repo, &repo.changes_of(&commit)?)? {
-            return Err(MissionError::KeyInHistory { commit: commit.id, detail }.into());
-        }
-    }
-    Ok(())
+/// For text that px puts together, such as a reviewer's findings.
+pub(super) fn without_secrets(mission: &Session, text: &str) -> String {
+    Secrets::of(&mission.project.context.host.env).removed_from(text)
 }
 
-/// Points the mission's branch on the forge at `commit`.
-pub(super) fn push(mission: &mut Session, connection: &Connection, commit: CommitId) -> Result<()> {
+/// The checks see a change as a whole. Its message lands too, and a push shows each of its commits.
+pub(super) fn secret_on_the_way(mission: &Session, policy: &Policy) -> Result<Option<Objection>> {
+    let secrets = Secrets::of(&mission.project.context.host.env);
+    let mut found = secrets.in_text(&message::text(mission)).map(|secret| {
+        format!("the message for this work holds {secret}. End your reply with another `message`")
+    });
+    let has_forge = mission.project.forge().is_ok_and(|forge| forge.is_some());
+    if found.is_none() && has_forge && !mission.lands_through_forge() {
+        let in_history = secret_in_history(mission, mission.tip()?, None, policy)?;
+        found = in_history.map(|it| format!("{it}. Rewrite the branch, so that no commit has it"));
+    }
+    Ok(found.map(|detail| Objection::check("secret", detail)))
+}
+
+fn secret_in_history(
+    mission: &Session,
+    tip: CommitId,
+    on_forge: Option<CommitId>,
+    policy: &Policy,
+) -> Result<Option<String>> {
+    let repo = &mission.project.repo;
+    let commits =
+        repo.range(&Vec::from_iter(on_forge.into_iter().chain([mission.base_tip()?])), tip)?;
+    Ok(Secrets::of(&mission.project.context.host.env).in_commits(repo, &commits, policy)?)
+}
+
+/// Points the mission's branch on the forge at `commit`. That may build on a commit `on_forge`.
+pub(super) fn push(
+    mission: &mut Session,
+    connection: &Connection,
+    commit: CommitId,
+    on_forge: Option<CommitId>,
+) -> Result<()> {
     let there = connection.fetch(&mission.record.branch)?;
     if !is_own(mission, there, mission.tip()?)? {
         return Err(MissionError::PushedByOthers(mission.record.branch.clone()).into());
     }
-    ensure_no_key(mission, commit)?;
+    let policy = gates::path_policy(mission, mission.project.repo.tree_of(mission.base_tip()?)?)?;
+    if let Some(found) = secret_in_history(mission, commit, on_forge, &policy)? {
+        return Err(MissionError::SecretInHistory(found).into());
+    }
     mission.record.progress.pushed.push(commit);
     mission.save()?;
     Ok(connection.remote.replace(&mission.record.branch, there, Some(commit))?)
@@ -155,7 +193,7 @@ fn is_own(mission: &Session, there: Option<CommitId>, tip: CommitId) -> Result<b
 pub(super) async fn post(mission: &mut Session, text: &str) {
     let Some(pull) = mission.record.progress.pull else { return };
     let Some(connection) = connection(mission) else { return };
-    let posted = connection.forge.comment(pull, text).await;
+    let posted = connection.forge.comment(pull, &without_secrets(mission, text)).await;
     or_warn(mission, posted.map_err(Into::into));
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct Pipelines {
 }
 
 impl SettingsFile for Pipelines {
-    const GUARDS: &[&str] = &["gates", "run_last"];
+    const GUARDS: &[&str] = &["gates", "run_last", "gates.*"];
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -116,7 +116,7 @@ pub(super) fn path_policy(mission: &Session, base: TreeId) -> Result<Policy> {
     let progress = &mission.record.progress;
     let gates = every_gate(&mission.project)?;
     let allowed = PathSet::new(&progress.allowed)?;
-    let mut policy = Policy::default();
+    let mut policy = mission.project.config.policy()?;
     policy.checks.push(policy_check(&mission.project.repo, base, &gates, allowed)?);
     policy.began_on = progress.began_on.or(progress.fork);
 

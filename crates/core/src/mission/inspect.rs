@@ -151,7 +151,10 @@ fn gate_finding(project: &Repository) -> Finding {
         .and_then(|_| project.config.verification(None, &BTreeSet::new()));
     match gates.map(|gates| gates.into_iter().next()).transpose() {
         Some(gate) => Finding::of("gate", gate.map(|gate| gate.command)),
-        None => Finding::warning("gate", "none, so nothing is verified", "run `px setup`"),
+        None if project.config.ensure_gate().is_ok() => {
+            Finding::ok("gate", "none: there are no tests")
+        }
+        None => Finding::warning("gate", "none, so no agent's change can land", "run `px setup`"),
     }
 }
 

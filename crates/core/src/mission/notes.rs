@@ -4,10 +4,10 @@ use px_agents::store;
 use px_git::CommitId;
 use px_review::Landing;
 
-use super::plan;
 use super::record::Record;
 use super::repository::Repository;
 use super::session::Session;
+use super::{forge, plan};
 use crate::Result;
 
 /// Under `refs/notes/`.
@@ -34,7 +34,7 @@ pub(super) fn write(mission: &Session) -> Result<()> {
     let text = earlier.map_or_else(|| text(mission, landing.tip), |text| Ok(text + "\n"))?;
     // Git does not guard the notes' ref against another writer.
     let _lock = Landing::exclude(repo)?;
-    repo.set_note(REF, landing.commit, &text)?;
+    repo.set_note(REF, landing.commit, &forge::without_secrets(mission, &text))?;
     Ok(repo.let_notes_follow(REF)?)
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use px_agents::Launcher;
+use px_agents::{Launcher, Sandbox};
 use px_git::{BranchName, Repo, RepoPath};
 use px_review::{ChangeLoop, Landing, Scratch};
 
@@ -138,6 +138,18 @@ impl Repository {
     pub(super) fn change_loop(&self, launcher: Option<&Launcher>) -> ChangeLoop {
         let Self { context, repo, scratch, config, .. } = self;
         change_loop::build(context, repo, scratch, config, self.home(), launcher)
+    }
+
+    pub(super) fn sandbox(&self) -> Sandbox {
+        change_loop::sandbox(&self.context, &self.repo, &self.config)
+    }
+
+    /// Fails if steps on this machine cannot be confined, before anything is made for them.
+    pub(super) fn ensure_sandbox(&self) -> Result<()> {
+        if self.context.workers.is_none() {
+            self.sandbox().confinement(|text| self.context.warn(text))?;
+        }
+        Ok(())
     }
 
     pub(super) fn branch_of(&self, slug: &Slug) -> Result<BranchName> {

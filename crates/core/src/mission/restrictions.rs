@@ -53,7 +53,7 @@ pub(super) struct Rule {
 #[derive(Debug, Default)]
 pub(super) struct Restrictions {
     pub(super) rules: Vec<Rule>,
-    /// Prose that names a path. Only the reviewer holds the change to it.
+    /// Prose that names a path, and that code cannot hold a change to.
     pub(super) prose: Vec<String>,
 }
 

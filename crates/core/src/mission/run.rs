@@ -58,7 +58,10 @@ pub(super) async fn run(
     }
     if waiting.iter().any(|entry| entry.record.progress.state < State::Approved) {
         how.mission.launcher_for(project, &[Step::Draft, Step::Active, Step::Review])?;
-        gates::pipelines(project, None)?;
+        if gates::pipelines(project, None)?.is_empty() && !how.no_integrate {
+            project.config.ensure_gate()?;
+        }
+        project.ensure_sandbox()?;
     }
     if how.integrate.pull_request || project.lands_through_forge() {
         project.required_forge()?;

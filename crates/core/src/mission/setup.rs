@@ -1,20 +1,18 @@
 //! Writing `workflow.config.json` for the user. Keys that are there already stay.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use px_agents::AgentName;
-use px_agents::sandbox::Level;
+use px_agents::sandbox::{Allowed, Level};
 use px_agents::store::{self, FileError};
-use px_git::CommitId;
 use px_review::GateRun;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::repository::Repository;
+use super::trial::{self, Commands, Trial};
 use super::{MissionError, inspect};
 use crate::Result;
-use crate::shared::change_loop;
 use crate::shared::settings::{FILE_NAME, Provider, Recipe, RecordsPlace, detect};
 
 /// What [`Project::setup`] found.
@@ -39,22 +37,12 @@ pub struct Setup {
     pub trial: Option<Trial>,
     /// Whether px chose the gate, and not the user.
     pub is_detected: bool,
-}
-
-/// What came of trying a set-up command and a gate on the base.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "result", rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Trial {
-    /// The gate passes, and fails once the source files are broken.
-    Proven,
-    /// It passes even then.
-    CannotFail,
-    /// It, or the set-up command, does not pass.
-    Failed {
-        /// Why.
-        problem: String,
-    },
+    /// Whether the config says that there are no tests.
+    pub no_tests: bool,
+    /// What the trial lacked, and the user has allowed.
+    pub allowed: Allowed,
+    /// The gate's runs in the trial.
+    pub gates: Vec<GateRun>,
 }
 
 /// Where to show pull requests. What is left out keeps its value.
@@ -71,13 +59,6 @@ pub struct ReviewSetup {
     pub remote: Option<String>,
     /// The remote's address, where it is not the repository's page with `.git`.
     pub remote_url: Option<String>,
-}
-
-/// A gate, and the command that prepares a checkout for it.
-#[derive(Clone, Default)]
-struct Commands {
-    gate: Option<String>,
-    set_up: Option<String>,
 }
 
 /// The commands to choose from, the likeliest first. What the user has said stands in each.
@@ -107,46 +88,35 @@ pub(super) async fn setup_with_trial(project: &Repository, command: Option<&str>
     let Some(base) = project.repo.branch(&project.base)? else { return setup(project, command) };
     project.launcher()?;
     let detected = detect(project.home(), &project.context.host.env);
+    project.ensure_sandbox()?;
+    let mut allowed = Allowed::default();
     let mut best = None;
     for commands in choices(project, command, detected.recipes) {
-        let trial = try_out(project, base, &commands).await?;
-        if trial == Trial::Proven {
-            best = Some((commands, trial));
+        let tried = trial::run(project, base, &commands, &mut allowed).await?;
+        if tried.0.can_fail() {
+            best = Some((commands, tried));
             break;
         }
-        best.get_or_insert((commands, trial));
+        best.get_or_insert((commands, tried));
     }
-    let (commands, trial) = best.unzip();
+    let (commands, tried) = best.unzip();
+    let (trial, gates) = tried.unzip();
     let setup = write_setup(project, command, commands.unwrap_or_default())?;
-    Ok(Setup { missing_programs: detected.missing, trial, ..setup })
+    let gates = gates.unwrap_or_default();
+    Ok(Setup { missing_programs: detected.missing, trial, allowed, gates, ..setup })
 }
 
-async fn try_out(project: &Repository, base: CommitId, commands: &Commands) -> Result<Trial> {
-    let mut project = project.clone();
-    project.config.adapters.verification.command.clone_from(&commands.gate);
-    project.config.adapters.missions.setup_command.clone_from(&commands.set_up);
-    let gates = project.config.verification(None, &BTreeSet::new())?;
-    let trial = match project.change_loop(None).try_gates(base, &gates).await {
-        Ok(trial) => trial,
-        Err(error) => {
-            project.context.check_cancelled()?;
-            let hint = error.hint().map(|hint| format!("\n{hint}")).unwrap_or_default();
-            return Ok(Trial::Failed { problem: format!("{error}{hint}") });
-        }
-    };
-    Ok(match (trial.gates.iter().find(|run| !run.passed), trial.can_fail) {
-        (Some(run), _) => {
-            Trial::Failed { problem: format!("`{}` fails there: {}", run.command, run.ending) }
-        }
-        (None, Some(true)) => Trial::Proven,
-        (None, _) => Trial::CannotFail,
-    })
+pub(super) fn setup_without_tests(project: &Repository) -> Result<Setup> {
+    let gate = project.config.adapters.verification.command.clone();
+    let setup = write_setup(project, None, Commands { gate, set_up: None })?;
+    write_config(project, vec![("verification", "noTests", json!(true))])?;
+    Ok(Setup { no_tests: true, ..setup })
 }
 
 fn write_setup(project: &Repository, given: Option<&str>, commands: Commands) -> Result<Setup> {
     let launcher = project.launcher()?;
     let installed = launcher.registry().agents().iter().filter(|agent| agent.is_installed());
-    let Repository { context, repo, config, .. } = project;
+    let config = &project.config;
     let set_up = commands.set_up.or(config.adapters.missions.setup_command.clone());
     let mut values = vec![("verification", "command", json!(commands.gate))];
     values.extend(set_up.as_ref().map(|command| ("missions", "setupCommand", json!(command))));
@@ -154,32 +124,33 @@ fn write_setup(project: &Repository, given: Option<&str>, commands: Commands) ->
         values.push(("missions", "records", json!(RecordsPlace::Notes)));
     }
     Ok(Setup {
-        sandbox: change_loop::sandbox(context, repo, config).settings(drop)?.level,
+        sandbox: project.sandbox().settings(drop)?.level,
         path: write_config(project, values)?,
         command: commands.gate,
         setup_command: set_up,
         agents: installed.map(|agent| agent.name().clone()).collect(),
         missing_programs: Vec::new(),
         trial: None,
+        no_tests: config.adapters.verification.no_tests,
+        allowed: Allowed::default(),
+        gates: Vec::new(),
         is_detected: given.or(config.adapters.verification.command()).is_none(),
     })
 }
 
-/// Runs the set-up command and the gate on the base, in a new checkout and under `strict`. Only if
-/// they pass does it ask for that level.
-pub(super) async fn setup_strict(project: &Repository) -> Result<Vec<GateRun>> {
-    let mut strict = project.on_base(&project.base)?;
+pub(super) async fn setup_strict(project: &Repository, command: Option<&str>) -> Result<Setup> {
+    let mut strict = project.clone();
     strict.config.adapters.sandbox.level = Some(Level::Strict);
-    let gates = strict.config.verification(None, &BTreeSet::new())?;
-    if gates.is_empty() {
-        return Err(MissionError::NoGateToProve.into());
+    let setup = setup_with_trial(&strict, command).await?;
+    match setup.trial {
+        None => Err(MissionError::NoGateToProve.into()),
+        Some(Trial::Failed { .. }) => {
+            Ok(Setup { sandbox: project.sandbox().settings(drop)?.level, ..setup })
+        }
+        Some(_) => {
+            write_config(project, vec![("sandbox", "level", json!(Level::Strict))]).map(|_| setup)
+        }
     }
-    let base = strict.repo.branch_tip(&strict.base)?;
-    let runs = strict.change_loop(None).run_every_gate(base, &gates).await?;
-    if runs.iter().all(|run| run.passed) {
-        write_config(project, vec![("sandbox", "level", json!(Level::Strict))])?;
-    }
-    Ok(runs)
 }
 
 pub(super) async fn setup_review(

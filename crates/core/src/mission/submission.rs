@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::session::Session;
 use super::{
-    MissionError, State, bookkeeping, checkpoint, forge, gates, implement, message, progress,
+    MissionError, State, bookkeeping, checkpoint, forge, gates, implement, message, plan, progress,
     rebase, restrictions, worktree,
 };
 use crate::shared::settings::{NO_GATE, panel};
@@ -81,8 +81,16 @@ impl Proposer for Submission<'_> {
 
     async fn examine(&mut self, _: &Candidate, policy: &Policy) -> Result<Examination> {
         let mission = &mut *self.mission;
-        if policy.gates.is_empty() && !std::mem::replace(&mut mission.said_no_gate, true) {
+        let is_unmeant = policy.gates.is_empty() && mission.project.config.ensure_gate().is_err();
+        if is_unmeant && !std::mem::replace(&mut mission.said_no_gate, true) {
             mission.project.context.warn(NO_GATE);
+        }
+        if let Some(objection) =
+            forge::secret_on_the_way(mission, policy)?.filter(|_| self.stage != Stage::Verify)
+        {
+            let mut examination = Examination::default();
+            examination.objections.push(objection);
+            return Ok(examination);
         }
         if !matches!(self.stage, Stage::Verify | Stage::Landing(_)) {
             progress::enter(mission, State::Review)?;
@@ -161,15 +169,13 @@ fn freeze_plan(mission: &mut Session) -> Result<()> {
         let text = mission.read_plan()?;
         let context = &mission.project.context;
         let found = restrictions::read(&text);
+        if let Some(prose) = found.prose.into_iter().next() {
+            let file = mission.dir_on_disk().join(plan::FILE_NAME);
+            return Err(MissionError::UnclearRestriction { prose, file }.into());
+        }
         let paths: Vec<_> = found.rules.into_iter().flat_map(|rule| rule.paths).collect();
         if !paths.is_empty() {
             context.note(format!("restricted: {}", paths.join(", ")));
-        }
-        for prose in found.prose {
-            context.warn(format!(
-                "px cannot enforce \"{prose}\" under Restricted Areas, so only the reviewer \
-                 checks it; a rule is a list item that starts with its paths"
-            ));
         }
         mission.record.progress.plan = Some(text);
     }

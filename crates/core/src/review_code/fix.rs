@@ -18,7 +18,6 @@ use super::{ReviewError, scope};
 use crate::shared::UserRepo;
 use crate::shared::change_loop::may_retry;
 use crate::shared::records::Records;
-use crate::shared::settings::NO_GATE;
 use crate::{Error, Exit, Result};
 
 /// What became of one finding.
@@ -51,8 +50,8 @@ pub(super) async fn fix(subject: &Subject, findings: &[&PanelFinding]) -> Result
     let records = subject.records()?;
     let _lock = records.claim(format_args!("the fixes of {branch}"))?;
     Landing::recover(repo, &branch)?;
-    if config.adapters.verification.command().is_none() && !findings.is_empty() {
-        context.warn(NO_GATE);
+    if !findings.is_empty() {
+        config.ensure_gate()?;
     }
     let mut fixes = Vec::new();
     for &finding in findings {

@@ -26,7 +26,11 @@ pub(crate) fn launcher(context: &Context, repo: Option<&Repo>) -> Result<Launche
     let mut host = context.host.clone();
     host.env = context.child_env();
     let launcher = Launcher::new(host, context.cancel.clone())?;
-    check_keys::<AgentsFile>(context, launcher.registry().path(), &["sandbox", "sandbox.level"])?;
+    check_keys::<AgentsFile>(
+        context,
+        launcher.registry().path(),
+        &["sandbox", "sandbox.level", "sandbox.*"],
+    )?;
     check_keys::<BlocklistFile>(context, Blocklist::of(&context.host).path(), &[])?;
     let launcher = match context.workers.clone() {
         Some(workers) => launcher.among(workers),

@@ -1,14 +1,13 @@
 //! The one place where a loop is built.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 use px_agents::{Launcher, Sandbox};
 use px_git::Repo;
 use px_review::{ChangeLoop, Retries, Scratch};
 
-use super::private_keys::PrivateKeys;
-use super::settings::Config;
+use super::records::Records;
+use super::settings::{Config, FILE_NAME};
 use crate::{Context, Error};
 
 /// The loop for `repo`. `home` is the user's checkout, which has the files to copy. Without a
@@ -42,9 +41,9 @@ pub(crate) fn build(
         }
         None => change_loop,
     };
-    let mut checks = context.checks.clone();
-    checks.extend(PrivateKeys::of(&context.host.env).map(|keys| Arc::new(keys) as _));
-    let change_loop = change_loop.also_checking(checks);
+    let change_loop = change_loop
+        .also_checking(context.checks.clone())
+        .needing_no_gate(config.adapters.verification.no_tests);
     match launcher {
         Some(launcher) => change_loop.with_launcher(launcher.clone()),
         None => change_loop,
@@ -54,11 +53,26 @@ pub(crate) fn build(
 pub(crate) fn sandbox(context: &Context, repo: &Repo, config: &Config) -> Sandbox {
     let main = repo.worktrees().unwrap_or_default().into_iter().find(|worktree| worktree.is_main);
     let root = main.map_or_else(|| repo.common_dir().to_owned(), |main| main.path);
+    // What `px status`, `diff`, `verify` and `checkpoint` read when an agent runs them.
+    let backlog = config.adapters.tasks.storage.folders().map(|it| it.as_path().to_owned());
+    let names = [
+        FILE_NAME,
+        "config/integration-pipelines.json",
+        "config/state-map.json",
+        "backlog/config.yml",
+    ];
+    let for_px =
+        names.map(Into::into).into_iter().chain(backlog).map(|name: PathBuf| root.join(name));
+    // A change that has landed may have made one of them a link.
+    let for_px =
+        for_px.filter(|path| path.canonicalize().is_ok_and(|real| real.starts_with(&root)));
     // No mission has this name. It keeps a step out of the worktrees that are made while it runs.
     let later = config.worktree_path(&root, "<slug>");
     Sandbox::of(&context.host)
+        .in_repository(repo.common_dir())
         .tightened_by(config.adapters.sandbox.clone())
         .protecting(context.protected.iter().cloned().chain([later]))
+        .showing_agents(for_px.chain([Records::of(repo, "missions").path().to_owned()]))
 }
 
 /// Whether the work that failed with `error` is to be begun again.

@@ -10,7 +10,6 @@ mod health;
 mod keyed_lines;
 pub(crate) mod method;
 pub(crate) mod model;
-pub(crate) mod private_keys;
 pub(crate) mod records;
 pub(crate) mod sandbox_trial;
 pub(crate) mod settings;

@@ -18,6 +18,7 @@ const TOPIC: &str = "sandbox";
 const SECRET: &str = "PX_TRIAL_TOKEN";
 
 const WRITE: &str = r#"true > "$1""#;
+const READ: &str = r#"true < "$1""#;
 const SEE_SECRET: &str = r#"[ -n "$PX_TRIAL_TOKEN" ]"#;
 const CONNECT: &str = r#"git ls-remote "git://$1/""#;
 /// The server never answers, so git waits for this long if it gets through.
@@ -32,6 +33,9 @@ pub(crate) async fn findings(
 ) -> Vec<Finding> {
     let warnings = Mutex::new(Vec::new());
     let warn = |text| warnings.lock().unwrap_or_else(PoisonError::into_inner).push(text);
+    let mut context = context.clone();
+    context.host.env = context.host.env.with(SECRET, "secret");
+    let context = &context;
     let confinement = change_loop::sandbox(context, repo, config).confinement(warn);
     let warnings = warnings.into_inner().unwrap_or_else(PoisonError::into_inner);
     let fix = "docs/safety.md says what each level needs";
@@ -43,7 +47,6 @@ pub(crate) async fn findings(
             let detail = "off: agents and gates can do all that you can";
             findings.push(Finding::warning(TOPIC, detail, "set sandbox.level in agents.json"));
         }
-        Ok(Confinement { mechanism: None, .. }) => {}
         Ok(confinement) => {
             let tried = try_all(context, repo, confinement, users).await;
             findings.push(tried.unwrap_or_else(|error| Finding::of(TOPIC, Err(error))));
@@ -62,8 +65,7 @@ async fn try_all(
     std::fs::create_dir_all(home).map_err(FileError::io(home))?;
     let own = tempfile::tempdir_in(home).map_err(FileError::io(home))?;
     confinement.protected.extend(repo.controlling_paths()?);
-    confinement.caches = own.path().into();
-    let env = context.child_env().with(SECRET, "secret");
+    let env = context.child_env();
     let succeeds = async |script: &str, argument: &Path| -> Result<bool> {
         let mut process = Process::new(px_os::SHELL, own.path(), &env)
             .args(["-c", script, "px"])
@@ -97,6 +99,12 @@ async fn try_all(
         tries.push((format!("write to {name}"), can_write(place).await?));
     }
     if level == Level::Strict {
+        if let Some(home) = env.get("HOME") {
+            let file = tempfile::NamedTempFile::new_in(home).ok();
+            if let Some(file) = &file {
+                tries.push(("read your home folder".into(), succeeds(READ, file.path()).await?));
+            }
+        }
         tries.push(("see a token".into(), succeeds(SEE_SECRET, users).await?));
         let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(FileError::io(home))?;
         let address = server.local_addr().map_err(FileError::io(home))?.to_string();
@@ -115,11 +123,7 @@ async fn try_all(
         ),
         open => {
             let detail = format!("{level}, by {mechanism}, but a step could {open}");
-            Finding::warning(
-                TOPIC,
-                detail,
-                "look at sandbox.writable and sandbox.env in agents.json",
-            )
+            Finding::warning(TOPIC, detail, "look at `px allow`, and at sandbox in agents.json")
         }
     })
 }

@@ -145,7 +145,10 @@ impl Proposer for Implementation<'_> {
         let repo = &run.user_repo.repo;
         let new = NewCommit::new(repo.tree_of(commit)?, self.start, self.message());
         let commit = repo.write_commit(new, &run.user_repo.context.now())?;
-        Ok(Proposal::Ready(ledger.candidate(self.start, commit)?, Box::default()))
+        Ok(Proposal::Ready(
+            ledger.candidate(self.start, commit)?,
+            Box::new(run.user_repo.config.policy()?),
+        ))
     }
 
     async fn examine(&mut self, candidate: &Candidate, _: &Policy) -> Result<Examination> {

@@ -137,7 +137,7 @@ impl Proposer for Phase<'_> {
                 "nothing was changed",
             )]));
         }
-        let mut policy = Policy::default();
+        let mut policy = run.user_repo.config.policy()?;
         let boundary = Boundary { layout: layout.clone(), writes_tests: self.step == Step::Red };
         policy.checks = vec![Arc::new(boundary), Arc::new(ConflictMarkers::default())];
         Ok(Proposal::Ready(candidate, Box::new(policy)))

@@ -85,7 +85,7 @@ impl Run {
         store::write(&runs.file(".gitignore"), b"*\n")?;
         Ok(Self {
             roles: prompt::roles(&user_repo)?,
-            change_loop: user_repo.change_loop(&launcher),
+            change_loop: change_loop(&user_repo, &launcher),
             record: stored.unwrap_or(Record { request, ..Record::default() }),
             folder: runs.entry(slug.as_str()),
             max_items: options.rolling.unwrap_or(usize::MAX),
@@ -107,7 +107,7 @@ impl Run {
             let models = ollama::probe(&self.user_repo, &self.settings).await?;
             let launcher = self.user_repo.launcher()?;
             let launcher = launcher.only_local(&models, self.options.agent.as_ref())?;
-            self.change_loop = self.user_repo.change_loop(&launcher);
+            self.change_loop = change_loop(&self.user_repo, &launcher);
         }
         Ok(())
     }
@@ -223,4 +223,9 @@ fn test_commands(user_repo: &UserRepo, settings: &Settings) -> Result<Vec<Gate>>
         .zip(commands)
         .map(|(number, command): (u32, _)| user_repo.config.gate(&number.to_string(), &command))
         .collect())
+}
+
+/// Each slice is held to its own test commands, which stand in for a gate.
+fn change_loop(user_repo: &UserRepo, launcher: &px_agents::Launcher) -> ChangeLoop {
+    user_repo.change_loop(launcher).needing_no_gate(true)
 }

@@ -7,6 +7,7 @@
 
 mod private;
 mod record;
+mod settings;
 mod takeover;
 
 use std::fs::{File, TryLockError};
@@ -15,11 +16,25 @@ use std::path::PathBuf;
 use jiff::ZonedDateTime;
 
 use self::record::Record;
+pub use self::settings::{Censor, Settings};
 pub use self::takeover::Returned;
 use crate::{Checkout, Error, Result, layout};
 
 /// The variable that tells a px inside the borrowing process of its private repository.
 pub const LOAN_VARIABLE: &str = "PX_PRIVATE_GIT_DIR";
+
+/// In a checkout's git folder: a `.git` file that names its private repository.
+const POINTER: &str = "px-private-pointer";
+
+/// Who finds the private repository in a checkout that is lent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::exhaustive_enums, reason = "the `.git` file is either changed or not")]
+pub enum SeenBy {
+    /// The `.git` file names it.
+    Everyone,
+    /// The caller shows the borrower another `.git` file: see [`Loan::pointers`].
+    Borrower,
+}
 
 /// A checkout that is lent. If this is dropped, [`Checkout::end_abandoned_loan`] ends the loan.
 #[derive(Debug)]
@@ -27,6 +42,8 @@ pub struct Loan {
     checkout: Checkout,
     /// Absent where another process has lent the checkout already, and will take it back.
     owner: Option<Owner>,
+    /// The user's settings, without their secrets.
+    pub settings: Settings,
 }
 
 /// The lock that shows that a living process has lent a checkout.
@@ -65,20 +82,23 @@ impl Checkout {
     }
 
     /// Gives the checkout, and each of its submodules, a private repository.
-    pub fn lend(&self, now: &ZonedDateTime) -> Result<Loan> {
+    pub fn lend(&self, seen_by: SeenBy, censor: Censor, now: &ZonedDateTime) -> Result<Loan> {
         let owner = Owner::of(self)?;
         if owner.is_some() {
             self.distrust()?;
             take_back(self, now)?;
-            hand_over(self)?;
         }
-        Ok(Loan { checkout: self.clone(), owner })
+        let settings = Settings::of(self, censor)?;
+        if owner.is_some() {
+            hand_over(self, &settings, seen_by, censor)?;
+        }
+        Ok(Loan { checkout: self.clone(), owner, settings })
     }
 
     /// Takes the checkout back, if a process that had lent it is gone.
     pub fn end_abandoned_loan(&self, now: &ZonedDateTime) -> Result<Returned> {
         let owner = if self.is_lent() { Owner::of(self)? } else { None };
-        Loan { checkout: self.clone(), owner }.end(now)
+        Loan { checkout: self.clone(), owner, settings: Settings::default() }.end(now)
     }
 
     /// The checkout in which this process has to commit: the private one, if it is the borrower.
@@ -95,11 +115,43 @@ impl Checkout {
 impl Loan {
     /// The private repositories, the checkout's own first. The borrower must be able to write there.
     pub fn git_dirs(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.checkouts()?.iter().map(private_dir).collect())
+    }
+
+    /// Each `.git` file, with one that names the private repository.
+    pub fn pointers(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let pair = |it: &Checkout| (it.path().join(".git"), it.git_dir().join(POINTER));
+        Ok(self.checkouts()?.iter().map(pair).filter(|(_, pointer)| pointer.exists()).collect())
+    }
+
+    /// What the private repositories use of the real ones. The borrower must be able to read it.
+    pub fn borrowed_paths(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = self.settings.files.clone();
+        for checkout in self.checkouts()? {
+            let common = checkout.repo().common_dir();
+            paths.extend(["objects", "hooks", layout::GIT_CRYPT].map(|name| common.join(name)));
+            let hooks = common.join("hooks").read_dir().into_iter().flatten().flatten();
+            paths.extend(hooks.map(|hook| hook.path()).filter(|hook| hook.is_symlink()));
+            let gix = checkout.repo().gix();
+            paths.extend(gix.objects.store_ref().alternate_db_paths().unwrap_or_default());
+        }
+        Ok(paths)
+    }
+
+    /// What a px inside the borrower reads of the real repository, apart from its own records.
+    pub fn paths_for_px(&self) -> Vec<PathBuf> {
+        let names = "HEAD index info logs packed-refs refs reftable shallow worktrees";
+        let config = (!self.settings.has_local_secret).then_some("config");
+        let common = self.checkout.repo().common_dir();
+        names.split(' ').chain(config).map(|name| common.join(name)).collect()
+    }
+
+    fn checkouts(&self) -> Result<Vec<Checkout>> {
         let mut found = Vec::new();
         let mut pending = vec![self.checkout.clone()];
         while let Some(checkout) = pending.pop() {
-            found.push(private_dir(&checkout));
             pending.extend(Record::read(&checkout)?.into_iter().flat_map(|it| it.submodules));
+            found.push(checkout);
         }
         Ok(found)
     }
@@ -117,13 +169,21 @@ fn private_dir(checkout: &Checkout) -> PathBuf {
     checkout.git_dir().join(layout::PRIVATE)
 }
 
-fn hand_over(checkout: &Checkout) -> Result<()> {
+fn hand_over(
+    checkout: &Checkout,
+    settings: &Settings,
+    seen_by: SeenBy,
+    censor: Censor,
+) -> Result<()> {
     let submodules = checkout.submodules()?.into_iter().map(|(_, checkout)| checkout).collect();
     let record = Record { head: checkout.head()?, branch: checkout.branch()?, submodules };
-    private::create(checkout, &record, &private_dir(checkout))?;
+    let private = private_dir(checkout);
+    private::create(checkout, &record, &settings.local, &private)?;
+    record::replace(&checkout.git_dir().join(POINTER), &pointer_to(&private))?;
     record.write(checkout)?;
-    point_at(checkout, &private_dir(checkout))?;
-    record.submodules.iter().try_for_each(hand_over)
+    point_at(checkout, if seen_by == SeenBy::Everyone { &private } else { checkout.git_dir() })?;
+    let hand_on = |it: &Checkout| hand_over(it, &Settings::of(it, censor)?, seen_by, censor);
+    record.submodules.iter().try_for_each(hand_on)
 }
 
 /// Each part can be done again, so a process may be killed anywhere in it.
@@ -136,6 +196,7 @@ fn take_back(checkout: &Checkout, now: &ZonedDateTime) -> Result<Returned> {
         }
         returned = takeover::run(checkout, &record, &private_dir(checkout), now)?;
         Record::remove(checkout)?;
+        private::remove(&checkout.git_dir().join(POINTER));
     }
     private::remove(&private_dir(checkout));
     Ok(returned)
@@ -151,5 +212,9 @@ fn point_at(checkout: &Checkout, git_dir: &std::path::Path) -> Result<()> {
     if file.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         px_os::remove_all(&file).map_err(Error::io(&file))?;
     }
-    record::replace(&file, &[b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat())
+    record::replace(&file, &pointer_to(git_dir))
+}
+
+fn pointer_to(git_dir: &std::path::Path) -> Vec<u8> {
+    [b"gitdir: ", git_dir.as_os_str().as_encoded_bytes(), b"\n"].concat()
 }

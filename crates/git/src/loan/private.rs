@@ -10,11 +10,19 @@ use gix::refs::TargetRef;
 use super::record::Record;
 use crate::{Checkout, Error, Repo, Result, layout};
 
+/// Git takes a repository's format only from `config` itself, and not from what that includes.
+const SETTINGS: &str = "px-settings";
 /// Files of the repository, and of the one checkout, that the private one gets copies of.
 const SHARED_FILES: [&str; 3] = ["shallow", "info/exclude", "info/attributes"];
 const OWN_FILES: [&str; 2] = ["index", "info/sparse-checkout"];
 
-pub(super) fn create(checkout: &Checkout, record: &Record, dir: &Path) -> Result<()> {
+/// `settings` is the text of the real repository's.
+pub(super) fn create(
+    checkout: &Checkout,
+    record: &Record,
+    settings: &str,
+    dir: &Path,
+) -> Result<()> {
     let mut files = refs(checkout.repo())?;
     let head = match &record.branch {
         Some(branch) => format!("ref: {}\n", branch.full()),
@@ -23,7 +31,8 @@ pub(super) fn create(checkout: &Checkout, record: &Record, dir: &Path) -> Result
     let objects = checkout.repo().common_dir().join("objects");
     files.extend([
         ("HEAD".into(), head.into()),
-        ("config".into(), config(checkout, record)),
+        ("config".into(), config(record).into()),
+        (SETTINGS.into(), settings.into()),
         ("objects/info/alternates".into(), objects.into_os_string().into_encoded_bytes()),
     ]);
     fill(checkout, dir, files).map_err(Error::io(dir))
@@ -98,18 +107,10 @@ fn refs(repo: &Repo) -> Result<Vec<(String, Vec<u8>)>> {
     Ok(files)
 }
 
-fn config(checkout: &Checkout, record: &Record) -> Vec<u8> {
+fn config(record: &Record) -> String {
     let hash = record.head.0.kind();
-    let format =
-        format!("[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {hash}\n");
-    let mut config = format.into_bytes();
-    let real =
-        [checkout.repo().common_dir().join("config"), checkout.git_dir().join("config.worktree")];
-    for path in real {
-        let path = path.as_os_str().as_encoded_bytes();
-        let quoted = path.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
-        config.extend([b"[include]\npath = \"", &quoted[..], b"\"\n"].concat());
-    }
-    config.extend(b"[core]\nbare = false\nfsmonitor = false\n[gc]\nauto = 0\n");
-    config
+    format!(
+        "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {hash}\n\
+         [include]\npath = {SETTINGS}\n[core]\nbare = false\nfsmonitor = false\n[gc]\nauto = 0\n"
+    )
 }

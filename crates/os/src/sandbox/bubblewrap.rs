@@ -1,17 +1,15 @@
-//! bubblewrap's command line.
-//!
-//! A mount needs something to stand on, and px makes no placeholder files. So where a restricted
-//! path is missing or is a link, its folder is mounted read-only, and the other entries writable.
+//! bubblewrap's command line. The process starts from an empty root, and gets a mount for each rule.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::{Access, PathRules, Rules};
+use super::paths::DEVICES;
+use super::{Access, Rules};
 
-/// How many entries of such a folder stay writable. Each mount makes every later one slower.
-const MAX_ENTRIES: usize = 200;
+const ROOT: &str = "/";
+const TEMP: &str = "/tmp";
 
 /// The arguments that go before `--` and the program.
 pub(super) fn arguments(rules: &Rules, dir: &Path) -> Vec<OsString> {
@@ -19,6 +17,7 @@ pub(super) fn arguments(rules: &Rules, dir: &Path) -> Vec<OsString> {
     let mut add = |words: &[&str], paths: &[&Path]| {
         line.extend(words.iter().map(Into::into).chain(paths.iter().map(Into::into)));
     };
+    let is_hidden = |path: &Path| rules.paths.access(path) == Access::Hidden;
     // `--die-with-parent` would leave a program no time to end by itself.
     add(&["--unshare-pid", "--cap-drop", "ALL"], &[]);
     if crate::is_root() {
@@ -29,65 +28,67 @@ pub(super) fn arguments(rules: &Rules, dir: &Path) -> Vec<OsString> {
     if rules.ports.is_some() {
         add(&["--unshare-net", "--unshare-ipc"], &[]);
     }
-    let mounts = mounts(&rules.paths);
-    // A link could lead to something else that is hidden.
-    let stand_in = |path: &Path| {
-        let is_real = |other: &&PathBuf| other.canonicalize().is_ok_and(|real| real == **other);
-        rules.stand_ins.get(path).filter(is_real).filter(|other| other.is_dir() == path.is_dir())
-    };
-    for (path, access) in &mounts {
-        match access {
-            Access::Hidden if let Some(other) = stand_in(path) => {
-                add(&["--ro-bind"], &[other, path])
+
+    // These are made read-only at the end, so that a write there fails and is not lost unseen.
+    let mut empty = BTreeSet::<PathBuf>::new();
+    match is_hidden(ROOT.as_ref()) {
+        true => drop(empty.insert(ROOT.into())),
+        false => add(&["--ro-bind", ROOT, ROOT], &[]),
+    }
+    add(&["--dev", "/dev", "--proc", "/proc"], &[]);
+    if is_hidden(TEMP.as_ref()) {
+        add(&["--tmpfs", TEMP], &[]);
+        let in_temp =
+            |path: &Path| Some(Path::new(TEMP).join(path.strip_prefix(TEMP).ok()?.iter().next()?));
+        let folders = rules.paths.grants().filter_map(|(path, _)| in_temp(path));
+        for folder in folders.filter(|folder| is_hidden(folder)) {
+            if empty.insert(folder.clone()) {
+                add(&["--tmpfs"], &[&folder]);
             }
-            Access::Write => add(&["--dev-bind-try"], &[path, path]),
-            Access::Read => add(&["--ro-bind-try"], &[path, path]),
-            Access::Hidden if path.is_dir() => add(&["--tmpfs"], &[path]),
-            // Devices do not work on this kind of mount, so opening it is refused.
-            Access::Hidden => add(&["--ro-bind", "/dev/null"], &[path]),
         }
     }
-    for (path, _) in mounts.iter().filter(|(path, has)| **has == Access::Hidden && path.is_dir()) {
-        add(&["--remount-ro"], &[path]);
+    let is_there = |path: &Path| DEVICES.iter().chain(&[ROOT, "/proc"]).any(|it| path == *it);
+    for (path, access) in rules.paths.grants().filter(|(path, _)| !is_there(path)) {
+        let kind = if access == Access::Write { "--dev-bind-try" } else { "--ro-bind-try" };
+        add(&[kind], &[path, path]);
     }
-    if rules.paths.access("/dev".as_ref()) != Access::Write {
-        add(&["--dev", "/dev"], &[]);
+    for link in rules.paths.hidden_links().filter(|link| !link.starts_with("/dev")) {
+        link.read_link().iter().for_each(|target| add(&["--symlink"], &[target, link]));
     }
-    add(&["--proc", "/proc", "--chdir"], &[dir]);
+    for (path, other) in &rules.stand_ins {
+        // A link could lead to something else that is hidden.
+        let fits = other.canonicalize().is_ok_and(|real| real == *other)
+            && other.is_dir() == path.is_dir();
+        let is_shown = rules.paths.grants().any(|(granted, _)| granted.starts_with(path));
+        match (is_hidden(path), fits) {
+            // A link costs less than a mount.
+            (true, true) if !is_shown => add(&["--symlink"], &[other, path]),
+            (true, _) => {}
+            (false, true) => add(&["--ro-bind"], &[other, path]),
+            (false, false) if path.is_dir() => add(&["--tmpfs"], &[path]),
+            // Devices do not work on this kind of mount, so opening it is refused.
+            (false, false) => add(&["--ro-bind", "/dev/null"], &[path]),
+        }
+    }
+    // A read-only mount does not keep a process from connecting to a socket.
+    let is_readable = |path: &PathBuf| rules.paths.access(path) == Access::Read;
+    let sockets = rules.ports.as_ref().map(|_| bound_sockets()).unwrap_or_default();
+    for socket in sockets.into_iter().filter(is_readable) {
+        add(&["--ro-bind", "/dev/null"], &[&socket]);
+    }
+    empty.iter().for_each(|folder| add(&["--remount-ro"], &[folder]));
+    add(&["--chdir"], &[dir]);
     line
 }
 
-fn mounts(paths: &PathRules) -> BTreeMap<PathBuf, Access> {
-    let is_mountable = |path: &Path| path.symlink_metadata().is_ok_and(|file| !file.is_symlink());
-    let mut mounts = BTreeMap::new();
-    let mut closed = BTreeSet::new();
-    let mut fixed = BTreeSet::new();
-    for (path, access) in paths.iter() {
-        let is_implied = path.parent().is_some_and(|above| paths.access(above) == access);
-        if is_implied && access < Access::Write {
-            continue;
-        }
-        let Some(place) = path.ancestors().find(|above| is_mountable(above)) else { continue };
-        if place == path {
-            mounts.insert(path.to_owned(), access);
-        } else if access < Access::Write && paths.access(place) == Access::Write {
-            closed.insert(place);
-        }
-        // A mount point cannot be renamed, but a plain folder above it could.
-        if access < Access::Write {
-            fixed.extend(place.ancestors().filter(|above| paths.access(above) == Access::Write));
-        }
-    }
-    for folder in &closed {
-        let mut entries: Vec<_> = paths.unnamed_in(folder).collect();
-        let age = |path: &PathBuf| Reverse(path.metadata().and_then(|file| file.modified()).ok());
-        entries.sort_by_cached_key(|path| (!path.is_dir(), age(path)));
-        mounts.extend(entries.into_iter().take(MAX_ENTRIES).map(|entry| (entry, Access::Write)));
-    }
-    mounts.extend(fixed.into_iter().map(|folder| (folder.to_owned(), Access::Write)));
-    mounts.extend(closed.into_iter().map(|folder| (folder.to_owned(), Access::Read)));
-    if paths.access("/dev".as_ref()) != Access::Write {
-        mounts.retain(|path, _| !path.starts_with("/dev"));
-    }
-    mounts
+/// The files on which Unix sockets are bound now.
+fn bound_sockets() -> BTreeSet<PathBuf> {
+    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+    let paths = table.split(|byte| *byte == b'\n').filter_map(|line| {
+        let start = line.windows(2).position(|pair| pair == b" /")?;
+        Some(crate::path(&line[start + 1..]))
+    });
+    let paths: BTreeSet<_> = paths.collect();
+    let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|it| it.file_type().is_socket());
+    paths.into_iter().filter_map(|path| path.canonicalize().ok()).filter(is_socket).collect()
 }

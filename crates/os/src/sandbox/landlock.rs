@@ -1,20 +1,22 @@
-//! Landlock. It can only grant, and a grant covers all that is below. So a folder above something
-//! restricted gets none: each of its other entries does, and nothing new can be made in it.
+//! Landlock. It grants by inode, so a file that is replaced during a run is hidden from then on.
 
 use std::io;
 use std::path::Path;
 
 use landlock::{
-    ABI, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, Ruleset,
-    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
+    ABI, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetError, Scope, make_bitflags,
 };
+use rustix::fd::OwnedFd;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::{Access, PathRules, Rules};
+use super::paths::around;
+use super::{Access, Rules};
 
-/// The first version that covers truncation: Linux 6.2. Ports need Linux 6.7.
+/// The first version that covers truncation: Linux 6.2.
 const OLDEST: ABI = ABI::V3;
+const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | ReadDir});
 
 /// Holds this thread, and all that it starts, to `rules`.
 pub(super) fn restrict_thread(rules: &Rules) -> io::Result<()> {
@@ -29,50 +31,37 @@ pub(super) fn restrict_thread(rules: &Rules) -> io::Result<()> {
 }
 
 fn enforce(rules: &Rules) -> Result<(), RulesetError> {
-    let mut grants = vec![(Access::Write, AccessFs::from_write(OLDEST))];
-    if rules.paths.restricts_below("/".as_ref(), Access::Read) {
-        grants.push((Access::Read, AccessFs::ReadFile.into()));
-    }
+    let all = READ | AccessFs::from_write(OLDEST);
     let mut ruleset = Ruleset::default();
     if rules.ports.is_some() {
-        ruleset = ruleset.scope(Scope::Signal)?;
+        // No port is granted: px makes each connection, and none is made once px is gone.
+        ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?.scope(Scope::Signal)?;
     }
-    ruleset = ruleset.set_compatibility(CompatLevel::HardRequirement);
-    for (_, rights) in &grants {
-        ruleset = ruleset.handle_access(*rights)?;
-    }
-    if rules.ports.is_some() {
-        ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
-    }
+    let ruleset = ruleset.set_compatibility(CompatLevel::HardRequirement).handle_access(all)?;
     let mut ruleset = ruleset.create()?;
-    for (needed, rights) in grants {
-        for (path, _) in rules.paths.iter().filter(|(_, access)| *access >= needed) {
-            grant(&mut ruleset, &rules.paths, path, needed, rights)?;
+    let hidden: Vec<_> = rules.stand_ins.keys().cloned().collect();
+    for (path, access) in rules.paths.grants() {
+        let rights = if access == Access::Write { all } else { READ };
+        for rule in around(path.to_owned(), &hidden).iter().filter_map(|it| rule(it, rights)) {
+            ruleset = ruleset.add_rule(rule)?;
         }
     }
-    for port in rules.ports.iter().flatten() {
-        ruleset = ruleset.add_rule(NetPort::new(*port, AccessNet::ConnectTcp))?;
+    // Where only single files are kept from it, it can still list the folders above them.
+    if rules.paths.access("/".as_ref()) == Access::Read
+        && let Some(rule) = rule("/".as_ref(), AccessFs::ReadDir.into())
+    {
+        ruleset = ruleset.add_rule(rule)?;
     }
     ruleset.restrict_self().map(drop)
 }
 
-fn grant(
-    ruleset: &mut RulesetCreated,
-    paths: &PathRules,
-    path: &Path,
-    needed: Access,
-    rights: BitFlags<AccessFs>,
-) -> Result<(), RulesetError> {
-    if paths.restricts_below(path, needed) {
-        let mut entries = paths.unnamed_in(path);
-        return entries.try_for_each(|entry| grant(ruleset, paths, &entry, needed, rights));
-    }
+fn rule(path: &Path, rights: BitFlags<AccessFs>) -> Option<PathBeneath<OwnedFd>> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let Ok(file) = rustix::fs::open(path, flags, Mode::empty()) else { return Ok(()) };
-    let rights = match rustix::fs::fstat(&file).map(|file| FileType::from_raw_mode(file.st_mode)) {
-        Ok(FileType::Directory) => rights,
-        Ok(FileType::Symlink) | Err(_) => return Ok(()),
-        Ok(_) => rights & AccessFs::from_file(OLDEST),
+    let file = rustix::fs::open(path, flags, Mode::empty()).ok()?;
+    let rights = match FileType::from_raw_mode(rustix::fs::fstat(&file).ok()?.st_mode) {
+        FileType::Directory => rights,
+        FileType::Symlink => return None,
+        _ => rights & AccessFs::from_file(OLDEST),
     };
-    ruleset.add_rule(PathBeneath::new(file, rights)).map(drop)
+    Some(PathBeneath::new(file, rights))
 }

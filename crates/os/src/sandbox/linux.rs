@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::relay::{self, Relay};
 use super::syscalls::{self, Sockets};
-use super::{Mechanism, Rules, bubblewrap, landlock};
+use super::{Access, Mechanism, Rules, bubblewrap, connections, landlock, notifications};
 
 static SERVES_AS_RELAY: AtomicBool = AtomicBool::new(false);
 
@@ -30,7 +30,7 @@ pub fn serve_as_relay() -> Option<ExitCode> {
 pub struct Confined {
     prefix: Vec<OsString>,
     landlock: Option<Rules>,
-    _relay: Option<Relay>,
+    relay: Option<Relay>,
 }
 
 impl Confined {
@@ -39,30 +39,27 @@ impl Confined {
         let program = match mechanism {
             Mechanism::Bubblewrap(program) => program,
             Mechanism::Landlock => {
-                return Ok(Self {
-                    prefix: Vec::new(),
-                    landlock: Some(rules.clone()),
-                    _relay: None,
-                });
+                return Ok(Self { prefix: Vec::new(), landlock: Some(rules.clone()), relay: None });
             }
             Mechanism::Seatbelt => return Err(io::ErrorKind::Unsupported.into()),
         };
         let mut prefix = vec![program.into()];
         let Some(ports) = &rules.ports else {
             prefix.extend(bubblewrap::arguments(rules, dir).into_iter().chain(["--".into()]));
-            return Ok(Self { prefix, landlock: None, _relay: None });
+            return Ok(Self { prefix, landlock: None, relay: None });
         };
         if !SERVES_AS_RELAY.load(Ordering::Relaxed) {
             return Err(io::Error::other("this program does not serve as a relay"));
         }
         let relay = Relay::start(ports, temp)?;
         let mut rules = rules.clone();
-        rules.paths.restrict(relay.folder(), super::Access::Read);
+        let this_program = std::env::current_exe()?;
+        [relay.folder(), &this_program].iter().for_each(|it| rules.paths.allow(it, Access::Read));
         prefix.extend(bubblewrap::arguments(&rules, dir));
         let ports: Vec<_> = ports.iter().map(u16::to_string).collect();
-        prefix.extend(["--".into(), std::env::current_exe()?.into(), relay::FLAG.into()]);
+        prefix.extend(["--".into(), this_program.into(), relay::FLAG.into()]);
         prefix.extend([relay.folder().into(), ports.join(",").into()]);
-        Ok(Self { prefix, landlock: None, _relay: Some(relay) })
+        Ok(Self { prefix, landlock: None, relay: Some(relay) })
     }
 
     /// What goes before the program in its command line.
@@ -76,20 +73,36 @@ impl Confined {
         if self.prefix.is_empty() { dir } else { Path::new("/") }
     }
 
-    /// Calls `spawn`, which starts that command line.
-    pub fn spawn<T: Send>(&self, spawn: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+    /// Has `spawn` start `command`, which is that command line.
+    pub fn spawn<T: Send>(
+        &self,
+        mut command: Command,
+        spawn: impl FnOnce(Command) -> io::Result<T> + Send,
+    ) -> io::Result<T> {
+        let cut_off = self.landlock.as_ref().filter(|rules| rules.ports.is_some());
+        let sockets = match (cut_off, &self.relay) {
+            (Some(_), _) => Sockets::Connecting,
+            (None, Some(_)) => Sockets::Contained,
+            (None, None) => Sockets::Any,
+        };
+        if cut_off.is_some() {
+            notifications::keep_orphans(&mut command);
+        }
+        let (hand_over, listener) = std::sync::mpsc::channel();
         // Restrictions belong to a thread and pass to its children, so px's other threads stay free.
-        let restricted = || {
-            let mut sockets = Sockets::Any;
-            if let Some(rules) = &self.landlock {
-                landlock::restrict_thread(rules)?;
-                sockets = if rules.ports.is_some() { Sockets::Tcp } else { Sockets::Any };
-            }
+        let restricted = move || {
+            self.landlock.iter().try_for_each(landlock::restrict_thread)?;
             syscalls::restrict_thread(sockets)?;
-            spawn()
+            if cut_off.is_some() {
+                let _ = hand_over.send(syscalls::hand_over_connections()?);
+            }
+            spawn(command)
         };
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().spawn_scoped(scope, restricted)?;
+            if let Some((rules, listener)) = cut_off.zip(listener.recv().ok()) {
+                connections::serve(listener, rules.clone())?;
+            }
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }

@@ -34,9 +34,10 @@ impl fmt::Display for Mechanism {
 pub struct Rules {
     /// What it may do to files.
     pub paths: PathRules,
-    /// The ports on loopback that it may connect to, if it is cut off from everything else.
+    /// The ports on loopback that it may connect to, if it is cut off from all else but its own
+    /// servers.
     pub ports: Option<Vec<u16>>,
-    /// For some hidden paths, what is shown there by a mechanism that can do that.
+    /// What is hidden whatever `paths` say, each with what bubblewrap shows there if that exists.
     pub stand_ins: BTreeMap<PathBuf, PathBuf>,
 }
 

@@ -1,8 +1,61 @@
-//! Which paths a process may write to and read.
+//! The list of paths that a process may read and write to.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
+
+/// What any process may use. bubblewrap makes its own.
+pub(super) const DEVICES: [&str; 9] = [
+    "/dev/full",
+    "/dev/null",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/random",
+    "/dev/shm",
+    "/dev/tty",
+    "/dev/urandom",
+    "/dev/zero",
+];
+
+/// The system's programs, libraries and settings. `/run` and `/var` hold people's sockets and data.
+const SYSTEM: &[&str] = if cfg!(target_os = "macos") {
+    &[
+        "/Applications/Xcode.app",
+        "/Library/Apple",
+        "/Library/Developer",
+        "/Library/Frameworks",
+        "/Library/Java",
+        "/Library/Preferences",
+        "/System/Cryptexes",
+        "/System/Library",
+        "/System/Volumes/Preboot/Cryptexes",
+        "/bin",
+        "/etc",
+        "/nix/store",
+        "/opt",
+        "/sbin",
+        "/usr",
+        "/var/db/timezone",
+        "/var/db/xcode_select_link",
+        "/var/select",
+    ]
+} else {
+    &[
+        "/bin",
+        "/etc",
+        "/gnu/store",
+        "/lib",
+        "/lib64",
+        "/nix/store",
+        "/opt",
+        "/proc",
+        "/run/current-system",
+        "/sbin",
+        "/snap",
+        "/sys",
+        "/usr",
+        "/var/lib/ca-certificates",
+    ]
+};
 
 /// How many symbolic links Linux follows in one path.
 const MAX_LINKS: usize = 40;
@@ -19,79 +72,75 @@ pub enum Access {
     Write,
 }
 
-/// An access for each of some absolute paths and all below it. The deepest one counts.
-#[derive(Clone, Debug)]
-pub struct PathRules(BTreeMap<PathBuf, Access>);
+/// An access for each of some absolute paths and all below it. All else is hidden.
+#[derive(Clone, Debug, Default)]
+pub struct PathRules {
+    grants: BTreeMap<PathBuf, Access>,
+    /// The symbolic links on the way to them.
+    links: BTreeSet<PathBuf>,
+}
 
 impl PathRules {
-    /// Rules under which everything can be written.
-    pub fn writable() -> Self {
-        Self([("/".into(), Access::Write)].into())
+    /// Rules under which the system can be read, apart from `spared`.
+    pub fn system(spared: &[PathBuf]) -> Self {
+        let mut rules = Self::default();
+        rules.grants.extend(DEVICES.map(|device| (device.into(), Access::Write)));
+        SYSTEM.iter().for_each(|path| rules.allow_around(path.as_ref(), Access::Read, spared));
+        rules
     }
 
-    /// Rules under which nothing can be written, apart from devices such as `/dev/null`.
-    pub fn read_only() -> Self {
-        let devices = ["null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm"];
-        let devices = devices.map(|name| (Path::new("/dev").join(name), Access::Write));
-        Self(devices.into_iter().chain([("/".into(), Access::Read)]).collect())
+    /// Gives `path` at least `access`, if it exists.
+    pub fn allow(&mut self, path: &Path, access: Access) {
+        self.allow_around(path, access, &[]);
     }
 
-    /// Takes away what is more than `access` from `path`, which need not exist. The links that
-    /// lead to it cannot be replaced either.
-    pub fn restrict(&mut self, path: &Path, access: Access) {
+    /// Like [`Self::allow`], apart from the real paths `spared`. A folder above one of those is not
+    /// opened itself: each of its other entries is, so nothing that is put there later shows.
+    pub fn allow_around(&mut self, path: &Path, access: Access, spared: &[PathBuf]) {
         let (real, links) = follow(path);
-        let links = links.into_iter().map(|link| (link, Access::Read));
-        for (path, access) in links.chain([(real, access)]) {
-            // A rule that changes nothing now still counts if a folder above is opened later.
-            if self.access(&path) >= access {
-                self.0.retain(|below, had| !below.starts_with(&path) || *had <= access);
-                self.0.insert(path, access);
+        // A confined process may have made such a link.
+        if links.iter().any(|link| self.access(link) == Access::Write) || !real.exists() {
+            return;
+        }
+        self.links.extend(links);
+        for path in around(real, spared) {
+            if path.is_symlink() {
+                self.links.insert(path);
+            } else if self.access(&path) < access {
+                self.grants.insert(path, access);
             }
         }
     }
 
-    /// Gives `path` at least `access`. Restrictions below it stay. A path that leads through a
-    /// link that a confined process could have made is passed over.
-    pub fn allow(&mut self, path: &Path, access: Access) {
-        let (real, links) = follow(path);
-        let is_doubtful = links.iter().any(|link| self.access(link) == Access::Write);
-        if self.access(&real) < access && !is_doubtful {
-            self.0.insert(real, access);
-        }
-    }
-
-    /// Gives `path` and all below it `access`, whatever was said of them before.
-    pub fn set(&mut self, path: &Path, access: Access) {
-        let real = real_path(path);
-        self.0.retain(|below, _| !below.starts_with(&real));
-        self.0.insert(real, access);
-    }
-
     /// The access to a path that has no symbolic link in it.
     pub fn access(&self, path: &Path) -> Access {
-        path.ancestors().find_map(|above| self.0.get(above)).copied().unwrap_or(Access::Hidden)
+        let granted = path.ancestors().filter_map(|above| self.grants.get(above));
+        granted.max().copied().unwrap_or(Access::Hidden)
     }
 
-    /// Whether something below `folder` has less than `access`.
-    pub fn restricts_below(&self, folder: &Path, access: Access) -> bool {
-        let later = self.0.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
-        later.take_while(|(path, _)| path.starts_with(folder)).any(|(_, has)| *has < access)
+    /// Each path that has more access than its folder, a folder before what is in it.
+    pub(super) fn grants(&self) -> impl Iterator<Item = (&Path, Access)> {
+        let all = self.grants.iter().map(|(path, access)| (path.as_path(), *access));
+        all.filter(|(path, access)| path.parent().is_none_or(|above| self.access(above) < *access))
     }
 
-    /// Each rule, a folder's before those inside it.
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&Path, Access)> {
-        self.0.iter().map(|(path, access)| (path.as_path(), *access))
-    }
-
-    /// What is in `folder` and has no rule of its own, apart from links.
+    /// The links that lead to them from hidden folders.
     #[cfg(target_os = "linux")]
-    pub(super) fn unnamed_in(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
-        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
-            .map(|entry| entry.path())
-            .filter(|path| !self.0.contains_key(path))
+    pub(super) fn hidden_links(&self) -> impl Iterator<Item = &Path> {
+        self.links.iter().map(PathBuf::as_path).filter(|link| self.access(link) == Access::Hidden)
     }
+}
+
+/// The fewest paths that cover all of `path` but `spared`.
+pub(super) fn around(path: PathBuf, spared: &[PathBuf]) -> Vec<PathBuf> {
+    if spared.contains(&path) {
+        return Vec::new();
+    }
+    if !spared.iter().any(|spared| spared.starts_with(&path)) {
+        return vec![path];
+    }
+    let entries = path.read_dir().into_iter().flatten().flatten();
+    entries.flat_map(|entry| around(entry.path(), spared)).collect()
 }
 
 /// Where an absolute path leads, whether or not something is there.

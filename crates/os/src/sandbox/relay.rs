@@ -1,7 +1,7 @@
 //! Carrying chosen loopback ports into a network namespace, through Unix sockets.
 //!
 //! px listens on the sockets outside. Inside, its own program runs once more: it listens on the
-//! ports, and starts the confined program, which can make no Unix socket itself.
+//! ports, and starts the confined program.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -13,10 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::net::{Shutdown, shutdown};
-use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tempfile::TempDir;
-
-use super::syscalls::{self, Sockets};
 
 /// The first argument of the program inside. A folder, its ports and a command line follow.
 pub(super) const FLAG: &str = "--px-relay";
@@ -66,9 +63,6 @@ pub(super) fn run_inside(mut args: impl Iterator<Item = OsString>) -> io::Result
         let connect = move || UnixStream::connect(socket(&folder, port));
         std::thread::spawn(move || serve(listener.incoming(), connect));
     }
-    // The program must not take over the threads above, which have no filter.
-    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    syscalls::restrict_thread(Sockets::Internet)?;
     let status = crate::command(next()?, ".".as_ref(), std::env::vars_os()).args(args).status()?;
     let signalled = 128 + crate::ending_signal(status).unwrap_or_default();
     Ok(status.code().unwrap_or(signalled) as u8)

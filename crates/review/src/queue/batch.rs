@@ -180,7 +180,9 @@ impl Leader<'_> {
 
     /// Whether the lowest `count` changes pass together.
     async fn passes(&self, workspaces: &Workspaces, stack: &Stack, count: usize) -> Result<bool> {
-        let worktree = self.landing.verified.policy.workplace.as_ref();
+        // What the leader's agent has left in its worktree must not decide on other changes.
+        let is_own = count == 1 && stack.layers[0].0.ticket == self.ticket;
+        let worktree = self.landing.verified.policy.workplace.as_ref().filter(|_| is_own);
         let commit = stack.layers[count - 1].1;
         Ok(together::try_gates(workspaces, worktree, commit, &stack.gates(count)).await?.is_some())
     }

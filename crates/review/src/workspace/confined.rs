@@ -1,10 +1,10 @@
 //! What happens around every process that runs a candidate's code or a model's commands.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use px_agents::sandbox::{Confinement, Level};
+use px_agents::sandbox::{Confinement, Mechanism, secrets};
 use px_agents::{Clock, Observer, Sandbox};
-use px_git::{Checkout, LOAN_VARIABLE, Loan, Repo};
+use px_git::{Checkout, LOAN_VARIABLE, Loan, Repo, SeenBy};
 
 use super::watch::Watch;
 use crate::{Error, Event, Result};
@@ -36,25 +36,21 @@ pub(super) struct ConfinedStep<'a> {
 }
 
 impl<'a> ConfinedStep<'a> {
-    /// `caches` names the build caches that it gets under `strict`.
     pub(super) fn begin(
         boundary: &Boundary,
         repo: &Repo,
         checkout: &Checkout,
-        caches: &Path,
         runs: Runs,
         clock: &'a Clock,
         observer: &'a Observer<Event>,
     ) -> Result<Self> {
         let mut confinement =
             boundary.sandbox.confinement(|text| observer.emit(Event::Warning(text)))?;
-        let is_open = confinement.mechanism.is_none();
-        let is_off = confinement.settings.level == Level::Off;
+        let is_off = confinement.mechanism.is_none();
         // It takes a `git status` before and after, so it is left out where it can show nothing.
-        let may_stray = is_open && (!is_off || runs == Runs::Agent);
-        let watch = Watch::begin(repo, may_stray.then_some(&boundary.users))?;
+        let watch = Watch::begin(repo, (is_off && runs == Runs::Agent).then_some(&boundary.users))?;
         if runs != Runs::Gate {
-            confinement = confinement.without_limits();
+            confinement = confinement.not_for_a_gate();
         }
         let mut loan = None;
         if !is_off {
@@ -62,11 +58,17 @@ impl<'a> ConfinedStep<'a> {
                 return Err(Error::NotItsOwnCheckout(checkout.path().to_owned()));
             }
             confinement.protected.extend(repo.controlling_paths()?);
-            confinement.caches.push(caches);
-            confinement.own = loan.insert(checkout.lend(&clock.now())?).git_dirs()?;
+            // Only bubblewrap can show a step another file than the user sees.
+            let can_mount = matches!(confinement.mechanism, Some(Mechanism::Bubblewrap(_)));
+            let seen_by = if can_mount { SeenBy::Borrower } else { SeenBy::Everyone };
+            let loan = loan.insert(checkout.lend(seen_by, without_secret, &clock.now())?);
+            confinement.stand_ins.extend(loan.pointers()?.into_iter().filter(|_| can_mount));
+            confinement.own = loan.git_dirs()?;
+            confinement.readable = loan.borrowed_paths()?;
+            confinement.for_agents.extend(loan.paths_for_px());
+            confinement.home_files.push((".gitconfig".into(), loan.settings.global.clone().into()));
             let private = confinement.own.first().cloned();
             confinement.vars.extend(private.map(|dir| (LOAN_VARIABLE, dir.into())));
-            confinement.vars.extend(is_open.then(|| ("GIT_REFLOG_ACTION", (&watch.mark).into())));
         }
         Ok(Self { confinement, loan, watch, clock, observer })
     }
@@ -76,10 +78,6 @@ impl<'a> ConfinedStep<'a> {
         let has_commits = self.take_back()?;
         let changes = self.watch.unexplained()?;
         if !changes.is_empty() {
-            let Confinement { settings, mechanism, .. } = &self.confinement;
-            if mechanism.is_none() && settings.level != Level::Off {
-                return Err(Error::Tampered(changes));
-            }
             self.warn(format!("while an agent or a gate ran, {}", changes.join(", and ")));
         }
         self.watch.stray_edits().into_iter().for_each(|text| self.warn(text));
@@ -101,6 +99,14 @@ impl<'a> ConfinedStep<'a> {
     fn warn(&self, text: String) {
         self.observer.emit(Event::Warning(text));
     }
+}
+
+fn without_secret(name: &str, value: &str) -> Option<(String, String)> {
+    // The middle of a name is a branch's, a remote's or an address.
+    let ends = [name.split('.').next(), name.rsplit('.').next()];
+    let is_secret = ends.into_iter().flatten().any(secrets::is_secret_name);
+    let harmless = |text| secrets::without_logins(text).into_owned();
+    (!is_secret).then(|| (harmless(name), harmless(value)))
 }
 
 impl Drop for ConfinedStep<'_> {

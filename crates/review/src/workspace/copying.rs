@@ -82,16 +82,17 @@ impl Listing {
         self.entries.iter().map(|(_, file)| file.len()).sum()
     }
 
-    /// The files that have the path `root` in them.
-    pub(crate) fn mentions(&self, root: &Path) -> Mentions {
+    /// The files of `root` that have the path `wanted` in them.
+    pub(crate) fn mentions(&self, root: &Path, wanted: &Path) -> Mentions {
         let look = |(path, file): &(RepoPath, std::fs::Metadata)| {
             let file = file.is_file().then(|| File::open(root.join(path.as_path())).ok())??;
-            let is_text = search(file, root.as_os_str().as_encoded_bytes()).ok()??;
+            let is_text = search(file, wanted.as_os_str().as_encoded_bytes()).ok()??;
             Some((path.clone(), is_text))
         };
         let found: Vec<_> = self.entries.par_iter().filter_map(look).collect();
         Mentions {
             root: root.to_owned(),
+            home: None,
             has_binaries: found.iter().any(|(_, is_text)| !is_text),
             texts: found.into_iter().filter(|(_, is_text)| *is_text).map(|(it, _)| it).collect(),
         }
@@ -104,12 +105,15 @@ impl Listing {
         to: &Path,
         mentions: &Mentions,
     ) -> Result<(), FileError> {
+        let mut moves = vec![(&*mentions.root, to)];
+        moves.extend(mentions.home.iter().map(|(old, new)| (&**old, &**new)));
         let copy = |(path, file): &(RepoPath, std::fs::Metadata)| {
             let new = to.join(path.as_path());
             let is_rewritten = mentions.texts.contains(path);
-            let copied = match copy_one(&from.join(path.as_path()), file, &new, &mentions.root, to)
-            {
-                Ok(()) if is_rewritten => replace_path(&new, &mentions.root, to),
+            let copied = match copy_one(&from.join(path.as_path()), file, &new, &moves) {
+                Ok(()) if is_rewritten => {
+                    moves.iter().try_for_each(|it| replace_path(&new, it.0, it.1))
+                }
                 copied => copied,
             };
             copied.map_err(FileError::io(&new))
@@ -149,6 +153,8 @@ fn search(mut file: File, wanted: &[u8]) -> io::Result<Option<bool>> {
 #[derive(Default)]
 pub(crate) struct Mentions {
     pub(crate) root: PathBuf,
+    /// The home folder that it had, and the one that the copy has.
+    pub(crate) home: Option<(PathBuf, PathBuf)>,
     pub(crate) texts: BTreeSet<RepoPath>,
     /// In those it cannot be replaced.
     pub(crate) has_binaries: bool,
@@ -158,7 +164,7 @@ pub(crate) struct Mentions {
 pub(crate) fn copy(from: &Path, to: &Path, paths: &[RepoPath]) -> Result<(), FileError> {
     paths.iter().for_each(|path| remove(&to.join(path.as_path())));
     let listing = Listing::of(from, paths);
-    listing.copy(from, to, &listing.mentions(from))
+    listing.copy(from, to, &listing.mentions(from, from))
 }
 
 /// What cannot be removed shows when something is written in its place.
@@ -170,8 +176,7 @@ fn copy_one(
     old: &Path,
     file: &std::fs::Metadata,
     new: &Path,
-    root: &Path,
-    to: &Path,
+    moves: &[(&Path, &Path)],
 ) -> io::Result<()> {
     if file.is_dir() {
         return std::fs::create_dir_all(new);
@@ -181,10 +186,9 @@ fn copy_one(
     }
     if file.is_symlink() {
         let target = old.read_link()?;
-        return px_os::symlink(
-            &target.strip_prefix(root).map_or(target.clone(), |it| to.join(it)),
-            new,
-        );
+        let moved =
+            moves.iter().find_map(|(from, to)| Some(to.join(target.strip_prefix(from).ok()?)));
+        return px_os::symlink(&moved.unwrap_or(target), new);
     }
     if file.is_file() { std::fs::copy(old, new).map(drop) } else { Ok(()) }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use px_agents::process::{Ending, Finished, Process};
-use px_agents::sandbox::{Confinement, Denial, Level};
+use px_agents::sandbox::{Confinement, Denial};
 use px_agents::store::FileError;
 use px_agents::{
-    CancellationToken, Clock, Environment, Launcher, Observer, Recorder, Reply, Task, TurnOrder,
-    TurnReport,
+    Agent, CancellationToken, Clock, Environment, Launcher, Observer, Recorder, Reply, Task,
+    TurnOrder, TurnReport,
 };
 use px_git::{Checkout, CommitId, Pick, Repo, RepoPath, TreeId};
 
@@ -39,7 +39,6 @@ pub(super) struct LocalWorkspace<'a> {
     /// The user's repository. A checkout for reading has another.
     pub(super) repo: &'a Repo,
     pub(super) boundary: Option<&'a Boundary>,
-    pub(super) caches: PathBuf,
     pub(super) locks: PathBuf,
     pub(super) clock: &'a Clock,
 }
@@ -52,9 +51,8 @@ impl LocalWorkspace<'_> {
         runs: Runs,
         run: impl FnOnce(Option<Confinement>, Vec<(String, OsString)>) -> F,
     ) -> Result<(T, bool)> {
-        let Self { repo, checkout, caches, clock, observer, .. } = self;
-        let begin =
-            |boundary| ConfinedStep::begin(boundary, repo, checkout, caches, runs, clock, observer);
+        let Self { repo, checkout, clock, observer, .. } = self;
+        let begin = |boundary| ConfinedStep::begin(boundary, repo, checkout, runs, clock, observer);
         let step = self.boundary.map(begin).transpose()?;
         let mut confinement = step.as_ref().map(|step| step.confinement.clone());
         let ports = Ports::take(&self.locks);
@@ -82,8 +80,8 @@ impl LocalWorkspace<'_> {
             let vars = vars.into_iter().chain(others.vars.iter().cloned());
             let mut env = vars.fold(self.env.clone(), |env, (name, value)| env.with(name, value));
             let mut temp = None;
-            match confinement.as_mut().filter(|it| it.settings.level != Level::Off) {
-                Some(confinement) => confinement.stand_ins.clone_from(&others.stand_ins),
+            match confinement.as_mut().filter(|it| it.mechanism.is_some()) {
+                Some(confinement) => confinement.stand_ins.extend(others.stand_ins.clone()),
                 None => {
                     let folder = self.env.temp_dir();
                     let made = tempfile::Builder::new().prefix("px-").tempdir_in(folder);
@@ -94,6 +92,24 @@ impl LocalWorkspace<'_> {
             gate.execute(self.path(), &env, confinement, self.cancel, self.observer).await
         };
         Ok(self.confined(runs, run).await?.0)
+    }
+
+    /// Runs `process` on the user's terminal, confined as a step of `agent` is.
+    pub(super) async fn attend(&self, mut process: Process, agent: Option<&Agent>) -> Result<()> {
+        let run = |confinement: Option<Confinement>, vars: Vec<_>| async move {
+            process.confinement = confinement.map(|mut confinement| match agent {
+                Some(agent) => agent.needing(confinement),
+                None => {
+                    confinement.readable.append(&mut confinement.for_agents);
+                    confinement
+                }
+            });
+            process.env =
+                vars.into_iter().fold(process.env, |env, (name, value)| env.with(name, value));
+            let program = process.program.clone();
+            Ok(process.run_on_terminal().await.map_err(FileError::io(&program))?)
+        };
+        self.confined(Runs::Agent, run).await.map(drop)
     }
 
     /// A gate's command, and the scripts that it runs.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use px_agents::sandbox::Home;
 use px_agents::{CancellationToken, Environment, Observer, store};
 use px_git::{Checkout, RepoPath};
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,8 @@ pub(super) struct Site<'a> {
     pub(super) products: Option<Products>,
     /// Whether its commit is one of the user's own, so that others may have what is made from it.
     pub(super) is_users: bool,
+    /// The home folder of its steps.
+    pub(super) home: Option<Home>,
     pub(super) observer: &'a Observer<Event>,
 }
 
@@ -133,12 +136,18 @@ impl Preparation {
         let tree = repo.tree_of(checkout.head()?)?;
         let by_manifests = inputs::digest((settings, inputs::manifests(repo, tree, command)?));
         let by_tree = inputs::digest((settings, tree));
-        if products.restore(by_manifests, checkout)? || products.restore(by_tree, checkout)? {
+        let home = site.home.as_ref().map(Home::path);
+        let home = home.as_deref();
+        if products.restore(by_manifests, checkout, home)?
+            || products.restore(by_tree, checkout, home)?
+        {
             observer.emit(Event::SetUpReused { command: command.command.clone() });
             return Ok(());
         }
         let took = workspace.run_set_up(command).await?;
-        if !site.is_users || took < WORTH_KEEPING || !checkout.status()?.is_clean() {
+        // A copy would lack what the command has installed outside the checkout.
+        let is_whole = || !site.home.as_ref().is_some_and(Home::has_installations);
+        if !site.is_users || took < WORTH_KEEPING || !is_whole() || !checkout.status()?.is_clean() {
             return Ok(());
         }
         let mut made = checkout.ignored_entries()?;
@@ -146,7 +155,7 @@ impl Preparation {
         made.retain(|it| !self.files().contains(it) || checkout.path().join(it.as_path()).is_dir());
         let key = if inputs::are_dependencies(checkout, &made) { by_manifests } else { by_tree };
         if !made.is_empty()
-            && let Err(error) = products.keep(key, checkout, &made)
+            && let Err(error) = products.keep(key, checkout, home, &made)
         {
             tracing::warn!(%error, "the next checkout runs the set-up command too");
         }

@@ -26,13 +26,20 @@ struct Record {
     /// The path that its files mention, and those that do.
     root: PathBuf,
     texts: Vec<String>,
+    /// The home folder of its checkout, which they may mention too.
+    home: Option<PathBuf>,
     /// When its checkout was made. A file that is older got its time from an archive.
     made_at: Option<SystemTime>,
 }
 
 impl Products {
     /// Copies the set `key` into `checkout`, and says whether there was one.
-    pub(super) fn restore(&self, key: u64, checkout: &Checkout) -> Result<bool> {
+    pub(super) fn restore(
+        &self,
+        key: u64,
+        checkout: &Checkout,
+        home: Option<&Path>,
+    ) -> Result<bool> {
         let set = self.0.join(format!("{key:016x}"));
         let Ok(Some(record)) = store::read_json::<Record>(&set.join(RECORD)) else {
             return Ok(false);
@@ -45,7 +52,8 @@ impl Products {
             || entries.iter().for_each(|it| copying::remove(&checkout.path().join(it.as_path())));
         clear();
         let texts = record.texts.iter().map(|path| path.as_str().into()).collect();
-        let mentions = Mentions { root: record.root, texts, has_binaries: false };
+        let home = record.home.zip(home.map(Path::to_owned));
+        let mentions = Mentions { root: record.root, home, texts, has_binaries: false };
         let files = set.join(FILES);
         let mut listing = Listing::of(&files, &entries);
         if let Some((then, now)) = record.made_at.zip(checkout.made_at()) {
@@ -61,11 +69,19 @@ impl Products {
     }
 
     /// Keeps `entries` of `checkout` as the set `key`, if they would work in another place.
-    pub(super) fn keep(&self, key: u64, checkout: &Checkout, entries: &[RepoPath]) -> Result<()> {
+    pub(super) fn keep(
+        &self,
+        key: u64,
+        checkout: &Checkout,
+        home: Option<&Path>,
+        entries: &[RepoPath],
+    ) -> Result<()> {
         let root = checkout.path();
         let listing = Listing::of(root, entries);
-        let mentions = listing.mentions(root);
-        if mentions.has_binaries {
+        let mut mentions = listing.mentions(root, root);
+        let of_home = home.map(|home| listing.mentions(root, home)).unwrap_or_default();
+        mentions.texts.extend(of_home.texts);
+        if mentions.has_binaries || of_home.has_binaries {
             return Ok(());
         }
         self.make_room();
@@ -78,6 +94,7 @@ impl Products {
             entries: entries.iter().map(ToString::to_string).collect(),
             root: root.to_owned(),
             texts: mentions.texts.iter().map(ToString::to_string).collect(),
+            home: home.map(Path::to_owned),
             made_at: checkout.made_at(),
         };
         store::write_json(&draft.path().join(RECORD), &record)?;

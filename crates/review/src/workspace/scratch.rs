@@ -19,7 +19,7 @@ use crate::Result;
 pub enum Purpose {
     /// A read-only step. It has a repository of its own, so it cannot even move a branch.
     Reading,
-    /// Gates and write steps. Ignored files stay, so that build caches do.
+    /// Write steps. Ignored files stay, so that build caches do.
     Building,
     /// Gates alone, where not even an ignored file of an agent's may reach them.
     Gating,
@@ -109,9 +109,9 @@ impl Scratch {
         })
     }
 
-    /// A relative path that is this repository's own for `purpose`.
-    pub(super) fn caches_for(&self, purpose: Purpose) -> PathBuf {
-        Path::new(self.0.root.file_name().unwrap_or_default()).join(purpose.word())
+    /// The operator's folder that it was given.
+    pub(crate) fn home(&self) -> &Path {
+        &self.0.home
     }
 
     pub(super) fn products(&self) -> Products {
@@ -207,6 +207,7 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.idle.get_mut().unwrap_or_else(PoisonError::into_inner).clear();
         self.sweep();
+        px_agents::sandbox::discard_unused_homes(&self.home);
     }
 }
 

@@ -1,8 +1,7 @@
 //! Comparing the repository before and after a step.
 //!
-//! The user goes on working meanwhile, so a change alone proves nothing. A confined step cannot
-//! have made one by itself, and px only warns. Of a step with no mechanism to hold it, px stops on
-//! what bears its mark, or is nothing that everyday commands do.
+//! The user goes on working meanwhile, so a change alone proves nothing, and px only warns of one
+//! that everyday commands do not make.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -17,8 +16,6 @@ pub(super) struct Watch {
     repo: Repo,
     controls: Controls,
     users: Option<(Checkout, Uncommitted)>,
-    /// What the step's git writes in a reflog, in place of the command's name.
-    pub(super) mark: String,
 }
 
 struct Uncommitted {
@@ -35,7 +32,6 @@ impl Watch {
             repo: repo.clone(),
             controls: repo.controls()?,
             users: users.map(|path| repo.checkout(path)).and_then(look),
-            mark: format!("px step {:08x}", fastrand::u32(..)),
         })
     }
 
@@ -45,10 +41,8 @@ impl Watch {
         for change in self.repo.control_changes(&self.controls)? {
             found.extend(match change {
                 ControlChange::Branch { name, from, to, reason } => {
-                    let is_suspect = match reason {
-                        Some(reason) => reason.starts_with(&self.mark),
-                        None => self.repo.config("core.logallrefupdates")? == Some("true"),
-                    };
+                    let is_suspect = reason.is_none()
+                        && self.repo.config("core.logallrefupdates")? == Some("true");
                     let from = from.map_or("nowhere".into(), |from| from.short());
                     is_suspect.then(|| format!("branch {name} went from {from} to {}", to.short()))
                 }

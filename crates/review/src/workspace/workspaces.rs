@@ -2,7 +2,9 @@
 
 use std::sync::Mutex;
 
-use px_agents::{CancellationToken, Clock, Environment, Launcher, Observer};
+use px_agents::process::Process;
+use px_agents::sandbox::secrets::Secret;
+use px_agents::{Agent, CancellationToken, Clock, Environment, Launcher, Observer};
 use px_git::{Checkout, CommitId, Repo};
 
 use super::local::LocalWorkspace;
@@ -39,6 +41,10 @@ impl Workspaces {
     /// For what must happen on this machine: the user's hooks, a person's edits, generated files.
     pub(crate) fn here(&self) -> Self {
         Self { delegation: None, ..self.clone() }
+    }
+
+    pub(crate) fn operator_s_secrets(&self) -> Vec<Secret> {
+        self.boundary.iter().flat_map(|it| it.sandbox.secrets()).collect()
     }
 
     pub(crate) fn ensure_not_cancelled(&self) -> Result<()> {
@@ -95,7 +101,10 @@ impl Workspaces {
 
     /// Like [`Self::for_gates`], in a checkout that nothing will use afterwards.
     pub(crate) async fn for_one_trial(&self, commit: CommitId) -> Result<Box<dyn Workspace + '_>> {
-        let mut lease = self.prepared_lease(Purpose::Gating, commit).await?;
+        // A copy of an earlier set-up would not show whether the command works in the sandbox.
+        let anew = Self { fresh_for_gates: true, ..self.clone() };
+        self.scratch.discard_idle(Purpose::Gating);
+        let mut lease = anew.prepared_lease(Purpose::Gating, commit).await?;
         lease.spoil();
         Ok(self.leased(lease))
     }
@@ -109,7 +118,7 @@ impl Workspaces {
 
     /// A checkout that is someone's own, as it stands.
     pub(crate) fn existing(&self, checkout: &Checkout) -> Box<dyn Workspace + '_> {
-        self.around(checkout.clone(), None, Purpose::Building)
+        self.around(checkout.clone(), None)
     }
 
     /// Prepares `checkout` unless it is ready, and says whether it had to.
@@ -129,11 +138,12 @@ impl Workspaces {
         };
         let must_be_new = purpose == Purpose::Gating && self.fresh_for_gates;
         let site = Site {
-            workspace: &*self.around(checkout.clone(), None, purpose),
+            workspace: &*self.around(checkout.clone(), None),
             checkout,
             products: (!must_be_new).then(|| self.scratch.products()),
             is_users: self.preparation.command.is_some()
                 && self.boundary.as_ref().is_some_and(is_users),
+            home: self.boundary.as_ref().map(|it| it.sandbox.home(checkout.path())),
             observer: &self.observer,
         };
         self.preparation.apply_in(site).await.map(|()| true)
@@ -160,17 +170,21 @@ impl Workspaces {
     }
 
     fn leased(&self, lease: Lease) -> Box<dyn Workspace + '_> {
-        let purpose = lease.purpose();
-        self.around(lease.checkout().clone(), Some(lease), purpose)
+        self.around(lease.checkout().clone(), Some(lease))
     }
 
-    fn around(
+    /// Runs `process` in someone's own `checkout`, on the user's terminal.
+    pub(crate) async fn attend(
         &self,
-        checkout: Checkout,
-        lease: Option<Lease>,
-        purpose: Purpose,
-    ) -> Box<dyn Workspace + '_> {
-        let local = LocalWorkspace {
+        checkout: &Checkout,
+        process: Process,
+        agent: Option<&Agent>,
+    ) -> Result<()> {
+        self.local(checkout.clone(), None).attend(process, agent).await
+    }
+
+    fn local(&self, checkout: Checkout, lease: Option<Lease>) -> LocalWorkspace<'_> {
+        LocalWorkspace {
             checkout,
             lease,
             launcher: self.launcher.as_ref(),
@@ -179,10 +193,13 @@ impl Workspaces {
             observer: &self.observer,
             repo: &self.repo,
             boundary: self.boundary.as_ref(),
-            caches: self.scratch.caches_for(purpose),
             locks: self.scratch.locks(),
             clock: &self.clock,
-        };
+        }
+    }
+
+    fn around(&self, checkout: Checkout, lease: Option<Lease>) -> Box<dyn Workspace + '_> {
+        let local = self.local(checkout, lease);
         let Some(delegation) = &self.delegation else { return Box::new(local) };
         let set_up = self.preparation.command.as_ref();
         let is_fresh = self.fresh_for_gates;

@@ -11,7 +11,7 @@ use px_tests::{Dir, Script, World};
 use serde_json::json;
 
 use self::server::Server;
-use super::soundness::{KEY_IN_AN_EARLIER_COMMIT, give_a_key};
+use super::secrets::TOKEN;
 use super::{approve, assert_no_leftovers, crewed, integrate, mission, run};
 use crate::support::{Drive, Printed, assert_has};
 
@@ -35,17 +35,33 @@ async fn connected(server: &Server, author: Script) -> (World, Dir) {
 fn wait_for_checks(dir: &Dir, seconds: u32) {
     let mut config: serde_json::Value = dir.read("workflow.config.json").parse().unwrap();
     config["adapters"]["review"]["checkStartSeconds"] = seconds.into();
+    config["adapters"]["review"]["pushBase"] = true.into();
     dir.commit("Configure", &[("workflow.config.json", &config.to_string())]);
 }
 
 #[tokio::test]
 #[ignore = "needs gitea on the PATH"]
-async fn a_branch_is_not_pushed_while_any_of_its_commits_holds_a_private_key() {
+async fn a_branch_is_not_pushed_while_any_of_its_commits_holds_a_secret() {
     let server = Server::start().await;
-    let (world, dir) = connected(&server, Script::implementing(KEY_IN_AN_EARLIER_COMMIT)).await;
-    give_a_key(&world);
-    assert_has(dir.px(&["run", "Work", "--no-integrate"]).success().err(), "holds the user's key");
+    let author = format!("echo {} > key; commit; echo clean > key", TOKEN.concat());
+    let (world, dir) = connected(&server, Script::implementing(&author)).await;
+    dir.px(&["run", "Work", "--no-integrate"]).code(2);
+    assert_has(world.prompt("author-active-work"), "key holds what looks like a secret");
     assert_eq!(dir.git("branch --remotes --list '*/mission/*'"), "");
+}
+
+#[tokio::test]
+#[ignore = "needs gitea on the PATH"]
+async fn the_user_s_unpushed_commits_are_pushed_only_when_that_is_asked_for() {
+    let server = Server::start().await;
+    let (_world, dir) = connected(&server, Script::default()).await;
+    run(&dir, "First").await.unwrap();
+    let pushed = server.branches();
+    let config = dir.read("workflow.config.json").replace(r#""pushBase":true"#, r#""_":0"#);
+    dir.commit("Private", &[("workflow.config.json", &config)]);
+    assert_has(run(&dir, "Second").await.unwrap(), "adapters.review.pushBase");
+    assert!(dir.has("second.txt"));
+    assert_eq!(server.branches(), pushed);
 }
 
 #[tokio::test]
@@ -146,7 +162,7 @@ async fn a_forge_that_is_down_costs_one_warning() {
 async fn github_is_reached_through_gh_and_strangers_cannot_steer_the_agent() {
     let world = crewed(Script::default());
     world.sh("git init -q --bare ../hub.git; git remote add review ../hub.git");
-    world.configure(json!({"review": {"provider": "github", "repo": "o/r"}}));
+    world.configure(json!({"review": {"provider": "github", "repo": "o/r", "pushBase": true}}));
     let pull = json!({"number": 5, "html_url": "page", "merged_at": null, "head": {"ref": "mission/work"}});
     let comments = json!([
         {"id": 1, "user": {"login": "a"}, "body": "from a member", "author_association": "MEMBER"},

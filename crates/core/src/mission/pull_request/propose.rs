@@ -35,14 +35,16 @@ pub(super) async fn propose(
         return mission.announce_landing(onto, onto).map(|()| None);
     };
     let last = mission.project.repo.commit(landing.commit())?;
-    let body = &description::body(mission, &last.text(), landing.gates())?;
+    let body = description::body(mission, &last.text(), landing.gates())?;
+    let body = &forge::without_secrets(mission, &body);
     let commit = landing.hand_to_forge()?;
     mission.ledger.hold("proposed", commit)?;
-    forge::push(mission, connection, commit)?;
+    forge::push(mission, connection, commit, Some(onto))?;
 
     let Record { branch, base, title, .. } = &mission.record;
     let subject = px_agents::text::headline(&last.subject(), 200);
-    let title = if last.parents == [onto] { &subject } else { title };
+    let title =
+        &forge::without_secrets(mission, if last.parents == [onto] { &subject } else { title });
     let pull = connection.forge.ensure_pull(NewPull { head: branch, base, title, body }).await?;
     forge::keep_pull(mission, pull);
     let at = mission.project.context.now().timestamp();

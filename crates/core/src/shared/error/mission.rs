@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use px_agents::store::FileError;
 use px_agents::text::bullets;
-use px_git::{BranchName, CommitId, RepoPath};
+use px_git::{BranchName, RepoPath};
 use px_review::{Attention, Objection};
 
 use crate::shared::model::{Slug, State};
@@ -88,8 +88,10 @@ pub enum MissionError {
     PullClosed(Slug),
     #[error("someone else has pushed to {0} on the forge")]
     PushedByOthers(BranchName),
-    #[error("the branch is not pushed: in its commit {}, {detail}", .commit.short())]
-    KeyInHistory { commit: CommitId, detail: String },
+    #[error("the branch is not pushed: {0}")]
+    SecretInHistory(String),
+    #[error("px cannot turn \"{prose}\" under Restricted Areas into paths")]
+    UnclearRestriction { prose: String, file: PathBuf },
     #[error("the forge has no branch {0}")]
     BaseNotOnForge(BranchName),
     #[error("{slug} conflicts with {base} on the forge, which your own {base} cannot follow")]
@@ -174,7 +176,11 @@ impl MissionError {
             Self::PushedByOthers(branch) => {
                 format!("merge their commits into your {branch}, or delete that branch there")
             }
-            Self::KeyInHistory { .. } => "take that commit out, as with `git rebase -i`".into(),
+            Self::SecretInHistory(_) => "take that commit out, as with `git rebase -i`".into(),
+            Self::UnclearRestriction { file, .. } => format!(
+                "in {}, make it a list item that starts with its paths, or move it under Scope",
+                file.display()
+            ),
             Self::BaseNotOnForge(base) => format!("push {base} yourself; px never does under --pr"),
             Self::BaseDiverged { base, .. } => {
                 format!("bring {base} up to date, as with `git pull --rebase`")

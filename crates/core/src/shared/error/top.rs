@@ -105,7 +105,6 @@ impl Error {
                 px_review::Error::PersonObjects(_)
                 | px_review::Error::NeedsPerson(_)
                 | px_review::Error::UnreadMessages
-                | px_review::Error::Tampered(_)
                 | px_review::Error::NeedsIgnoredFiles { .. },
             ) => Exit::DidNotPass,
             Self::Mission(error) if error.is_failed_work() => Exit::DidNotPass,

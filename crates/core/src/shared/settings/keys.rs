@@ -24,11 +24,16 @@ pub struct UnknownKey {
 }
 
 impl UnknownKey {
-    /// The one of `guards` whose name this has, or nearly has, wherever it stands.
+    /// The one of `guards` whose name this has, or nearly has, wherever it stands. A guard that ends
+    /// in `*` covers every key of its section.
     pub(crate) fn near_miss(&self, guards: &[&'static str]) -> Option<&'static str> {
         let is_another = self.is_slip() && !guards.contains(&&*self.nearest);
         let own = name_of(&self.key);
-        guards.iter().copied().find(|guard| is_misspelling(&own, &name_of(guard)) && !is_another)
+        let is_meant = |guard: &&str| match guard.strip_suffix('*') {
+            Some(section) => self.key.starts_with(section),
+            None => is_misspelling(&own, &name_of(guard)) && !is_another,
+        };
+        guards.iter().copied().find(is_meant)
     }
 
     /// Whether it is plainly meant for the nearest known key.

@@ -79,9 +79,10 @@ fn check<T: JsonSchema>(
     context.check_once(std::any::type_name::<T>(), bytes, || {
         let file = store::parse_json(path, bytes).unwrap_or_default();
         let unknown = keys::unknown(&keys::schema_of::<T>(), &file);
-        if let Some((key, guard)) =
-            unknown.iter().find_map(|it| Some((&it.key, guard_meant_by(it)?)))
+        if let Some((UnknownKey { key, nearest }, guard)) =
+            unknown.iter().find_map(|it| Some((it, guard_meant_by(it)?)))
         {
+            let guard = if guard.ends_with('*') { nearest } else { guard };
             let problem = format!(
                 "the key `{key}` is unknown, and looks like `{guard}`, which guards what lands. \
                  Correct it, or start it with `_` to have it ignored"

@@ -163,6 +163,10 @@ impl Default for Missions {
 pub(crate) struct Verification {
     /// The gate: a shell command that every candidate must pass.
     pub(crate) command: Option<String>,
+    /// The repository has no tests, so an agent's change may land with no gate.
+    pub(crate) no_tests: bool,
+    /// Files that may hold tokens and keys, as globs.
+    pub(crate) secret_fixtures: Vec<String>,
     /// What `{{area}}` in the command stands for, instead of each folder that changed.
     pub(crate) default_area: Option<String>,
     /// How long a gate or the set-up command may run.
@@ -179,6 +183,8 @@ impl Default for Verification {
         let timeout_seconds = Gate::DEFAULT_SECONDS;
         Self {
             command: None,
+            no_tests: false,
+            secret_fixtures: Vec::new(),
             default_area: None,
             timeout_seconds,
             clean_checkout: false,
@@ -204,6 +210,8 @@ pub(crate) struct Review {
     pub(crate) repo: Option<String>,
     /// The git remote that points to it.
     pub(crate) remote: String,
+    /// Push the base to the forge, with all that you have committed on it.
+    pub(crate) push_base: bool,
     /// Which findings block a change that its reviewer approved.
     pub(crate) strictness: Strictness,
     /// Have the panel of `px review-code` review, in place of one reviewer.
@@ -237,6 +245,7 @@ impl Default for Review {
             strictness: Strictness::default(),
             panel: false,
             max_fix_rounds: 3,
+            push_base: false,
             landing: LandingPlace::Local,
             wait_seconds: 3600,
             check_start_seconds: 30,

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use px_agents::store;
 use px_git::{BranchName, Repo};
-use px_review::{Gate, Preparation};
+use px_review::{Gate, PathSet, Policy, Preparation};
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -20,8 +20,7 @@ pub(crate) const FILE_NAME: &str = "workflow.config.json";
 const COMMAND_KEY: &str = "adapters.verification.command";
 const AREA: &str = "{{area}}";
 pub(crate) const EVERY_AREA: &str = "all";
-pub(crate) const NO_GATE: &str = "nothing was verified: no gate is set. Run `px setup`, or set \
-                                  adapters.verification.command in workflow.config.json";
+pub(crate) const NO_GATE: &str = "nothing was verified: no gate is set. Run `px setup`";
 
 /// A folder's name comes from the candidate, so only one that means nothing to a shell is used.
 fn is_area(name: &str) -> bool {
@@ -156,6 +155,20 @@ impl Config {
         Ok(areas.into_iter().map(|area| self.gate(area, &command.replace(AREA, area))).collect())
     }
 
+    /// Fails if an agent's change could not land for want of a gate, before an agent is paid for.
+    pub(crate) fn ensure_gate(&self) -> Result<()> {
+        let settings = &self.adapters.verification;
+        let can_land = settings.no_tests || settings.command().is_some();
+        Ok(can_land.then_some(()).ok_or(px_review::Error::NoGate)?)
+    }
+
+    /// A policy with the files that may hold secrets, and nothing else.
+    pub(crate) fn policy(&self) -> Result<Policy> {
+        let mut policy = Policy::default();
+        policy.fixtures = PathSet::new(&self.adapters.verification.secret_fixtures)?;
+        Ok(policy)
+    }
+
     /// Whether the verification command has a place for an area.
     pub(crate) fn has_areas(&self) -> bool {
         self.adapters.verification.command().is_some_and(|command| command.contains(AREA))
@@ -203,12 +216,14 @@ impl SettingsFile for Config {
         "adapters.review.landing",
         "adapters.sandbox",
         "adapters.sandbox.level",
+        "adapters.sandbox.*",
+        "adapters.verification.*",
     ];
 
     fn guard_meant_by(&self, unknown: &UnknownKey) -> Option<&'static str> {
         // Under whatever name, this is likely to be the gate that is missing.
         let key = unknown.key.to_lowercase();
-        let is_gate = self.adapters.verification.command().is_none()
+        let is_gate = self.ensure_gate().is_err()
             && !unknown.is_slip()
             && ["verif", "gate", "test"].iter().any(|word| key.contains(word));
         unknown.near_miss(Self::GUARDS).or(is_gate.then_some(COMMAND_KEY))
