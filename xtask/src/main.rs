@@ -34,7 +34,7 @@ enum Command {
     /// Give a real agent some missions and conflicts with hidden tests, through px and alone
     Evaluate(evaluate::Args),
     /// Check that what each release offered, and what users stored with it, still works
-    Compat,
+    Compat(compat::Args),
     /// Write the files in schemas/ from the types
     Generate,
     /// Renew the rules for secrets from gitleaks' `config/gitleaks.toml`
@@ -58,7 +58,7 @@ fn main() -> anyhow::Result<()> {
         Command::SoakWorkers(args) => soak_workers::run(&args),
         Command::Conformance(args) => conformance::run(&args),
         Command::Evaluate(args) => evaluate::run(&args),
-        Command::Compat => compat::run(),
+        Command::Compat(args) => compat::run(&args),
         Command::Generate => generated::write(),
         Command::SecretRules { file } => secret_rules::run(&file),
         Command::ReleaseCheck => release::run(),

@@ -29,7 +29,6 @@ pub struct Agent {
     /// Set where steps run on workers, and one of them has it.
     pub(crate) offer: Option<Offer>,
     pub(crate) full_access: bool,
-    pub(crate) commits: bool,
     /// Whether it can be held to a model on this machine, and the one that it is held to.
     pub(crate) runs_locally: bool,
     pub(crate) local_model: Option<String>,

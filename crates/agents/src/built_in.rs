@@ -7,27 +7,19 @@ pub(crate) struct BuiltIn {
     names: &'static [&'static str],
     program: &'static str,
     adapter: &'static dyn Adapter,
-    commits: bool,
 }
 
 pub(crate) const BUILT_IN: &[BuiltIn] = &[
-    // Where px does not confine it, Codex's own sandbox mounts a linked worktree's git folder read-only.
-    BuiltIn { names: &["codex"], program: "codex", adapter: &adapter::Codex, commits: false },
-    BuiltIn { names: &["claude"], program: "claude", adapter: &adapter::Claude, commits: true },
-    BuiltIn {
-        names: &["mistral", "vibe"],
-        program: "vibe",
-        adapter: &adapter::Vibe,
-        commits: true,
-    },
+    BuiltIn { names: &["codex"], program: "codex", adapter: &adapter::Codex },
+    BuiltIn { names: &["claude"], program: "claude", adapter: &adapter::Claude },
+    BuiltIn { names: &["mistral", "vibe"], program: "vibe", adapter: &adapter::Vibe },
     // Newer versions of parallix call this one `custom`.
     BuiltIn {
         names: &["qwen", "opencode", "custom"],
         program: "opencode",
         adapter: &adapter::Opencode,
-        commits: true,
     },
-    BuiltIn { names: &["gemini"], program: "gemini", adapter: &adapter::Gemini, commits: true },
+    BuiltIn { names: &["gemini"], program: "gemini", adapter: &adapter::Gemini },
 ];
 
 impl BuiltIn {
@@ -35,7 +27,6 @@ impl BuiltIn {
         Agent {
             aliases: self.names[1..].iter().map(|name| (*name).into()).collect(),
             adapter: self.adapter,
-            commits: self.commits,
             runs_locally: self.adapter.runs_locally(),
             ..command_agent(&self.names[0].into(), self.program, &[])
         }
@@ -54,7 +45,6 @@ pub(crate) fn command_agent(name: &AgentName, program: &str, args: &[String]) ->
         embedded: None,
         offer: None,
         full_access: false,
-        commits: true,
         runs_locally: false,
         local_model: None,
         limit_patterns: Vec::new(),

@@ -320,8 +320,8 @@ impl Launcher {
                 own_error = error.or(own_error.take());
             };
             let activity = match end {
-                Some(TurnEnd::Done { conversation, commits, text, is_cut }) => {
-                    return Ok(Reply { conversation, families, commits, text, is_cut });
+                Some(TurnEnd::Done { conversation, text, is_cut }) => {
+                    return Ok(Reply { conversation, families, text, is_cut });
                 }
                 Some(TurnEnd::Failed { how }) => return Err(failed(how)),
                 Some(TurnEnd::Blocked { activity }) => activity,

@@ -70,8 +70,6 @@ struct AgentEntry {
     full_access: bool,
     /// Whether its command uses the local model in `PX_MODEL`, and no hosted one.
     local: bool,
-    /// Whether it can commit its own work. px commits whatever an agent leaves.
-    commits: Option<bool>,
     /// Regular expressions that mean a usage limit in the output of its failed run.
     limit_patterns: Vec<String>,
 }
@@ -122,7 +120,6 @@ impl Registry {
             agent.family = entry.family.clone().unwrap_or_else(|| agent.family.clone());
             agent.full_access = entry.full_access;
             agent.runs_locally |= entry.local && entry.command.is_some();
-            agent.commits = entry.commits.unwrap_or(agent.commits || entry.full_access);
             agent.limit_patterns = compile(&entry.limit_patterns, &path)?;
         }
         let shared_patterns = compile(&file.limit_patterns, &path)?;
@@ -132,7 +129,7 @@ impl Registry {
         for (name, code) in &host.agents {
             make_room(&mut agents, name);
             let agent = command_agent(name, name.as_str(), &[]);
-            agents.push(Agent { embedded: Some(code.clone()), commits: false, ..agent });
+            agents.push(Agent { embedded: Some(code.clone()), ..agent });
         }
         for agent in &mut agents {
             agent.limit_patterns.extend(shared_patterns.iter().cloned());

@@ -85,13 +85,6 @@ impl TurnReport {
     pub fn is_logged_out(&self) -> bool {
         matches!(self.end, TurnEnd::LoggedOut { .. })
     }
-
-    /// Says that the commits which the agent made are not there.
-    pub fn lose_commits(&mut self) {
-        if let TurnEnd::Done { commits, .. } = &mut self.end {
-            *commits = false;
-        }
-    }
 }
 
 /// `activity` is what the next agent is told of this one's work.
@@ -100,7 +93,6 @@ impl TurnReport {
 pub(crate) enum TurnEnd {
     Done {
         conversation: Conversation,
-        commits: bool,
         text: String,
         is_cut: bool,
     },

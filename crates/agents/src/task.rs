@@ -105,8 +105,6 @@ pub struct Reply {
     pub conversation: Conversation,
     /// The families of all the agents that had a turn at it.
     pub families: Vec<Family>,
-    /// Whether that agent is able to commit its own work.
-    pub commits: bool,
     /// Its final message.
     pub text: String,
     /// Whether that message was too long to keep whole.

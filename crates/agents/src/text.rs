@@ -1,18 +1,13 @@
 //! Text from agents, tickets and commits, on its way to a prompt or a terminal.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 /// Wraps `data` for a prompt, between markers that it cannot contain.
 pub fn fence(label: &str, data: &str) -> String {
-    let mut hasher = DefaultHasher::new();
-    let tag = loop {
-        data.hash(&mut hasher);
-        let tag = format!("{:016x}", hasher.finish());
-        if !data.contains(&tag) {
-            break tag;
-        }
-    };
+    let mut tag = format!("{:016x}", crate::digest(data));
+    while data.contains(&tag) {
+        tag = format!("{:016x}", crate::digest((tag, data)));
+    }
     let data = data.trim_end_matches('\n');
     format!("<<<BEGIN UNTRUSTED {label} {tag}>>>\n{data}\n<<<END UNTRUSTED {label} {tag}>>>")
 }

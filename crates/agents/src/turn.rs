@@ -68,7 +68,6 @@ pub(crate) async fn here(
                         id,
                         reported: transcript.usage,
                     },
-                    commits: agent.commits,
                     text: transcript.answer(),
                     is_cut: transcript.is_cut(),
                 });

@@ -193,11 +193,6 @@ impl Checkout {
         Ok(())
     }
 
-    /// Points `HEAD`, and its branch, at `commit` and makes the index match. The files stay.
-    pub fn adopt(&self, commit: CommitId) -> Result<()> {
-        self.git("reset --quiet --mixed").arg(commit.to_string()).arg("--").run().map(drop)
-    }
-
     /// Makes the index hold `tree`, and has git read every file anew. The files stay.
     pub fn reset_index(&self, tree: TreeId) -> Result<()> {
         self.git("read-tree").arg(tree.to_string()).run().map(drop)

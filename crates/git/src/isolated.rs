@@ -5,33 +5,22 @@ use std::path::Path;
 use crate::{Checkout, CommitId, Error, Repo, Result, layout};
 
 impl Repo {
-    /// Checks out `commit` in the new folder `path`, in a repository that borrows our objects and
-    /// has a copy of our branches. Deleting the folder is all that it takes to be rid of it.
-    pub fn add_isolated_checkout(&self, path: &Path, commit: CommitId) -> Result<Checkout> {
-        self.isolate(path, None, commit)
-    }
-
-    /// Like [`Self::add_isolated_checkout`], with the new folder `git_dir` in place of one inside
-    /// the checkout. Such a checkout can be lent.
-    pub fn add_isolated_checkout_with(
+    /// Checks out `commit` in the new folder `path`, in the new repository `git_dir`, which borrows
+    /// our objects and has a copy of our branches. Deleting the two folders removes it.
+    pub fn add_isolated_checkout(
         &self,
         path: &Path,
         git_dir: &Path,
         commit: CommitId,
     ) -> Result<Checkout> {
-        self.isolate(path, Some(git_dir), commit)
-    }
-
-    fn isolate(&self, path: &Path, apart: Option<&Path>, commit: CommitId) -> Result<Checkout> {
         // Only our own repository can fetch what a partial clone lacks.
         if self.promisor().is_some() {
             return self.add_untrusted_worktree(path, None, commit);
         }
         let format = format!("--object-format={}", commit.0.kind());
-        let git_dir = apart.map_or_else(|| path.join(".git"), Path::to_owned);
         let init = self.program().call(self.common_dir(), "init --quiet --template=");
-        let place = apart.into_iter().flat_map(|apart| ["--separate-git-dir".as_ref(), apart]);
-        let init = init.env("GIT_DEFAULT_REF_FORMAT", "files").arg(format).args(place);
+        let init = init.env("GIT_DEFAULT_REF_FORMAT", "files").arg(format);
+        let init = init.arg("--separate-git-dir").arg(git_dir);
         init.arg("--").arg(self.command_dir().join(path)).run()?;
 
         let ours = self.common_dir();

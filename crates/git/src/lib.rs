@@ -75,7 +75,7 @@ pub use id::{BlobId, BranchName, CommitId, RepoPath, TreeId};
 pub use large::LARGE_FILE_BYTES;
 pub use loan::{Censor, LOAN_VARIABLE, Loan, Returned, SeenBy, Settings as LoanSettings};
 pub use parcel::CheckoutState;
-pub use patch::{DiffStat, FileStat, PatchId, files_of, interdiff};
+pub use patch::{DiffStat, FileStat, files_of, interdiff};
 pub use pick::{Conflict, ConflictedFile, Glance, PathRemap, Pick};
 pub use presence::{CompareOptions, Comparison, Evidence, Presence, SourceCommit};
 pub use program::REPOSITORY_VARIABLES;

@@ -1,20 +1,13 @@
-//! Patches, their statistics and their ids.
+//! Patches and their statistics.
 
 use std::fmt;
 
-use gix::ObjectId;
 use serde::Serialize;
 
 use crate::lines::{Hunk, LineDiff, is_binary};
-use crate::{Change, Commit, CommitId, Entry, Error, Repo, RepoPath, Result, TreeId};
+use crate::{Change, Commit, CommitId, Entry, Repo, RepoPath, Result, TreeId};
 
 const CONTEXT: usize = 3;
-
-/// Identifies a change by its paths, modes, changed lines and context, but not by line numbers.
-///
-/// Unlike git's patch id it keeps white space, which can carry the whole of a fix.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PatchId(ObjectId);
 
 /// How many lines of one file a change adds and removes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -164,18 +157,6 @@ impl Repo {
         let diff = LineDiff::new(&old, &new);
         let added = diff.hunks.iter().flat_map(|hunk| hunk.after.clone());
         Ok(added.map(|line| (line + 1, diff.new[line].to_vec())).collect())
-    }
-
-    /// The patch id of a commit.
-    pub fn patch_id(&self, commit: &Commit) -> Result<PatchId> {
-        let mut hasher = gix::hash::hasher(commit.id.0.kind());
-        for change in self.changes_of(commit)? {
-            let old = self.content_or_empty(change.old)?;
-            let new = self.content_or_empty(change.new)?;
-            let text = (!is_binary(&old) && !is_binary(&new)).then(|| LineDiff::new(&old, &new));
-            hasher.update(&position_free_patch(&change, text.as_ref()));
-        }
-        hasher.try_finalize().map(PatchId).map_err(Error::storage)
     }
 }
 

@@ -86,12 +86,6 @@ impl Repo {
         self.add(call, path, branch.as_str())
     }
 
-    /// Checks out `commit` in the new folder `path`, on no branch.
-    pub fn add_detached_worktree(&self, path: &Path, commit: CommitId) -> Result<Checkout> {
-        self.make_room(path, None)?;
-        self.add(self.git("worktree add --quiet --detach --"), path, &commit.to_string())
-    }
-
     /// Checks out `commit`, or `branch` where that is, in the new folder `path`, for agents and
     /// gates to work in. No git command of px's runs a hook there, or any of its files.
     pub fn add_untrusted_worktree(

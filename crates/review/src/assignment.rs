@@ -50,8 +50,6 @@ pub struct Work {
     pub tree: Option<TreeId>,
     /// The agent that finished.
     pub agent: AgentName,
-    /// Whether committing was left to it.
-    pub commits: bool,
     pub(crate) step: Step,
     pub(crate) reply: String,
 }

@@ -52,17 +52,6 @@ impl Gate {
         gates.filter(|gate| seen.insert(&gate.command)).cloned().collect()
     }
 
-    /// Runs the command in `dir`, as it stands and unconfined.
-    pub async fn run(
-        &self,
-        dir: &Path,
-        env: &Environment,
-        cancel: &CancellationToken,
-        observer: &Observer<Event>,
-    ) -> Result<GateRun> {
-        Ok(self.report(&self.execute(dir, env, None, cancel, observer).await?, observer))
-    }
-
     pub(crate) fn ensure_set_up(&self, finished: &Finished) -> Result<()> {
         if finished.ending.is_success() {
             return Ok(());
@@ -86,23 +75,6 @@ impl Gate {
         };
         observer.emit(Event::GateFinished(run.clone()));
         run
-    }
-
-    /// Runs `gates` in order, up to the first that fails.
-    pub async fn run_all(
-        gates: &[Self],
-        dir: &Path,
-        env: &Environment,
-        cancel: &CancellationToken,
-        observer: &Observer<Event>,
-    ) -> Result<Vec<GateRun>> {
-        let mut runs: Vec<GateRun> = Vec::new();
-        for gate in gates {
-            if runs.iter().all(|run| run.passed) {
-                runs.push(gate.run(dir, env, cancel, observer).await?);
-            }
-        }
-        Ok(runs)
     }
 
     pub(crate) async fn execute(

@@ -240,14 +240,12 @@ pub struct Finished {
     pub(crate) outcome: Outcome,
     /// The files that it was given.
     pub(crate) files: TreeId,
-    pub(crate) has_commits: bool,
 }
 
 impl Finished {
-    /// `files` are those that `worker` was given. `has_commits` says whether the commits that it
-    /// made, if any, are in the checkout.
-    pub fn new(worker: String, outcome: Outcome, files: TreeId, has_commits: bool) -> Self {
-        Self { worker, outcome, files, has_commits }
+    /// `files` are those that `worker` was given.
+    pub fn new(worker: String, outcome: Outcome, files: TreeId) -> Self {
+        Self { worker, outcome, files }
     }
 }
 

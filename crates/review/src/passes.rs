@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use px_agents::digest;
 use px_agents::store;
 use px_git::{Repo, TreeId};
 use serde::{Deserialize, Serialize};
 
-use crate::workspace::{Workspaces, digest};
+use crate::workspace::Workspaces;
 use crate::{Gate, GateRun};
 
 /// A gate also depends on the machine, which px does not watch.

@@ -82,12 +82,7 @@ async fn in_worktree(
             {
                 restarts += 1;
             }
-            outcome => {
-                let (mut reply, heard) = outcome?;
-                // Its commits are gone, and its files are not.
-                reply.commits &= !was_broken;
-                return finish(ledger, kind, (reply, heard), None);
-            }
+            outcome => return finish(ledger, kind, outcome?, None),
         }
     }
 }
@@ -215,9 +210,9 @@ fn finish(
     (reply, heard): (Reply, usize),
     tree: Option<TreeId>,
 ) -> Result<Work> {
-    let Reply { conversation, commits, text, .. } = reply;
+    let Reply { conversation, text, .. } = reply;
     let attention = Attention::in_reply(step, &text);
-    let work = Work { tree, agent: conversation.agent.clone(), commits, step, reply: text.clone() };
+    let work = Work { tree, agent: conversation.agent.clone(), step, reply: text.clone() };
     ledger.update(|history| {
         history.is_waiting = attention.is_some();
         let thread = history.steps.entry(step).or_default();
@@ -233,7 +228,7 @@ fn finish(
             review.reply = Some(reply.to_owned()).filter(|reply| !reply.is_empty());
         }
         thread.objections.clear();
-        thread.progress = Progress::Finished { commits, reply: text };
+        thread.progress = Progress::Finished { reply: text };
     })?;
     // A message that came meanwhile may be the answer.
     let is_unanswered = ledger.messages()?.len() == heard;
@@ -247,11 +242,11 @@ fn finished(
     thread: &Thread,
     tree: Option<TreeId>,
 ) -> Result<Option<Work>> {
-    let (Progress::Finished { commits, reply }, Some(conversation)) =
+    let (Progress::Finished { reply }, Some(conversation)) =
         (thread.progress.clone(), &thread.conversation)
     else {
         return Ok(None);
     };
     let is_done = thread.objections.is_empty() && thread.heard >= ledger.messages()?.len();
-    Ok(is_done.then(|| Work { tree, agent: conversation.agent.clone(), commits, step, reply }))
+    Ok(is_done.then(|| Work { tree, agent: conversation.agent.clone(), step, reply }))
 }

@@ -1,7 +1,5 @@
 //! What a worker says of itself. It is the worker's identity in Temporal.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use px_agents::Offer;
 use px_review::job::Need;
 use serde::{Deserialize, Serialize};
@@ -35,9 +33,8 @@ impl Card {
     /// all of its agents and gates together.
     pub(crate) fn task_queue(&self) -> String {
         let agents: Vec<_> = self.ready().map(|offer| (&offer.name, &offer.family)).collect();
-        let mut hasher = DefaultHasher::new();
-        (&self.version, agents, &self.labels).hash(&mut hasher);
-        format!("{}-{:016x}", self.queue, hasher.finish())
+        let offer = px_agents::digest((&self.version, agents, &self.labels));
+        format!("{}-{offer:016x}", self.queue)
     }
 
     pub(crate) fn meets(&self, need: &Need) -> bool {

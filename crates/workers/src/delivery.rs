@@ -5,8 +5,7 @@ use px_git::{Checkout, CheckoutState, Pick};
 use crate::Result;
 
 pub(crate) enum Delivered {
-    Whole,
-    FilesOnly,
+    InCheckout,
     /// It conflicts with what a person did there meanwhile, and is kept under this ref.
     SetAside(String),
 }
@@ -38,5 +37,5 @@ pub(crate) fn deliver(
     if next != now {
         checkout.discard_and_take(&next)?;
     }
-    Ok(if has_commits { Delivered::Whole } else { Delivered::FilesOnly })
+    Ok(Delivered::InCheckout)
 }

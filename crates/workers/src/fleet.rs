@@ -135,9 +135,8 @@ impl Fleet {
                     Err(error) => Err(error),
                     Ok((report, got)) => {
                         report.outcome.ok_or(Error::Malformed(order)).and_then(|outcome| {
-                            let has_commits = take(&request, &sent, &got)?;
-                            Ok(has_commits
-                                .map(|it| Finished::new(receipt.worker, outcome, sent.files, it)))
+                            let is_taken = take(&request, &sent, &got)?;
+                            Ok(is_taken.then(|| Finished::new(receipt.worker, outcome, sent.files)))
                         })
                     }
                 };
@@ -181,19 +180,18 @@ impl Fleet {
 }
 
 /// Says whether the worker's commits came along, or gives `None` if its work could not be taken.
-fn take(request: &Request<'_>, sent: &CheckoutState, got: &CheckoutState) -> Result<Option<bool>> {
+fn take(request: &Request<'_>, sent: &CheckoutState, got: &CheckoutState) -> Result<bool> {
     if !request.job.writes() {
-        return Ok(Some(true));
+        return Ok(true);
     }
     Ok(match deliver(request.checkout, sent, got)? {
-        Delivered::Whole => Some(true),
-        Delivered::FilesOnly => Some(false),
+        Delivered::InCheckout => true,
         Delivered::SetAside(name) => {
             request.observer.emit(Happening::Warning(format!(
                 "a worker's work conflicts with edits made meanwhile in {}; it is kept as {name}",
                 request.checkout.path().display()
             )));
-            None
+            false
         }
     })
 }

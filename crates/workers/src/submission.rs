@@ -1,8 +1,8 @@
 //! One order, from px's side: starting its activity, and following that to its end.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
+use px_agents::digest;
 use px_agents::{CancellationToken, Observer};
 use px_git::CheckoutState;
 use px_review::job::{Happening, Need};
@@ -78,12 +78,6 @@ pub(crate) fn wanted(need: &Need) -> String {
         }
         _ => String::new(),
     }
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// Stops the activity of `refs`, if it runs.

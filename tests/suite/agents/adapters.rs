@@ -67,10 +67,7 @@ async fn each_program_is_started_as_documented_and_its_stream_is_understood() {
         launcher.run(&task(&world, Step::Draft)).await.unwrap();
         let reply = launcher.run(&task(&world, Step::Active)).await.unwrap();
         assert_eq!(reply.text, "I have done the first part.", "{agent}");
-        assert_eq!(
-            (world.root.read("home/out/stdin").as_str(), reply.commits),
-            ("the prompt", agent != "codex")
-        );
+        assert_eq!(world.root.read("home/out/stdin"), "the prompt");
         assert_has(said.text(), "cp edited.txt shell.txt");
         assert_has(said.text(), "660 tokens");
 

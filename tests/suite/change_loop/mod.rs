@@ -13,7 +13,6 @@ use px_tests::{Script, World};
 
 use crate::support::Drive;
 
-mod first_interface;
 mod landing;
 mod rounds;
 

@@ -79,8 +79,8 @@ fn libraries_get_the_terminal_the_environment_and_the_clock_from_their_caller() 
             }
         }
     }
-    // The first and the last are what a frontend calls to make these; the other reads no time.
-    assert_eq!(found, ["agents::host", "review::compat", "core::frontend"]);
+    // These are what a frontend calls to make them.
+    assert_eq!(found, ["agents::host", "core::frontend"]);
 }
 
 /// `px-git` is left out: `Repo` and `Checkout` are its whole interface, with a file for each topic.

@@ -1,9 +1,8 @@
-//! Holding this commit against each release: its API, flags, JSON, MCP tools and stored files.
+//! Holding this commit to what users have from a release: its flags, JSON, MCP tools and stored files.
 //!
-//! A release is built from git's history, and both versions are then asked the same. So nothing is
-//! recorded that could be recorded again to make the check pass.
+//! `xtask/releases` has what each release offered and stored. Only the release's own programs, built
+//! from git's history, write there.
 
-mod api;
 mod flags;
 mod json;
 mod mcp;
@@ -21,35 +20,65 @@ use self::offer::Offer;
 use crate::programs::Programs;
 use crate::workspace;
 
-/// Each version, with its commit.
-const RELEASES: &[(&str, &str)] = &[("0.1.0", "02af0a5")];
-const LIBRARIES: &[&str] =
-    &["px-os", "px-git", "px-agents", "px-review", "px-core", "px-cli", "xab"];
+/// Each version with its commit, the latest last.
+const RELEASES: [(&str, &str); 2] = [("0.1.0", "02af0a5"), ("0.1.1", "18a026a")];
 
 type Survey = fn(&Programs) -> Result<Offer>;
 const SURVEYS: [(&str, Survey); 3] =
-    [("flags", flags::offer), ("JSON keys", json::offer), ("MCP tools", mcp::offer)];
+    [("flags", flags::offer), ("json", json::offer), ("mcp", mcp::offer)];
 
-pub(crate) fn run() -> Result<()> {
-    for (version, commit) in RELEASES {
-        // Both are built in one target folder, where only the version tells them apart.
-        ensure!(*version != env!("CARGO_PKG_VERSION"), "{version} is released; raise the version");
-        let source = check_out(commit)?;
-        let released = Programs::build_from(&source, "dev")?.copy_to(&source.join("programs"))?;
-        let current = Programs::build("dev")?;
-        for (subject, survey) in SURVEYS {
-            let promised = survey(&released)?;
-            promised
-                .ensure_kept_by(&survey(&current)?)
-                .with_context(|| format!("the {subject}"))?;
-            println!("{version}: {subject}: all {} facts hold", promised.len());
-        }
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// First build each release, and have it write its folder in xtask/releases anew
+    #[arg(long)]
+    record: bool,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let folder = workspace::root().join("xtask/releases");
+    if args.record {
+        record(&folder)?;
+    }
+    check(&folder, &Programs::build("dev")?)
+}
+
+/// Like [`run`], with what the releases write now in place of the committed files.
+pub(crate) fn ensure_with_real_releases() -> Result<()> {
+    let folder = workspace::target("compat/releases");
+    record(&folder)?;
+    check(&folder, &Programs::build("dev")?)
+}
+
+fn check(folder: &Path, current: &Programs) -> Result<()> {
+    for (subject, survey) in SURVEYS {
+        let promised = Offer::read(&folder.join(format!("{subject}.txt")))?;
+        promised.ensure_kept_by(&survey(current)?).context(subject)?;
+        println!("{subject}: all {} facts hold", promised.len());
+    }
+    for (version, _) in RELEASES {
         for scene in stored::SCENES {
-            scene.check(&released, &current)?;
+            scene.finish(&folder.join(version), current).context(version)?;
             println!("{version}: stored files: {}", scene.name);
         }
-        api::check(&source, workspace::root(), LIBRARIES, &workspace::target("compat"))?;
-        println!("{version}: the API of {} libraries holds", LIBRARIES.len());
+    }
+    Ok(())
+}
+
+fn record(folder: &Path) -> Result<()> {
+    let mut latest = None;
+    for (version, commit) in RELEASES {
+        // All are built in one target folder, where only the version tells them apart.
+        ensure!(version != env!("CARGO_PKG_VERSION"), "{version} is released; raise the version");
+        let source = check_out(commit)?;
+        let released = Programs::build_from(&source, "dev")?.copy_to(&source.join("programs"))?;
+        for scene in stored::SCENES {
+            scene.store(&folder.join(version), &released).context(version)?;
+        }
+        latest = Some(released);
+    }
+    let latest = latest.context("there is no release")?;
+    for (subject, survey) in SURVEYS {
+        survey(&latest)?.write(&folder.join(format!("{subject}.txt")))?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! What a version offers to scripts, as facts that a later one must keep.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use px_core::agents::text::bullets;
@@ -9,6 +10,14 @@ use px_core::agents::text::bullets;
 pub(super) struct Offer(BTreeSet<String>);
 
 impl Offer {
+    pub(super) fn read(file: &Path) -> Result<Self> {
+        Ok(Self(std::fs::read_to_string(file)?.lines().map(Into::into).collect()))
+    }
+
+    pub(super) fn write(&self, file: &Path) -> Result<()> {
+        Ok(std::fs::write(file, self.0.iter().flat_map(|fact| [fact, "\n"]).collect::<String>())?)
+    }
+
     pub(super) fn add(&mut self, fact: String) {
         self.0.insert(fact);
     }

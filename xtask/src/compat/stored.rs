@@ -1,9 +1,13 @@
 //! What a release's programs leave on disk must open, whole, and finish under this commit's.
 
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
 use anyhow::{Result, ensure};
 use px_tests::{Workflow, World};
 
 use crate::programs::Programs;
+use crate::workspace::output;
 
 /// Shell functions for the scenes. `interrupt <step> <n>` has the n-th start of that step kill px.
 const HELPERS: &str = r#"
@@ -29,7 +33,7 @@ pub(super) struct Scene {
 
 pub(super) const SCENES: &[Scene] = &[
     Scene {
-        name: "a mission in each state",
+        name: "missions-in-each-state",
         workflow: Workflow::Parallel,
         write: "
             px draft drafted --no-agent
@@ -55,7 +59,7 @@ pub(super) const SCENES: &[Scene] = &[
             px log task-1 | grep -q 'critic approved'",
     },
     Scene {
-        name: "a mission whose landing failed its gate",
+        name: "failed-landing",
         workflow: Workflow::Mission,
         write: "
             px run Work --no-integrate
@@ -66,7 +70,7 @@ pub(super) const SCENES: &[Scene] = &[
             px stats --json | grep -q '\"fixRounds\":1'",
     },
     Scene {
-        name: "an interrupted backmerge",
+        name: "interrupted-backmerge",
         workflow: Workflow::Backmerge,
         write: "
             interrupt apply 1
@@ -78,7 +82,7 @@ pub(super) const SCENES: &[Scene] = &[
             xab --source-ref main --target-ref release --list-only --batch | grep -q '\"skip\":\"user\"'",
     },
     Scene {
-        name: "an interrupted test-first run",
+        name: "interrupted-tdd",
         workflow: Workflow::Tdd,
         write: "interrupt green 1; fails px tdd --text Work",
         finish: "
@@ -86,7 +90,7 @@ pub(super) const SCENES: &[Scene] = &[
             test $(git rev-list --count main..tdd/work) = 1; git show tdd/work:src/one",
     },
     Scene {
-        name: "an interrupted dispatch",
+        name: "interrupted-dispatch",
         workflow: Workflow::Dispatch,
         write: "interrupt dispatch 2; fails px dispatch ../api ../web --prompt 'Fix it' --jobs 1",
         finish: "
@@ -96,7 +100,7 @@ pub(super) const SCENES: &[Scene] = &[
             done",
     },
     Scene {
-        name: "the home folder, a handoff and an installation",
+        name: "home-handoff-and-installation",
         workflow: Workflow::Parallel,
         write: "
             px run task-1; px trust; px agents block critic --until '2099-01-01 00'
@@ -116,17 +120,47 @@ pub(super) const SCENES: &[Scene] = &[
 ];
 
 impl Scene {
-    pub(super) fn check(&self, released: &Programs, current: &Programs) -> Result<()> {
-        let mut world = World::temporary();
+    /// Has `released` do its part, and packs what that leaves into `archives`.
+    pub(super) fn store(&self, archives: &Path, released: &Programs) -> Result<()> {
+        let world = self.world()?;
         self.workflow.prepare(&world);
-        for (programs, script) in [(released, self.write), (current, self.finish)] {
-            world = programs.install(world)?;
-            let script = format!("{HELPERS}set -x\n{script}");
-            let output = world.command("sh").args(["-ec", &script]).output()?;
-            let said = String::from_utf8_lossy(&output.stderr);
-            let said = px_core::agents::text::ending(&said, 3000);
-            ensure!(output.status.success(), "{} does not finish:\n{said}", self.name);
-        }
-        Ok(())
+        let world = self.play(released.install(world)?, self.write)?;
+        std::fs::create_dir_all(archives)?;
+        let leave_out = ["--exclude=./bin", "--exclude=*.sample", "--owner=0", "--group=0"];
+        let mut tar = Command::new("tar");
+        tar.current_dir(&world.root.path).args(leave_out).args(["--numeric-owner", "-czf"]);
+        output(tar.arg(self.archive(archives)).arg("."))?;
+        Ok(px_os::remove_all(&world.root.path)?)
+    }
+
+    /// Has `current` go on from what is in `archives`.
+    pub(super) fn finish(&self, archives: &Path, current: &Programs) -> Result<()> {
+        let world = self.world()?;
+        world.root.sh("rm -rf app home state");
+        let mut tar = Command::new("tar");
+        output(tar.current_dir(&world.root.path).arg("-xzf").arg(self.archive(archives)))?;
+        let world = self.play(current.install(world)?, self.finish)?;
+        Ok(px_os::remove_all(&world.root.path)?)
+    }
+
+    fn archive(&self, archives: &Path) -> PathBuf {
+        archives.join(self.name).with_extension("tar.gz")
+    }
+
+    /// It is always in one place, because stored files hold paths, and digests of paths.
+    fn world(&self) -> Result<World> {
+        let folder = PathBuf::from(format!("/tmp/px-stored-{}", self.name));
+        px_os::remove_all(&folder)?;
+        std::fs::create_dir(&folder)?;
+        Ok(World::inside(&folder))
+    }
+
+    fn play(&self, world: World, script: &str) -> Result<World> {
+        let script = format!("{HELPERS}set -x\n{script}");
+        let output = world.command("sh").args(["-ec", &script]).output()?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let said = px_core::agents::text::ending(&said, 3000);
+        ensure!(output.status.success(), "{} does not finish:\n{said}", self.name);
+        Ok(world)
     }
 }

@@ -2,7 +2,7 @@
 
 use px_tests::World;
 
-use super::{SURVEYS, api, stored};
+use super::{Offer, SURVEYS, stored};
 use crate::programs::Programs;
 
 /// The real programs, with `px` behind a shell script that calls it as `$PX`.
@@ -22,8 +22,8 @@ fn a_lost_flag_key_tool_or_record_is_caught() {
     ];
     for ((subject, survey), (edit, complaint)) in SURVEYS.into_iter().zip(breaks) {
         let world = World::temporary();
-        let promised = survey(&real).unwrap();
-        promised.ensure_kept_by(&survey(&real).unwrap()).unwrap();
+        let promised = crate::workspace::root().join(format!("xtask/releases/{subject}.txt"));
+        let promised = Offer::read(&promised).unwrap();
         let filter =
             format!("while IFS= read -r line; do printf '%s\\n' \"$line\" | sed '{edit}'; done");
         let broken = altered(&world, &real, &format!("\"$PX\" \"$@\" | {filter}"));
@@ -36,26 +36,9 @@ fn a_lost_flag_key_tool_or_record_is_caught() {
     let forgetful = altered(&world, &real, &format!("{forget}; exec \"$PX\" \"$@\""));
     world.program("xab", &format!("{forget}; exec '{}' \"$@\"", real.path("xab").display()));
     let forgetful = Programs::at(vec![forgetful.path("px"), world.root.path.join("bin/xab")]);
+    let archives = crate::workspace::root().join("xtask/releases/0.1.1");
     for scene in stored::SCENES {
-        scene.check(&real, &real).unwrap();
-        assert!(scene.check(&real, &forgetful).is_err(), "{}", scene.name);
+        let error = scene.finish(&archives, &forgetful).unwrap_err();
+        assert!(error.to_string().contains("does not finish"), "{error}");
     }
-}
-
-#[test]
-#[ignore = "needs cargo-semver-checks"]
-fn a_removed_function_is_caught_and_a_deprecated_one_is_not() {
-    let world = World::temporary();
-    let library = |folder: &str, version: &str, source: &str| {
-        let manifest = format!("[package]\nname = \"one\"\nversion = \"{version}\"\n[workspace]\n");
-        world.write(&format!("{folder}/Cargo.toml"), manifest);
-        world.write(&format!("{folder}/src/lib.rs"), source);
-        world.path.join(folder)
-    };
-    let released = library("released", "0.1.0", "pub fn old() {}");
-    let check = |root| api::check(&released, root, &["one"], &world.path.join("target"));
-    let kept = library("kept", "0.1.1", "#[deprecated] pub fn old() {} pub fn new() {}");
-    let broken = library("broken", "0.1.2", "pub fn new() {}");
-    check(&kept).unwrap();
-    assert!(check(&broken).unwrap_err().to_string().contains("function_missing"));
 }

@@ -13,8 +13,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::generated;
 use crate::workspace::{self, output};
+use crate::{compat, generated};
 
 type Check = fn(&Release) -> Result<()>;
 
@@ -39,7 +39,9 @@ pub(crate) fn run() -> Result<()> {
     let release =
         Release::of(workspace::root(), workspace::target("release-check"), generated::files())?;
     let macos: (_, Check) = ("the crates type-check for macOS", macos::ensure_type_checked);
-    for (what, check) in CHECKS.into_iter().chain([macos]) {
+    let compat: (_, Check) =
+        ("what the releases' programs store opens", |_| compat::ensure_with_real_releases());
+    for (what, check) in CHECKS.into_iter().chain([macos, compat]) {
         check(&release).with_context(|| format!("it is not so that {what}"))?;
         println!("ok: {what}");
     }

@@ -3,7 +3,6 @@
 //! Whatever a tool keeps under `~` lands here, so the user's own files need no exception, and no
 //! cache passes from one checkout to another. It goes when its checkout does.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,6 +10,7 @@ use std::time::Duration;
 use px_os::sandbox::real_path;
 
 use super::{caches, home_files};
+use crate::digest;
 use crate::store::Lock;
 
 const HOMES: &str = "homes";
@@ -30,7 +30,7 @@ pub struct Home {
 impl Home {
     /// The one for the checkout `dir`.
     pub(crate) fn of(work_folder: &Path, dir: &Path) -> Self {
-        let name = digest(real_path(dir));
+        let name = format!("{:016x}", digest(real_path(dir)));
         Self { root: real_path(&work_folder.join(HOMES)).join(name), _lock: None }
     }
 
@@ -83,17 +83,11 @@ impl Home {
     }
 }
 
-fn digest(value: impl Hash) -> String {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
-}
-
 /// A checkout that is made anew in the same place has another.
 fn owner_line(dir: &Path) -> Option<Vec<u8>> {
     let folder = dir.metadata().ok()?;
     let (identity, _) = px_os::hard_links(&folder);
-    let digest = digest((identity, folder.created().ok()));
+    let digest = format!("{:016x}", digest((identity, folder.created().ok())));
     Some([digest.as_bytes(), b" ", dir.as_os_str().as_encoded_bytes()].concat())
 }
 

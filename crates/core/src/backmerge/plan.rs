@@ -110,11 +110,6 @@ impl Plan {
         Ok(Self(plan))
     }
 
-    /// `backmerge/<target>`, with the target's name as it is given.
-    pub fn default_work_branch(target_ref: &str, target: CommitId) -> Result<BranchName> {
-        target_name::prefixed(target_ref, target)
-    }
-
     /// The work branch for a target, where none is named. A new one lacks the name of a remote.
     pub fn usual_work_branch(
         repo: &Repo,

@@ -19,10 +19,6 @@ pub struct Steering {
     order: watch::Sender<Option<(CommitId, Order)>>,
 }
 
-// Each control is replaced whole. Stated here, it does not depend on which locks tokio is built with.
-impl std::panic::UnwindSafe for Steering {}
-impl std::panic::RefUnwindSafe for Steering {}
-
 impl Steering {
     /// Holds the run before its next commit, or lets it go on.
     pub fn set_paused(&self, paused: bool) {

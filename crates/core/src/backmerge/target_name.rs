@@ -16,7 +16,7 @@ pub(super) fn short(repo: &Repo, target_ref: &str) -> Result<String> {
     Ok(if is_remote { branch } else { target_ref }.into())
 }
 
-pub(super) fn prefixed(target_ref: &str, target: CommitId) -> Result<BranchName> {
+fn prefixed(target_ref: &str, target: CommitId) -> Result<BranchName> {
     // A revision such as `main~3` is no name for a branch, so its id stands in.
     let by_id = |_| format!("backmerge/{}", target.short()).parse();
     Ok(format!("backmerge/{target_ref}").parse().or_else(by_id)?)

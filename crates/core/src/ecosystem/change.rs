@@ -1,7 +1,5 @@
 //! A visit that may write. Its change reaches a new branch only through the loop.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use async_trait::async_trait;
 use px_agents::text::{headline, printable};
 use px_agents::{Launcher, Step};
@@ -48,9 +46,7 @@ pub(super) async fn make(
     let _lock = records.claim(format_args!("this request in {name}"))?;
 
     // Requests that begin with the same words share the folder, and must not share their work.
-    let mut hasher = DefaultHasher::new();
-    request.text.hash(&mut hasher);
-    let id = format!("{:016x}", hasher.finish());
+    let id = format!("{:016x}", px_agents::digest(&request.text));
     let budget = Budget::Shared(config.adapters.review.max_fix_rounds);
     let ledger = Ledger::new(repo, format!("dispatch/{key}/{id}"), budget);
     let ledger = records.resume(&format!("ledger-{id}.json"), ledger, context)?;

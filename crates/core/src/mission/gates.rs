@@ -1,7 +1,6 @@
 //! What a mission's change must pass: gates by area, and the paths that it may not touch.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use px_git::{Change, TreeId};
@@ -92,13 +91,9 @@ pub(super) async fn ensure_base_passes(mission: &mut Session) -> Result<()> {
 /// A digest of all the settings that decide whether a change passes.
 pub(super) fn digest(mission: &Session) -> Result<u64> {
     let project = &mission.project;
-    let mut hasher = DefaultHasher::new();
-    json!([project.config.adapters.verification, pipelines(project, None)?])
-        .to_string()
-        .hash(&mut hasher);
-    project.config.preparation(project.home()).digest().hash(&mut hasher);
-    mission.record.progress.allowed.hash(&mut hasher);
-    Ok(hasher.finish())
+    let gates = json!([project.config.adapters.verification, pipelines(project, None)?]);
+    let preparation = project.config.preparation(project.home()).digest();
+    Ok(px_agents::digest((gates.to_string(), preparation, &mission.record.progress.allowed)))
 }
 
 /// The top-level folders that the work changes. A file at the top counts as the area "".

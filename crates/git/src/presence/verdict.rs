@@ -14,7 +14,7 @@ pub enum Evidence {
     Ancestor,
     /// A `cherry picked from commit` line names it, or the merge that brought it in.
     Trailer,
-    /// A target commit has the same [`PatchId`](crate::PatchId), at the same place.
+    /// A target commit has the same patch, white space included, at the same place.
     PatchId,
     /// A target commit changes the same lines at the same place, under other context.
     SameLines,

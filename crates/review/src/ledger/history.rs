@@ -92,7 +92,6 @@ pub(crate) enum Progress {
     /// An agent has started, and has not finished.
     Started,
     Finished {
-        commits: bool,
         reply: String,
     },
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use px_agents::digest;
 use px_git::CommitId;
 
 use super::QueueRequest;
@@ -10,7 +11,6 @@ use super::entry::{Batch, Entry, TicketId};
 use super::store::Queue;
 use super::turn::{self, Watch};
 use crate::round::Rounds;
-use crate::workspace::digest;
 use crate::{Error, Event, Landing, Result, Retries, landing, passes};
 
 pub(crate) enum Outcome {

@@ -13,8 +13,8 @@ use std::time::SystemTime;
 use px_agents::store::{self, FileError};
 use px_git::{Checkout, Repo, RepoPath, TreeId};
 
+use super::build_folder;
 use super::editable::entries;
-use super::{build_folder, inputs};
 use crate::{Gate, Result};
 
 /// How many trees that steps have seen are remembered.
@@ -40,7 +40,7 @@ impl<'a> Builds<'a> {
         for folder in repo.children(tree, &root)?.iter().chain([&root]) {
             is_cargo |= repo.entry(tree, &folder.join("Cargo.toml"))?.is_some();
         }
-        let list = inputs::digest(gates.iter().map(|gate| &gate.command).collect::<Vec<_>>());
+        let list = px_agents::digest(gates.iter().map(|gate| &gate.command).collect::<Vec<_>>());
         let builds_here =
             is_cargo.then(|| repo.common_dir().join(format!("px/builds-here/{list:016x}")));
         let may_be_shared = builds_here.as_ref().is_some_and(|file| !file.exists());

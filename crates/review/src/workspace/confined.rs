@@ -73,19 +73,18 @@ impl<'a> ConfinedStep<'a> {
         Ok(Self { confinement, loan, watch, clock, observer })
     }
 
-    /// Says whether the commits that the step made, if any, are in the repository.
-    pub(super) fn end(mut self) -> Result<bool> {
-        let has_commits = self.take_back()?;
+    pub(super) fn end(mut self) -> Result<()> {
+        self.take_back()?;
         let changes = self.watch.unexplained()?;
         if !changes.is_empty() {
             self.warn(format!("while an agent or a gate ran, {}", changes.join(", and ")));
         }
         self.watch.stray_edits().into_iter().for_each(|text| self.warn(text));
-        Ok(has_commits)
+        Ok(())
     }
 
-    fn take_back(&mut self) -> Result<bool> {
-        let Some(loan) = self.loan.take() else { return Ok(true) };
+    fn take_back(&mut self) -> Result<()> {
+        let Some(loan) = self.loan.take() else { return Ok(()) };
         let returned = loan.end(&self.clock.now())?;
         for name in returned.set_aside {
             self.warn(format!("work that a step left outside its branch is kept as {name}"));
@@ -93,7 +92,7 @@ impl<'a> ConfinedStep<'a> {
         if let Some(error) = &returned.commits_lost {
             self.warn(format!("a step's files are kept, but not its commits: {error}"));
         }
-        Ok(returned.commits_lost.is_none())
+        Ok(())
     }
 
     fn warn(&self, text: String) {

@@ -14,8 +14,6 @@ use px_agents::store::FileError;
 use px_git::RepoPath;
 use rayon::prelude::*;
 
-use super::inputs;
-
 /// How much of a file is searched at a time.
 const PIECE_BYTES: u64 = 1 << 20;
 
@@ -72,8 +70,8 @@ impl Listing {
     /// It changes when any of the files does.
     pub(crate) fn digest(&self) -> u64 {
         let files = self.entries.iter().filter(|(_, file)| !file.is_dir());
-        let digests =
-            files.map(|(path, file)| inputs::digest((path, file.len(), px_os::file_times(file))));
+        let digests = files
+            .map(|(path, file)| px_agents::digest((path, file.len(), px_os::file_times(file))));
         // In whatever order the system lists them.
         digests.fold(0, u64::wrapping_add)
     }

@@ -1,8 +1,8 @@
 //! Which of a tree's files decide what a set-up command makes.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
+use px_agents::digest;
 use px_agents::store;
 use px_git::{Checkout, Repo, RepoPath, TreeId};
 use regex::bytes::Regex;
@@ -30,13 +30,6 @@ static DEPENDENCIES: LazyLock<Regex> = LazyLock::new(|| {
     )$";
     Regex::new(names).expect("the pattern is valid")
 });
-
-/// A digest that two processes of one build of px agree on.
-pub(crate) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
 
 /// The digest of the manifests in `tree`, and of the scripts that `command` runs.
 pub(super) fn manifests(repo: &Repo, tree: TreeId, command: &Gate) -> Result<u64> {

@@ -44,13 +44,12 @@ pub(super) struct LocalWorkspace<'a> {
 }
 
 impl LocalWorkspace<'_> {
-    /// Awaits `run` within the boundary. It is given the variables that the step is to have. Also
-    /// says whether the commits that it made were kept.
+    /// Awaits `run` within the boundary. It is given the variables that the step is to have.
     async fn confined<T, F: Future<Output = Result<T>>>(
         &self,
         runs: Runs,
         run: impl FnOnce(Option<Confinement>, Vec<(String, OsString)>) -> F,
-    ) -> Result<(T, bool)> {
+    ) -> Result<T> {
         let Self { repo, checkout, clock, observer, .. } = self;
         let begin = |boundary| ConfinedStep::begin(boundary, repo, checkout, runs, clock, observer);
         let step = self.boundary.map(begin).transpose()?;
@@ -70,9 +69,9 @@ impl LocalWorkspace<'_> {
         let making = checkout.is_untrusted().then(|| checkout.making());
         let outcome = run(confinement, vars).await;
         drop(making);
-        let has_commits = step.map_or(Ok(true), ConfinedStep::end)?;
+        step.map_or(Ok(()), ConfinedStep::end)?;
         builds::note_seen(repo, checkout);
-        Ok((outcome?, has_commits))
+        outcome
     }
 
     async fn execute(&self, gate: &Gate, runs: Runs, others: &OtherCheckouts) -> Result<Finished> {
@@ -91,7 +90,7 @@ impl LocalWorkspace<'_> {
             }
             gate.execute(self.path(), &env, confinement, self.cancel, self.observer).await
         };
-        Ok(self.confined(runs, run).await?.0)
+        self.confined(runs, run).await
     }
 
     /// Runs `process` on the user's terminal, confined as a step of `agent` is.
@@ -172,9 +171,7 @@ impl Workspace for LocalWorkspace<'_> {
             task.vars.extend(vars);
             Ok(launcher.run_recording(&task, record).await?)
         };
-        let (mut reply, has_commits) = self.confined(Runs::Agent, run).await?;
-        reply.commits &= has_commits;
-        Ok(reply)
+        self.confined(Runs::Agent, run).await
     }
 
     async fn take_turn(&self, order: TurnOrder) -> Result<TurnReport> {
@@ -185,11 +182,7 @@ impl Workspace for LocalWorkspace<'_> {
             task.vars = vars;
             Ok(launcher.take_turn(order, task).await?)
         };
-        let (mut report, has_commits) = self.confined(Runs::Agent, run).await?;
-        if !has_commits {
-            report.lose_commits();
-        }
-        Ok(report)
+        self.confined(Runs::Agent, run).await
     }
 
     async fn run_gate(&self, gate: &Gate) -> Result<GateRun> {
@@ -242,7 +235,7 @@ impl Workspace for LocalWorkspace<'_> {
                 vars.into_iter().fold(process.env, |env, (name, value)| env.with(name, value));
             Ok(process.run(self.cancel, |_| {}).await.map_err(FileError::io(self.path()))?)
         };
-        match self.confined(Runs::Other, run).await?.0 {
+        match self.confined(Runs::Other, run).await? {
             Finished { ending: Ending::Cancelled, .. } => Err(px_agents::Error::Cancelled.into()),
             Finished { denial: Some(denial), .. } => {
                 Err(px_agents::Error::Denied { who: "a commit hook".into(), denial }.into())

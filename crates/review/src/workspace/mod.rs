@@ -26,7 +26,6 @@ pub(crate) use self::base_runs::BaseFailure;
 pub(crate) use self::builds::Builds;
 pub(crate) use self::confined::Boundary;
 pub(crate) use self::gate_turn::{Company, GateTurn};
-pub(crate) use self::inputs::digest;
 pub(crate) use self::interface::{CommitAttempt, Workspace};
 pub use self::preparation::Preparation;
 pub(crate) use self::preparation::Renewal;

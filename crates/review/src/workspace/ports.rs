@@ -21,7 +21,7 @@ impl Ports {
     /// There are none where `locks` cannot be written to, as inside a step, which has its own.
     pub(super) fn take(locks: &Path) -> Option<Self> {
         // Each px folder starts somewhere else, as their locks do not know of each other.
-        let start = (super::inputs::digest(locks) % u64::from(RANGES)) as u16;
+        let start = (px_agents::digest(locks) % u64::from(RANGES)) as u16;
         (0..RANGES).find_map(|step| {
             let first = FIRST + (start + step) % RANGES * COUNT;
             let lock = Lock::attempt(&locks.join(format!("ports-{first}"))).ok()??;

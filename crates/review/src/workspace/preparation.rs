@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use px_agents::sandbox::Home;
-use px_agents::{CancellationToken, Environment, Observer, store};
+use px_agents::{Observer, store};
 use px_git::{Checkout, RepoPath};
 use serde::{Deserialize, Serialize};
 
@@ -58,24 +58,11 @@ pub(super) struct Site<'a> {
 }
 
 impl Preparation {
-    /// Checks out submodules, copies the files, and runs the command, unconfined.
-    pub async fn apply(
-        &self,
-        checkout: &Checkout,
-        env: &Environment,
-        cancel: &CancellationToken,
-        observer: &Observer<Event>,
-    ) -> Result<()> {
-        self.add_files(checkout, observer)?;
-        let Some(setup) = &self.command else { return Ok(()) };
-        setup.ensure_set_up(&setup.execute(checkout.path(), env, None, cancel, observer).await?)
-    }
-
     /// It changes with the command, with the list of files, and when the user edits one of those or
     /// anything in one of those folders.
     pub fn digest(&self) -> u64 {
         let content = self.copy.as_ref().map(|(root, files)| Listing::of(root, files).digest());
-        inputs::digest((self.command.as_ref().map(|it| &it.command), self.files(), content))
+        px_agents::digest((self.command.as_ref().map(|it| &it.command), self.files(), content))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -134,8 +121,8 @@ impl Preparation {
         let Site { workspace, checkout, observer, .. } = site;
         let repo = checkout.repo();
         let tree = repo.tree_of(checkout.head()?)?;
-        let by_manifests = inputs::digest((settings, inputs::manifests(repo, tree, command)?));
-        let by_tree = inputs::digest((settings, tree));
+        let by_manifests = px_agents::digest((settings, inputs::manifests(repo, tree, command)?));
+        let by_tree = px_agents::digest((settings, tree));
         let home = site.home.as_ref().map(Home::path);
         let home = home.as_deref();
         if products.restore(by_manifests, checkout, home)?
@@ -167,7 +154,7 @@ impl Preparation {
         let of_files = |command| -> Result<u64> {
             let tree = repo.tree_of(checkout.head()?)?;
             match inputs::has_installed_copy(checkout) {
-                true => Ok(inputs::digest(tree)),
+                true => Ok(px_agents::digest(tree)),
                 false => inputs::manifests(repo, tree, command),
             }
         };

@@ -217,14 +217,11 @@ impl Remote for Turns<'_> {
         let along = self.commits_in(&order);
         let work = Work::Turn { order: order.into(), folder: task.dir.to_string_lossy().into() };
         let finished = self.workspace.request(self.key(task), work, along, Some(observer)).await?;
-        let Some(Finished { worker, outcome, has_commits, .. }) = finished else { return Ok(None) };
-        let Said::Turn { mut report, discarded } = outcome.0 else {
+        let Some(Finished { worker, outcome, .. }) = finished else { return Ok(None) };
+        let Said::Turn { report, discarded } = outcome.0 else {
             return Err(WorkerError::of(worker, outcome.0));
         };
         self.workspace.discarded().extend(discarded);
-        if !has_commits {
-            report.lose_commits();
-        }
         Ok(Some(report))
     }
 }

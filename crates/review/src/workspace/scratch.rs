@@ -9,7 +9,7 @@ use px_git::{Checkout, CommitId, Repo, RepoPath};
 
 use super::base_runs::BaseRuns;
 use super::products::Products;
-use super::{copying, inputs, saved_work};
+use super::{copying, saved_work};
 use crate::Result;
 
 /// What a checkout is for. The kinds are never mixed, so that nothing a reviewer writes, not even
@@ -73,7 +73,7 @@ impl Scratch {
     /// would find the user's own files by looking upwards.
     pub fn new(repo: &Repo, home: &Path) -> Self {
         let root =
-            home.join("checkouts").join(format!("{:016x}", inputs::digest(repo.common_dir())));
+            home.join("checkouts").join(format!("{:016x}", px_agents::digest(repo.common_dir())));
         Self(Arc::new(Pool {
             repo: repo.clone(),
             home: home.to_owned(),
@@ -168,7 +168,7 @@ impl Pool {
                 let checkout = match purpose {
                     Purpose::Reading => {
                         let git_dir = path.with_extension("git");
-                        self.repo.add_isolated_checkout_with(&path, &git_dir, commit)?
+                        self.repo.add_isolated_checkout(&path, &git_dir, commit)?
                     }
                     _ => self.repo.add_untrusted_worktree(&path, None, commit)?,
                 };

@@ -1,5 +1,3 @@
-#![allow(deprecated, reason = "a released variant holds the first client's error")]
-
 use std::path::PathBuf;
 
 use px_agents::store::FileError;
@@ -62,8 +60,6 @@ pub enum MissionError {
     HeldBack { slug: Slug, waits_for: Vec<Slug> },
     #[error("the forge is not set up: {0}")]
     ForgeSettings(String),
-    #[error(transparent)]
-    Forge(#[from] px_review::forge::ForgeError),
     #[error("{slug} waits for a person's approval:{}", bullets(.objections))]
     AwaitsPerson { slug: Slug, objections: Vec<Objection> },
     #[error("the record of {slug} is damaged: {source}")]
@@ -186,9 +182,7 @@ impl MissionError {
                 format!("bring {base} up to date, as with `git pull --rebase`")
             }
             Self::Unread(slug) => format!("`px run {slug}` gives it to the agent, and then lands"),
-            Self::MessageByAgent | Self::ApprovalByAgent | Self::RepairByAgent | Self::Forge(_) => {
-                return None;
-            }
+            Self::MessageByAgent | Self::ApprovalByAgent | Self::RepairByAgent => return None,
         })
     }
 

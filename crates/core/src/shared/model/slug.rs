@@ -1,7 +1,6 @@
 //! The name of a mission or a run.
 
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -37,11 +36,7 @@ impl Slug {
         slug.truncate(MAX_WORDS_LENGTH + 1);
         match slug.strip_prefix('-') {
             Some(words) => Self(words.to_owned()),
-            None => {
-                let mut hasher = DefaultHasher::new();
-                text.hash(&mut hasher);
-                Self(format!("mission-{:06x}", hasher.finish() >> 40))
-            }
+            None => Self(format!("mission-{:06x}", px_agents::digest(text) >> 40)),
         }
     }
 
