@@ -56,6 +56,12 @@ impl Remote {
         tip.trim().parse().map(Some)
     }
 
+    /// Whether `branch` had `commit` there when it was last fetched.
+    pub fn had(&self, branch: &BranchName, commit: CommitId) -> Result<bool> {
+        let tip = self.repo.resolve(&format!("refs/remotes/{}/{branch}", self.name))?;
+        self.repo.is_ancestor(commit, tip)
+    }
+
     /// Fast-forwards `branch` there to `commit`, or creates it.
     pub fn push(&self, branch: &BranchName, commit: CommitId) -> Result<()> {
         let refspec = format!("{commit}:{}", branch.full());

@@ -8,7 +8,9 @@ use px_agents::{
     Agent, AgentName, CancellationToken, Clock, Environment, Host, Launcher, Observer, Reply,
     Sandbox, Step,
 };
-use px_git::{BranchName, Checkout, Commit, CommitId, NewCommit, Pick, Repo, RepoPath, TreeId};
+use px_git::{
+    BranchName, Checkout, Commit, CommitId, NewCommit, Pick, Remote, Repo, RepoPath, TreeId,
+};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -19,11 +21,11 @@ use crate::reviewer::UnderReview;
 use crate::round::Rounds;
 use crate::workspace::{Boundary, Company, Delegation, Renewal, Workspaces};
 use crate::{
-    AgentStep, Assignment, AuthorWorktree, Candidate, Check, Error, Event, Evidence, Gate, GateRun,
+    AgentStep, Assignment, AuthorWorktree, Candidate, Check, Error, Event, Gate, GateRun,
     GateTrial, HandEdit, HookVerdict, Judgement, Landing, Ledger, Objection, Panel, PanelReport,
-    Policy, Preparation, Proposer, Purpose, Result, Review, ReviewRequest, Scratch, StartingPoint,
-    Unconfirmed, Verified, Work, commit_hooks, gate_trial, panel, passes, series, step, together,
-    waiver,
+    Preparation, Proposer, Purpose, Result, Review, ReviewRequest, Scratch, StartingPoint,
+    Unconfirmed, Verified, Work, commit_hooks, gate_trial, landing, panel, passes, series, step,
+    together, waiver,
 };
 
 /// Runs every agent and gate of a workflow in one repository, and is the only way to a landing.
@@ -321,18 +323,18 @@ impl ChangeLoop {
         worktree.restore(&self.0.workspaces.repo, &self.0.workspaces.observer)
     }
 
-    /// The evidence for following a forge from `base` to `merged`, where a person has merged the
-    /// change. That closes people's objections.
-    pub fn merged_on_forge(
-        &self,
-        ledger: &Ledger,
-        base: CommitId,
-        merged: CommitId,
-    ) -> Result<Verified> {
-        ledger.close_person_objections()?;
-        let candidate = ledger.candidate(base, merged)?;
-        let evidence = Evidence::MergedOnForge;
-        Ok(Verified { candidate, evidence, ledger: ledger.clone(), policy: Policy::default() })
+    /// Fast-forwards `branch`, and its checkout, to `tip`. That must have been fetched from the same
+    /// branch of `remote`, so no candidate gets past its checks in this way.
+    pub fn follow(&self, branch: &BranchName, remote: &Remote, tip: CommitId) -> Result<()> {
+        let Workspaces { repo, clock, .. } = &self.0.workspaces;
+        let old = repo.branch_tip(branch)?;
+        if !remote.had(branch, tip)? || !repo.is_ancestor(old, tip)? {
+            return Err(Error::NotWhatWasChecked);
+        }
+        let kept = [(&*format!("forge/{branch}"), tip)];
+        let lock = Landing::exclude(repo)?;
+        let reason = "px: merged on the forge";
+        landing::advance(&lock, repo, branch, (old, tip), &kept, reason, &clock.now())
     }
 
     /// Prepares to land the candidate's own commit.

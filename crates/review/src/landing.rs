@@ -4,7 +4,7 @@ use jiff::ZonedDateTime;
 use px_agents::store::Lock;
 use px_git::{BranchName, CommitId, Repo};
 
-use crate::{Error, Evidence, Gate, Result, Verified};
+use crate::{Error, Gate, Result, Verified};
 
 /// The folder of refs that keep what has landed on a branch that people work on.
 const LANDED: &str = "landed";
@@ -35,18 +35,10 @@ impl Landing {
         commit: CommitId,
         now: ZonedDateTime,
     ) -> Result<Self> {
-        let candidate = &verified.candidate;
-        let written = repo.commit(commit)?;
-        let (is_on_base, reason) = match verified.evidence {
-            Evidence::Passed { .. } => (written.parents == [candidate.base], written.subject()),
-            Evidence::MergedOnForge => {
-                (repo.is_ancestor(candidate.base, commit)?, "merged on the forge".into())
-            }
-        };
-        if written.tree != candidate.tree || !is_on_base {
+        if repo.commit(commit)?.parents != [verified.candidate.base] {
             return Err(Error::NotWhatWasChecked);
         }
-        Ok(Self { repo: repo.clone(), verified, commit, reason: format!("px: {reason}"), now })
+        Self::of_series(repo, verified, commit, now)
     }
 
     /// Like [`Self::new`], for the last of several commits that the loop has written.

@@ -10,9 +10,9 @@ use crate::gating::{self, OnFailure, Place};
 use crate::reviewer::{self, UnderReview};
 use crate::workspace::Workspaces;
 use crate::{
-    Assignment, BaseGate, Candidate, Check, EarlierReview, Error, Event, Evidence, Gate, GateRun,
-    Gated, Ledger, Objection, Policy, Proposal, Proposer, Result, Review, ReviewRequest, Round,
-    Secrets, Verified, base_gate, briefing, panel, soundness, step,
+    Assignment, BaseGate, Candidate, Check, EarlierReview, Error, Event, Gate, GateRun, Gated,
+    Ledger, Objection, Policy, Proposal, Proposer, Result, Review, ReviewRequest, Round, Secrets,
+    Verified, base_gate, briefing, panel, soundness, step,
 };
 
 const KEPT_REVIEWS: usize = 10;
@@ -43,8 +43,13 @@ impl Rounds {
             Some(asked) => Some(step::write(&self.workspaces, ledger, asked).await?),
             None => None,
         };
+        let is_an_agent_s = work.is_some();
         let (round, policy) = match proposer.propose(work).await? {
-            Proposal::Ready(candidate, policy) => {
+            Proposal::Ready(mut candidate, policy) => {
+                // A proposer that names no author must not spare the work its gate.
+                if is_an_agent_s && candidate.authors.is_empty() {
+                    candidate.authors = ledger.history().authors;
+                }
                 (self.judge(ledger, proposer, candidate, &policy).await?, *policy)
             }
             Proposal::Incomplete(objections) => {
@@ -144,9 +149,7 @@ impl Rounds {
         verified: &Verified,
         messages: impl IntoIterator<Item = &'a str>,
     ) -> Result<()> {
-        if verified.candidate.authors.is_empty()
-            || matches!(verified.evidence, Evidence::MergedOnForge)
-        {
+        if verified.candidate.authors.is_empty() {
             return Ok(());
         }
         if verified.policy.gates.is_empty() && !self.needs_no_gate {

@@ -17,15 +17,14 @@ pub struct Verified {
     pub(crate) policy: Policy,
 }
 
-/// Why a change may land.
+/// What a candidate passed, beyond its checks.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the fields' names say what they hold")]
-pub enum Evidence {
-    /// This tree, on this base, passed its checks, these gates and this review.
-    Passed { gates: Vec<GateRun>, review: Option<Review> },
-    /// A person merged it on the forge, whose branch is now the candidate.
-    MergedOnForge,
+pub struct Evidence {
+    /// The runs of its gates.
+    pub gates: Vec<GateRun>,
+    /// Its review, unless it needed none.
+    pub review: Option<Review>,
 }
 
 impl Verified {
@@ -54,7 +53,7 @@ impl Judgement {
         let passed = last.candidate.clone().filter(|_| last.objections.is_empty());
         let verified = passed.map(|candidate| Verified {
             candidate,
-            evidence: Evidence::Passed { gates: last.gates.clone(), review: last.review.clone() },
+            evidence: Evidence { gates: last.gates.clone(), review: last.review.clone() },
             ledger: ledger.clone(),
             policy,
         });

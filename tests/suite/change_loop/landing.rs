@@ -2,7 +2,7 @@
 
 use px_core::agents::Step;
 use px_core::git;
-use px_core::review::{Budget, CheckedOut, Error, Evidence, Objection, Source};
+use px_core::review::{Budget, CheckedOut, Error, Objection, Source};
 
 use super::{Edit, main};
 
@@ -48,26 +48,31 @@ async fn a_person_s_objection_stops_even_a_landing_that_is_prepared() {
     assert!(edit.world.has("f"));
 }
 
+#[tokio::test]
+async fn an_agent_s_work_needs_a_gate_though_its_proposer_names_no_author() {
+    let mut edit = Edit::new("touch f", "approve");
+    let verified = edit.verified(&edit.ledger(Budget::Shared(0))).await;
+    let refusal = edit.change_loop().needing_no_gate(false).prepare_landing(verified);
+    assert!(matches!(refusal, Err(Error::NoGate)));
+}
+
 #[test]
-fn a_merge_on_the_forge_is_evidence_and_lands_under_the_same_guards() {
+fn a_branch_follows_only_what_was_fetched_and_under_the_same_guards() {
     let edit = Edit::new(":", "approve");
-    let ledger = edit.ledger(Budget::Shared(0));
     let change_loop = edit.change_loop();
+    let remote = edit.repo.remote("forge");
     let start = edit.base();
-    edit.world.git("checkout -q -b forge");
-    edit.world.commit("One", &[]);
-    let merged = edit.world.commit("Two", &[("README.md", "theirs\n")]).parse().unwrap();
+    edit.world.git("checkout -q -b theirs");
+    let merged = edit.world.commit("Merged", &[("README.md", "theirs\n")]).parse().unwrap();
+    edit.world.git("update-ref refs/remotes/forge/main HEAD");
+    let unfetched = edit.world.commit("Local", &[]).parse().unwrap();
     edit.world.sh("git checkout -q main; echo mine > README.md");
-    let prepare = |base, merged| {
-        let verified = change_loop.merged_on_forge(&ledger, base, merged).unwrap();
-        assert!(matches!(verified.evidence(), Evidence::MergedOnForge));
-        change_loop.prepare_landing(verified)
-    };
-    assert!(matches!(prepare(merged, start), Err(Error::NotWhatWasChecked)));
-    let refusal = prepare(start, merged).unwrap().publish(&main(), CheckedOut::Update);
-    assert!(matches!(refusal, Err(Error::Git(git::Error::WouldOverwrite { .. }))));
+    let follow = |tip| change_loop.follow(&main(), &remote, tip);
+    assert!(matches!(follow(unfetched), Err(Error::NotWhatWasChecked)));
+    assert!(matches!(follow(merged), Err(Error::Git(git::Error::WouldOverwrite { .. }))));
 
     edit.world.git("stash -q");
-    prepare(start, merged).unwrap().publish(&main(), CheckedOut::Update).unwrap();
+    follow(merged).unwrap();
+    assert!(matches!(follow(start), Err(Error::NotWhatWasChecked)));
     assert_eq!((edit.base(), edit.world.read("README.md")), (merged, "theirs\n".into()));
 }

@@ -47,6 +47,7 @@ impl Edit {
             cancel.clone(),
         )
         .with_launcher(Launcher::new(host, cancel).unwrap())
+        .needing_no_gate(true)
     }
 
     /// The ledger as a new process would find it.

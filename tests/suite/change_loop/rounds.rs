@@ -40,7 +40,7 @@ async fn the_evidence_names_the_tree_that_the_gate_and_the_reviewer_saw() {
         ["home/out/gated", "home/out/reviewed"].map(|file| edit.world.root.read(file)),
         [&*tree; 2]
     );
-    let Evidence::Passed { gates, review } = verified.evidence() else { panic!() };
+    let Evidence { gates, review, .. } = verified.evidence();
     assert_eq!((gates.len(), review.as_ref().unwrap().reviewer.as_str()), (1, "critic"));
 }
 

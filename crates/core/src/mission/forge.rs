@@ -3,7 +3,7 @@
 
 use px_forge::{NewPull, Pull, PullState, Remark, markdown};
 use px_git::CommitId;
-use px_review::{Budget, CheckedOut, Ledger, Objection, Policy, Review, Secrets, Source};
+use px_review::{Objection, Policy, Review, Secrets, Source};
 
 use super::record::Record;
 use super::repository::Repository;
@@ -83,10 +83,8 @@ pub(super) fn follow_base(mission: &Session, there: CommitId) -> Result<bool> {
     if repo.is_ancestor(there, local)? || !repo.is_ancestor(local, there)? {
         return Ok(repo.is_ancestor(there, local)?);
     }
-    let ledger = Ledger::new(repo, format!("forge/{base}"), Budget::Shared(0));
-    let change_loop = mission.project.change_loop(None);
-    let verified = change_loop.merged_on_forge(&ledger, local, there)?;
-    change_loop.prepare_landing(verified)?.publish(base, CheckedOut::Update)?;
+    let remote = mission.project.required_forge()?.remote;
+    mission.project.change_loop(None).follow(base, &remote, there)?;
     context.note(format!("{base} is now at {}, as on the forge", there.short()));
     Ok(true)
 }

@@ -208,7 +208,7 @@ async fn follow_merge_on_forge(mission: &mut Session) -> Result<bool> {
         return Ok(false);
     }
     mission.project.context.note("it was merged on the forge");
-    mission.project.change_loop(None).merged_on_forge(&mission.ledger, there, there)?;
+    mission.ledger.close_person_objections()?;
     Ok(true)
 }
 

@@ -205,7 +205,8 @@ impl Ledger {
         Ok(self.update(|history| history.approval = approval)?)
     }
 
-    pub(crate) fn close_person_objections(&self) -> Result<()> {
+    /// Closes people's objections, as when one of them has merged the change on a forge.
+    pub fn close_person_objections(&self) -> Result<()> {
         Ok(self.update(|history| {
             history.person_objections.clear();
             for thread in history.steps.values_mut() {
