@@ -18,18 +18,30 @@ fn do_a_day_s_work(repo: &Dir) {
 }
 
 /// `cargo xtask soak` runs many more rounds.
-#[test]
-fn a_run_that_is_disturbed_and_repeated_ends_as_an_undisturbed_one() {
-    for workflow in Workflow::ALL {
+mod a_run_that_is_disturbed_and_repeated_ends_as_an_undisturbed_one {
+    use super::{Disturbance, PX, Trial, Workflow, XAB};
+
+    fn disturb(workflow: Workflow) {
         let trial = Trial::new(workflow, |name| if name == "px" { PX } else { XAB }.into());
         let others = Disturbance::ALL.into_iter().filter(|_| cfg!(target_os = "linux"));
         for (seed, disturbance) in (0..).zip([Disturbance::Kill; 2].into_iter().chain(others)) {
             let round = trial.round(disturbance, seed);
-            round.unwrap_or_else(|lost| {
-                panic!("{workflow:?}, {disturbance:?}, seed {seed}: {lost}")
-            });
+            round.unwrap_or_else(|lost| panic!("{disturbance:?}, seed {seed}: {lost}"));
         }
     }
+
+    macro_rules! for_each_workflow {
+        ($($test:ident: $workflow:ident),*) => {
+            $(#[test] fn $test() { disturb(Workflow::$workflow) })*
+            // A new workflow changes the length, and so must be listed.
+            const _: [Workflow; Workflow::ALL.len()] = [$(Workflow::$workflow),*];
+        };
+    }
+
+    for_each_workflow!(
+        mission: Mission, parallel: Parallel, batch: Batch, backmerge: Backmerge, tdd: Tdd,
+        dispatch: Dispatch
+    );
 }
 
 #[test]

@@ -14,18 +14,21 @@ use px_git::{
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::gating::{self, Extent, Place};
-use crate::job::Workers;
-use crate::queue::{self, Outcome, QueueRequest};
-use crate::reviewer::UnderReview;
-use crate::round::Rounds;
-use crate::workspace::{Boundary, Company, Delegation, Renewal, Workspaces};
-use crate::{
-    AgentStep, Assignment, AuthorWorktree, Candidate, Check, Error, Event, Gate, GateRun,
-    GateTrial, HandEdit, HookVerdict, Judgement, Landing, Ledger, Objection, Panel, PanelReport,
-    Preparation, Proposer, Purpose, Result, Review, ReviewRequest, Scratch, StartingPoint,
-    Unconfirmed, Verified, Work, commit_hooks, gate_trial, landing, panel, passes, series, step,
-    together, waiver,
+use crate::agent::{HandEdit, step};
+use crate::attempt::{Judgement, Proposer, Rounds, Verified};
+use crate::checks::{HookVerdict, commit_hooks};
+use crate::gates::{Extent, GateTrial, Place, gate_trial, gating, passes};
+use crate::landing::{Landing, Outcome, QueueRequest, publishing, queue, series, together};
+use crate::ledger::Ledger;
+use crate::model::{
+    AgentStep, Assignment, Candidate, Check, Error, Event, Gate, GateRun, Objection, Panel, Result,
+    Review, ReviewRequest, StartingPoint, Work,
+};
+use crate::reviewing::{PanelReport, Unconfirmed, UnderReview, panel, waiver};
+use crate::workspace::job::Workers;
+use crate::workspace::{
+    AuthorWorktree, Boundary, Company, Delegation, Preparation, Purpose, Renewal, Scratch,
+    Workspaces,
 };
 
 /// Runs every agent and gate of a workflow in one repository, and is the only way to a landing.
@@ -334,7 +337,7 @@ impl ChangeLoop {
         let kept = [(&*format!("forge/{branch}"), tip)];
         let lock = Landing::exclude(repo)?;
         let reason = "px: merged on the forge";
-        landing::advance(&lock, repo, branch, (old, tip), &kept, reason, &clock.now())
+        publishing::advance(&lock, repo, branch, (old, tip), &kept, reason, &clock.now())
     }
 
     /// Prepares to land the candidate's own commit.

@@ -43,7 +43,7 @@ async fn twenty_missions_leave_a_linear_base_on_which_every_commit_passes() {
     }
     drop(project);
     assert_eq!(said.text().matches("goes back to its agent").count(), 1);
-    assert!(!said.text().contains("changed while an agent ran"), "{}", said.text());
+    assert!(!said.text().contains("while an agent or a gate ran"), "{}", said.text());
     assert_eq!(
         world.calls().iter().filter(|call| call.ends_with("conflict-resolution")).count(),
         5

@@ -53,6 +53,25 @@ fn no_workflow_uses_another_and_nothing_shared_uses_one() {
 }
 
 #[test]
+fn each_folder_of_the_loop_and_of_missions_uses_only_those_before_it() {
+    let of_loop = "model ledger workspace agent gates checks reviewing attempt landing change_loop";
+    let of_missions = "record project session forge work land run view upkeep api";
+    for (name, above, order) in [("review", &[][..], of_loop), ("core", &["mission"], of_missions)]
+    {
+        let rank = |module: &[String]| {
+            let is_inside = module.iter().zip(above).all(|(part, above)| part == above);
+            let folder = module.get(above.len()).filter(|_| is_inside)?;
+            let rank = order.split(' ').position(|known| known == folder);
+            Some(rank.unwrap_or_else(|| panic!("{folder} has no place in the order")))
+        };
+        for (from, to) in read(name).uses() {
+            let ranks = rank(&from).zip(rank(&to));
+            assert!(ranks.is_none_or(|(user, used)| used <= user), "{from:?} uses {to:?}");
+        }
+    }
+}
+
+#[test]
 fn libraries_get_the_terminal_the_environment_and_the_clock_from_their_caller() {
     let forbidden = [
         "env::var",

@@ -6,17 +6,20 @@ use px_agents::sandbox::Allowed;
 use px_git::DiffStat;
 use px_review::GateRun;
 
-use super::action::{Action, perform};
-use super::repository::Repository;
-use super::session::Session;
-use super::tell::Told;
-use super::{
-    Card, Cleaned, IntegrateOptions, LogEntry, NewCheckpoint, Options, Preview, Ran, ReviewSetup,
-    Revision, RunOptions, Schedule, Setting, Setup, Slug, Summary, active, board, checkpoint,
-    clean, cleanup, draft, inspect, integrate, log, notes, notify, repair, run, schedule, setup,
-    status, subject, takeover, tell,
+use crate::mission::land::{Preview, cleanup, integrate, notes};
+use crate::mission::project::{
+    IntegrateOptions, LogEntry, Options, Repository, Schedule, log, schedule, subject,
 };
+use crate::mission::record::Summary;
+use crate::mission::run::action::perform;
+use crate::mission::run::{Action, Ran, RunOptions, many, notify};
+use crate::mission::session::{NewCheckpoint, Session, checkpoint};
+use crate::mission::upkeep::{Cleaned, ReviewSetup, Setup, Told, clean, repair, setup, tell};
+use crate::mission::view::{Card, Revision, board, inspect, status};
+use crate::mission::work::{active, draft, takeover};
 use crate::shared::Finding;
+use crate::shared::model::Slug;
+use crate::shared::settings::Setting;
 use crate::{Context, Result};
 
 /// A repository, with the settings of one base branch.
@@ -104,7 +107,7 @@ impl Project {
     /// Drafts, implements and lands each mission. One that fails holds back only those that
     /// depend on it. The results are in the schedule's order.
     pub async fn run(&self, schedule: Schedule, how: &RunOptions) -> Result<Vec<Ran>> {
-        run::run(&self.0, schedule, how).await
+        many::run(&self.0, schedule, how).await
     }
 
     /// A mission's change as a patch, uncommitted work included, and its size. The work comes

@@ -5,12 +5,13 @@ use px_forge::{NewPull, Pull, PullState, Remark, markdown};
 use px_git::CommitId;
 use px_review::{Objection, Policy, Review, Secrets, Source};
 
-use super::record::Record;
-use super::repository::Repository;
-use super::session::Session;
-use super::{MissionError, State, gates, message, progress};
 use crate::Result;
+use crate::mission::project::Repository;
+use crate::mission::record::Record;
+use crate::mission::session::{Session, gates, message, progress};
+use crate::shared::error::MissionError;
 use crate::shared::forge::Connection;
+use crate::shared::model::State;
 
 /// Which of people's remarks send a mission back.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use px_agents::{AgentName, Conversation, Family, Step};
 use px_git::TreeId;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attention, BaseGate, Objection};
+use crate::model::{Attention, BaseGate, Objection};
 
 /// The stored part of a [`Ledger`](crate::Ledger).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -106,7 +106,7 @@ impl History {
         fix_rounds: u32,
         approval: Option<Approval>,
     ) -> Self {
-        let by_people = objections.iter().filter(|it| it.source == crate::Source::Person);
+        let by_people = objections.iter().filter(|it| it.source == crate::model::Source::Person);
         let person_objections = by_people.cloned().collect();
         let steps = [(step, Thread { conversation, objections, ..Thread::default() })].into();
         let authors = authors.to_vec();

@@ -11,7 +11,7 @@ use px_git::{CommitId, Repo, TreeId};
 
 pub use self::history::{Approval, EarlierReview, History, Waiver};
 pub(crate) use self::history::{Progress, Thread};
-use crate::{Attention, Candidate, GateRun, Objection, Result, Source};
+use crate::model::{Attention, Candidate, GateRun, Objection, Result, Source};
 
 /// How often a change may go back to its authors in one command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

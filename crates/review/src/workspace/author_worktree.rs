@@ -7,7 +7,7 @@ use px_agents::store::{self, FileError};
 use px_git::{BranchName, Checkout, CommitId, Repo, RepoPath};
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Result};
+use crate::model::{Event, Result};
 
 /// An author's own checkout, lent to the gates because its build caches are warm.
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ impl AuthorWorktree {
         if head == commit {
             store::write(&self.marker(), b"")?;
         } else {
-            let branch = self.checkout.branch()?.ok_or(crate::Error::NotWhatWasChecked)?;
+            let branch = self.checkout.branch()?.ok_or(crate::model::Error::NotWhatWasChecked)?;
             self.make_way(head, commit, observer)?;
             store::write_json(&self.marker(), &Detached { branch, commit })?;
             self.checkout.discard_and_detach(commit)?;

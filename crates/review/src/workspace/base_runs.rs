@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use px_git::{RepoPath, TreeId};
 use tokio::sync::OnceCell;
 
-use crate::GateRun;
+use crate::model::GateRun;
 
 /// A gate that fails on a base.
 #[derive(Clone, Debug)]

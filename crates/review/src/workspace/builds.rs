@@ -15,7 +15,7 @@ use px_git::{Checkout, Repo, RepoPath, TreeId};
 
 use super::build_folder;
 use super::editable::entries;
-use crate::{Gate, Result};
+use crate::model::{Gate, Result};
 
 /// How many trees that steps have seen are remembered.
 const KEPT_TREES: usize = 200;

@@ -7,7 +7,7 @@ use px_agents::{Clock, Observer, Sandbox};
 use px_git::{Checkout, LOAN_VARIABLE, Loan, Repo, SeenBy};
 
 use super::watch::Watch;
-use crate::{Error, Event, Result};
+use crate::model::{Error, Event, Result};
 
 /// The sandbox of a loop, and the user's own checkout.
 #[derive(Clone)]

@@ -7,8 +7,8 @@ use std::time::Duration;
 use px_agents::{CancellationToken, Environment};
 
 use super::ports;
-use crate::Result;
-use crate::pulse::{Listener, Pulse};
+use super::pulse::{Listener, Pulse};
+use crate::model::Result;
 
 const ENTRY: &str = "gates-entry";
 const RUNNING: &str = "gates-running";

@@ -8,7 +8,7 @@ use px_git::{Checkout, Repo, RepoPath, TreeId};
 use regex::bytes::Regex;
 
 use super::editable;
-use crate::{Gate, Result};
+use crate::model::{Gate, Result};
 
 /// The files that say which dependencies a project has.
 static MANIFEST: LazyLock<Regex> = LazyLock::new(|| {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use px_agents::{Recorder, Reply, Task, TurnOrder, TurnReport};
 use px_git::{Checkout, CommitId, Pick, RepoPath, TreeId};
 
-use crate::{AgentStep, Gate, GateRun, Result};
+use crate::model::{AgentStep, Gate, GateRun, Result};
 
 /// A checkout that is ready, and the means to run programs in it.
 #[async_trait]

@@ -18,7 +18,7 @@ use super::confined::{ConfinedStep, Runs};
 use super::other_checkouts::OtherCheckouts;
 use super::ports::Ports;
 use super::{Boundary, CommitAttempt, Lease, Workspace, build_folder, builds, saved_work};
-use crate::{AgentStep, Error, Event, Gate, GateRun, Result};
+use crate::model::{AgentStep, Error, Event, Gate, GateRun, Result};
 
 /// Commits with the git in `$0`. Git writes the message's file once `pre-commit` has passed, so that
 /// shows which hook refused.

@@ -11,7 +11,7 @@ use px_agents::Environment;
 use px_git::{Checkout, Repo, RepoPath, TreeId};
 
 use super::editable;
-use crate::Result;
+use crate::model::Result;
 
 /// Build tools look for such files in the folders above a checkout.
 const SETTINGS: [&str; 9] = ["cfg", "ini", "json", "mod", "toml", "work", "xml", "yaml", "yml"];

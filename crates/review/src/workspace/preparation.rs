@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::copying::Listing;
 use super::products::Products;
 use super::{Workspace, copying, inputs};
-use crate::{Event, Gate, Result};
+use crate::model::{Event, Gate, Result};
 
 /// A quicker command is simply run again.
 const WORTH_KEEPING: Duration = Duration::from_secs(1);

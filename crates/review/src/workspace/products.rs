@@ -7,8 +7,9 @@ use px_agents::store::{self, FileError};
 use px_git::{Checkout, RepoPath};
 use serde::{Deserialize, Serialize};
 
-use super::copying::{self, Listing, Mentions};
-use crate::Result;
+use super::copying;
+use super::copying::{Listing, Mentions};
+use crate::model::Result;
 
 /// How many sets one repository keeps.
 const KEPT: usize = 2;

@@ -6,16 +6,17 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use px_agents::digest;
 use px_agents::{
     Access, AgentName, EventKind, Observer, Recorder, Remote, Reply, Task, TurnOrder, TurnReport,
 };
 use px_git::{Checkout, CommitId, Pick, RepoPath, TreeId};
 use regex::Regex;
 
+use super::job::{Command, Finished, Happening, Job, JobKey, Need, Request, Said, Work, Workers};
 use super::local::LocalWorkspace;
-use super::{CommitAttempt, Workspace, digest};
-use crate::job::{Command, Finished, Happening, Job, JobKey, Need, Request, Said, Work, Workers};
-use crate::{AgentStep, Error, Event, Gate, GateRun, Result};
+use super::{CommitAttempt, Workspace};
+use crate::model::{AgentStep, Error, Event, Gate, GateRun, Result};
 
 /// A word that may be a commit's id.
 static ID: LazyLock<Regex> =

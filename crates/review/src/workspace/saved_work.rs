@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use px_agents::store;
 use px_git::{Change, Checkout, CommitId, Entry, Repo, TreeId};
 
-use crate::Result;
+use crate::model::Result;
 
 /// How often a save is tried while `git gc` deletes what it writes.
 const TRIES_DURING_GC: u32 = 20;

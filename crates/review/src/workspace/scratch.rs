@@ -10,7 +10,7 @@ use px_git::{Checkout, CommitId, Repo, RepoPath};
 use super::base_runs::BaseRuns;
 use super::products::Products;
 use super::{copying, saved_work};
-use crate::Result;
+use crate::model::Result;
 
 /// What a checkout is for. The kinds are never mixed, so that nothing a reviewer writes, not even
 /// an ignored file, can reach a gate.

@@ -9,7 +9,8 @@ use std::time::SystemTime;
 
 use px_git::{Checkout, CommitId, ControlChange, Controls, Repo, RepoPath};
 
-use crate::{Result, files_lock};
+use super::files_lock;
+use crate::model::Result;
 
 /// A repository as it was when a step began.
 pub(super) struct Watch {

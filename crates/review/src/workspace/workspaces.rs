@@ -11,7 +11,7 @@ use super::local::LocalWorkspace;
 use super::preparation::Site;
 use super::remote::RemoteWorkspace;
 use super::{Boundary, Delegation, Lease, Preparation, Purpose, Renewal, Scratch, Workspace};
-use crate::{Error, Event, Result};
+use crate::model::{Error, Event, Result};
 
 #[derive(Clone)]
 pub(crate) struct Workspaces {

@@ -1,0 +1,307 @@
+//! `stats.csv`, in parallix's columns: a row for each run of an agent, and one for each landing.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Component, Path, PathBuf};
+
+use px_agents::store::{self, FileError, Lock};
+use px_agents::{Observer, Step};
+use px_git::Checkout;
+use px_review::History;
+use serde::Serialize;
+
+use super::repository::Repository;
+use crate::mission::record::Record;
+use crate::shared::model::Slug;
+use crate::{Context, Event, EventKind, Result};
+
+const COLUMNS: [&str; 21] = [
+    "date",
+    "repo",
+    "mission",
+    "classification",
+    "implementer",
+    "pr_fix_rounds",
+    "provider",
+    "model",
+    "implementer_agent",
+    "reviewer_agent",
+    "stage",
+    "input_tokens",
+    "output_tokens",
+    "cached_tokens",
+    "context_tokens",
+    "tool_calls",
+    "openai_usage_before",
+    "openai_usage_after",
+    "openai_usage_delta",
+    "duration_minutes",
+    "cost_usd",
+];
+/// The stage of the row that parallix writes for a whole mission.
+const LANDED: &str = "default";
+
+type Row = HashMap<String, String>;
+
+/// What one agent has done, over all repositories.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AgentStats {
+    /// Its name.
+    pub agent: String,
+    /// The missions that it implemented and that landed.
+    pub missions: u64,
+    /// The fix rounds of those missions.
+    pub fix_rounds: u64,
+    /// How long it ran, in any step.
+    pub minutes: f64,
+    /// Tokens sent.
+    pub input_tokens: u64,
+    /// Tokens received.
+    pub output_tokens: u64,
+    /// The cost in US dollars, where its program reports one.
+    pub cost_usd: f64,
+}
+
+fn path(context: &Context) -> PathBuf {
+    context.host.home.join("stats.csv")
+}
+
+fn reader(path: &Path) -> Result<Option<csv::Reader<std::fs::File>>, FileError> {
+    match std::fs::File::open(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        file => {
+            let mut builder = csv::ReaderBuilder::new();
+            Ok(Some(
+                builder
+                    .flexible(true)
+                    .trim(csv::Trim::All)
+                    .from_reader(file.map_err(FileError::io(path))?),
+            ))
+        }
+    }
+}
+
+fn header(reader: &mut csv::Reader<std::fs::File>, path: &Path) -> Result<Vec<String>, FileError> {
+    let names = reader.headers().map_err(|error| FileError::invalid(path, error))?;
+    let names: Vec<_> =
+        names.iter().map(|name| name.to_lowercase().replace([' ', '-'], "_")).collect();
+    if !names.is_empty()
+        && !["mission", "implementer", "pr_fix_rounds"]
+            .iter()
+            .all(|needed| names.iter().any(|name| name == needed))
+    {
+        let problem = "the first line must name the columns, with commas between: mission, implementer and pr_fix_rounds at least";
+        return Err(FileError::invalid(path, problem));
+    }
+    Ok(names)
+}
+
+/// The totals of each agent, in order of name.
+pub fn stats(context: &Context) -> Result<Vec<AgentStats>> {
+    let path = path(context);
+    let Some(mut reader) = reader(&path)? else { return Ok(Vec::new()) };
+    let names = header(&mut reader, &path)?;
+    let mut agents = BTreeMap::<String, AgentStats>::new();
+    let mut landed = HashMap::new();
+    for record in reader.records() {
+        let record = record.map_err(|error| FileError::invalid(&path, error))?;
+        let text = |column: &str| {
+            names
+                .iter()
+                .position(|name| name == column)
+                .and_then(|at| record.get(at))
+                .unwrap_or_default()
+        };
+        let number = |column: &str| match text(column) {
+            "" => Ok(0.0),
+            value => {
+                value.parse::<f64>().ok().filter(|number| number.is_finite()).ok_or_else(|| {
+                    let line = record.position().map_or(0, csv::Position::line);
+                    FileError::invalid(
+                        &path,
+                        format!("line {line}: `{value}` in {column} is not a number"),
+                    )
+                })
+            }
+        };
+        let actor = if text("stage") == "review" { "reviewer_agent" } else { "implementer_agent" };
+        let Some(actor) =
+            [text(actor), text("implementer")].into_iter().find(|name| !name.is_empty())
+        else {
+            continue;
+        };
+        let total = agents.entry(actor.to_owned()).or_default();
+        total.minutes += number("duration_minutes")?;
+        total.input_tokens = total.input_tokens.saturating_add(number("input_tokens")? as u64);
+        total.output_tokens = total.output_tokens.saturating_add(number("output_tokens")? as u64);
+        total.cost_usd += number("cost_usd")?;
+        if ["", LANDED].contains(&text("stage")) {
+            // A landing that was finished after a kill may be there twice.
+            let mission = (text("repo").to_owned(), text("mission").to_owned());
+            landed.insert(mission, (actor.to_owned(), number("pr_fix_rounds")? as u64));
+        }
+    }
+    for (implementer, fix_rounds) in landed.into_values() {
+        let total = agents.entry(implementer).or_default();
+        total.missions += 1;
+        total.fix_rounds = total.fix_rounds.saturating_add(fix_rounds);
+    }
+    Ok(agents.into_iter().map(|(agent, total)| AgentStats { agent, ..total }).collect())
+}
+
+/// Adds a row to the operator's file, and to the repository's `own` if it names one.
+fn keep(context: &Context, own: Option<&OwnFile>, row: &Row) -> Result<()> {
+    let path = path(context);
+    let _lock = Lock::wait(&path.with_extension("lock"))?;
+    append(&path, row)?;
+    if let Some(Err(error)) = own.map(|own| Ok::<_, crate::Error>(append(&own.path()?, row)?)) {
+        context.warn(format!("adapters.stats.path got no statistics: {error}"));
+    }
+    Ok(())
+}
+
+/// The file that a repository names. px writes it unconfined, so it must be inside the checkout.
+struct OwnFile {
+    checkout: Checkout,
+    named: PathBuf,
+}
+
+impl OwnFile {
+    fn of(project: &Repository) -> Option<Self> {
+        let named = project.config.adapters.stats.as_ref()?.get("path")?.as_str()?;
+        Some(Self { checkout: project.repo.checkout(&project.root), named: named.into() })
+    }
+
+    fn path(&self) -> Result<PathBuf> {
+        let Self { checkout, named } = self;
+        let stays = |part| match part {
+            Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
+            other => other == Component::CurDir,
+        };
+        if !named.components().all(stays) || named.extension().is_none_or(|it| it != "csv") {
+            return Err(
+                FileError::invalid(named, "it is no .csv file inside the repository").into()
+            );
+        }
+        checkout.ensure_no_links(&named.as_path().into())?;
+        Ok(checkout.path().join(named))
+    }
+}
+
+/// Adds a row. A file with fewer columns is widened first, and keeps every value.
+fn append(path: &Path, row: &Row) -> Result<(), FileError> {
+    let invalid = |error| FileError::invalid(path, error);
+    let mut reader = reader(path)?;
+    let old = reader.as_mut().map(|reader| header(reader, path)).transpose()?.unwrap_or_default();
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let is_wide = COLUMNS.iter().all(|column| old.iter().any(|name| name == column));
+    let mut names: Vec<_> = old.iter().map(String::as_str).collect();
+    if !is_wide {
+        names = COLUMNS
+            .into_iter()
+            .chain(names.into_iter().filter(|name| !COLUMNS.contains(name)))
+            .collect();
+        writer.write_record(&names).map_err(invalid)?;
+        for record in reader.iter_mut().flat_map(csv::Reader::byte_records) {
+            let record = record.map_err(invalid)?;
+            let value =
+                |name: &&str| old.iter().position(|old| old == name).and_then(|at| record.get(at));
+            writer
+                .write_record(names.iter().map(|name| value(name).unwrap_or_default()))
+                .map_err(invalid)?;
+        }
+    }
+    // A spreadsheet would run a value that starts like a formula.
+    let cell = |name: &&str| match row.get(*name) {
+        Some(value) if value.starts_with(['=', '+', '-', '@']) => format!("'{value}"),
+        value => value.cloned().unwrap_or_default(),
+    };
+    writer.write_record(names.iter().map(cell)).map_err(invalid)?;
+    let bytes = writer.into_inner().map_err(|error| FileError::io(path)(error.into_error()))?;
+    if is_wide { store::append_line(path, &bytes) } else { store::write(path, &bytes) }
+}
+
+fn row<const N: usize>(
+    context: &Context,
+    repo: &str,
+    slug: &Slug,
+    fields: [(&str, String); N],
+) -> Row {
+    let common = [
+        ("date", context.now().date().to_string()),
+        ("repo", repo.into()),
+        ("mission", slug.to_string()),
+    ];
+    common.into_iter().chain(fields).map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// The observer of `context`, which also adds a row whenever an agent's program ends.
+pub(crate) fn recording(context: &Context, project: &Repository, slug: &Slug) -> Observer<Event> {
+    let context = context.clone();
+    let repo = project.name();
+    let own = OwnFile::of(project);
+    let slug = slug.clone();
+    Observer::new(move |event: Event| {
+        if let EventKind::Agent(px_agents::Event { agent, step, kind, .. }) = &event.kind
+            && let px_agents::EventKind::Finished { model, usage, elapsed } = kind
+        {
+            let fields = [
+                (
+                    if *step == Step::Review { "reviewer_agent" } else { "implementer_agent" },
+                    agent.to_string(),
+                ),
+                ("stage", step.to_string()),
+                ("model", model.clone().unwrap_or_default()),
+                ("input_tokens", usage.input_tokens.to_string()),
+                ("output_tokens", usage.output_tokens.to_string()),
+                ("cached_tokens", usage.cached_tokens.to_string()),
+                ("tool_calls", usage.tool_calls.to_string()),
+                ("duration_minutes", format!("{:.2}", elapsed.as_secs_f64() / 60.0)),
+                ("cost_usd", usage.cost_usd.to_string()),
+            ];
+            if let Err(error) = keep(&context, own.as_ref(), &row(&context, &repo, &slug, fields)) {
+                context.warn(format!("no statistics were kept: {error}"));
+            }
+        }
+        context.observer.emit(event);
+    })
+}
+
+pub(crate) fn record_landing(
+    project: &Repository,
+    record: &Record,
+    history: &History,
+) -> Result<()> {
+    let name =
+        |agent: Option<&px_agents::AgentName>| agent.map(ToString::to_string).unwrap_or_default();
+    let fields = [
+        ("implementer", name(history.agent(Step::Active))),
+        ("reviewer_agent", name(record.progress.reviewer())),
+        ("pr_fix_rounds", history.fix_rounds().to_string()),
+        ("stage", LANDED.into()),
+    ];
+    let row = row(&project.context, &project.name(), &record.slug, fields);
+    keep(&project.context, OwnFile::of(project).as_ref(), &row)
+}
+
+#[cfg(test)]
+mod properties {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_row_reads_back(agent in "[a-z][a-z,\"\n é]{0,8}[a-z]", tokens in any::<u32>()) {
+            let home = tempfile::tempdir().unwrap();
+            let env = [("PARALLIX_HOME", home.path())].into_iter().collect();
+            let host = px_agents::Host::new(env, px_agents::Clock::system(), home.path()).unwrap();
+            let context = Context::new(host, home.path());
+            let fields = [("implementer".into(), agent.clone()), ("input_tokens".into(), tokens.to_string())];
+            append(&path(&context), &fields.into()).unwrap();
+            let total = stats(&context).unwrap().remove(0);
+            prop_assert_eq!((total.agent, total.input_tokens), (agent, tokens.into()));
+        }
+    }
+}

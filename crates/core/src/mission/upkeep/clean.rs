@@ -1,0 +1,64 @@
+//! Removing what landed missions and killed processes have left.
+
+use std::collections::HashSet;
+
+use px_git::Ancestry;
+use px_review::Landing;
+use serde::Serialize;
+
+use crate::mission::land::cleanup;
+use crate::mission::project::{Options, Recorded, Repository, landed, repository};
+use crate::mission::record::stored::ledger_name;
+use crate::mission::run::Action;
+use crate::mission::run::action::perform;
+use crate::mission::session::Session;
+use crate::shared::model::{Slug, State};
+use crate::{Error, Result};
+
+/// What [`Project::clean`](super::Project::clean) did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Cleaned {
+    /// The landed missions whose branch and worktree are gone now.
+    pub removed: Vec<Slug>,
+    /// Those that hold something unsaved, or that another process is working on.
+    pub kept: Vec<Slug>,
+}
+
+pub(crate) async fn clean(project: &Repository) -> Result<Cleaned> {
+    let Repository { repo, context, .. } = project;
+    project.scratch.sweep();
+    project.change_loop(None).discard_old_passes();
+    let Recorded { readable, damaged } = repository::read_all(repo)?;
+    for (_, error) in damaged {
+        context.warn(format!("{error}; {}", error.hint().unwrap_or_default()));
+    }
+    let mut cleaned = Cleaned::default();
+    let mut on_base = HashSet::new();
+    let ancestry = Ancestry::default();
+    for record in readable {
+        let has_landed =
+            record.progress.state == State::Done || landed::has_landed(project, &record)?;
+        if !has_landed || landed::lost_commit(project, &record, &ancestry)?.is_some() {
+            continue;
+        }
+        on_base.insert(ledger_name(&record.slug));
+        let seen = Session::view(project, record.clone())?;
+        if record.progress.closed && !cleanup::has_leftovers(&seen)? {
+            continue;
+        }
+        match Session::claim(project, record, &Options::default()) {
+            Err(Error::Busy(_)) => {}
+            mission => perform(&mut mission?, Action::Integrate(&Default::default())).await?,
+        }
+        let list =
+            if cleanup::has_leftovers(&seen)? { &mut cleaned.kept } else { &mut cleaned.removed };
+        list.push(seen.record.slug);
+    }
+    let branches = repo.branches()?;
+    Landing::release_kept(repo, |name, commit| {
+        on_base.contains(name)
+            || branches.iter().any(|(_, tip)| repo.is_ancestor(commit, *tip).unwrap_or(false))
+    })?;
+    Ok(cleaned)
+}

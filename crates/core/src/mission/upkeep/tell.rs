@@ -1,0 +1,62 @@
+//! A person's messages to a mission. They are kept beside its record, and need none of its locks.
+
+use px_review::{Landing, Queue};
+
+use crate::Result;
+use crate::mission::project::{IfDone, Options, Repository, landed, subject};
+use crate::mission::record::stored::ledger_name;
+use crate::mission::record::{MESSAGES, Record};
+use crate::mission::session::Session;
+use crate::mission::work::draft;
+use crate::shared::error::MissionError;
+use crate::shared::model::{Slug, State};
+use crate::shared::settings::limits;
+
+/// Where a message went.
+pub(crate) enum Told {
+    Open(Slug),
+    /// The mission had landed, so this one follows it up. It exists nowhere yet.
+    FollowUp(Box<Session>),
+}
+
+pub(crate) fn tell(project: &Repository, slug: &str, text: &str) -> Result<Told> {
+    if project.context.host.env.get("PX_AGENT").is_some() {
+        return Err(MissionError::MessageByAgent.into());
+    }
+    let text = Some(text.trim()).filter(|text| !text.is_empty()).ok_or(MissionError::NoText)?;
+    limits::ensure_fits(text)?;
+    // A landing holds this while it looks for messages and moves the base.
+    let lock = Landing::exclude(&project.repo)?;
+    let record = subject::named(project, Some(slug))?;
+    if record.progress.state != State::Done && !landed::has_landed(project, &record)? {
+        Queue::of(&project.repo, &record.base).withdraw(&lock, &ledger_name(&record.slug))?;
+        project.records_of(&record.slug).append(MESSAGES, &text)?;
+        return Ok(Told::Open(record.slug));
+    }
+    drop(lock);
+    follow_up(&project.on_base(&record.base)?, &record, text).map(|it| Told::FollowUp(it.into()))
+}
+
+fn follow_up(project: &Repository, first: &Record, text: &str) -> Result<Session> {
+    let backlog = project.backlog()?;
+    let request = format!("Follow up {}: {text}", first.slug);
+    let mut record = subject::resolve(
+        project,
+        &backlog,
+        &mut backlog.tasks()?,
+        &request,
+        IfDone::StartAnother,
+        &[],
+    )?;
+    let commit =
+        landed::commit(project, first)?.map(|it| format!(" as commit {it}")).unwrap_or_default();
+    let earlier =
+        first.progress.plan.as_ref().filter(|plan| !plan.is_empty()).unwrap_or(&first.request);
+    record.title = subject::title_of(text);
+    record.request = format!(
+        "{text}\n\nThis follows up the mission {}, which landed{commit}. That one was:\n\n{earlier}",
+        first.slug
+    );
+    draft::ensure_can_start(project, &record)?;
+    Session::claim(project, record, &Options::default())
+}
