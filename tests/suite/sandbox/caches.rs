@@ -26,7 +26,12 @@ fn a_step_starts_with_the_packages_that_its_lock_file_names(mechanism: &str) {
     let package =
         |name, version| format!("[[package]]\nname = \"{name}\"\nversion = \"{version}\"\n");
     let lock = package("used", "1.0.0") + &package("../../../../notes", "1");
-    world.commit("Lock", &[("Cargo.lock", &lock), ("go.sum", "example.com/Lib v1.0.0 h1:x\n")]);
+    // One is committed. The other is ignored, as a library's often is.
+    world.commit(
+        "Lock",
+        &[(".gitignore", "Cargo.lock"), ("go.sum", "example.com/Lib v1.0.0 h1:x\n")],
+    );
+    world.write("Cargo.lock", lock);
     let look = format!(
         "cat ~/{crates}/* ~/{modules}/* ~/notes*; echo x >> {}/{crates}/used-1.0.0.crate",
         home(&world)

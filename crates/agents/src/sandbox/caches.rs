@@ -56,14 +56,15 @@ const KINDS: [(&str, &str, &str, Wanted); 5] = [
 ];
 
 /// Fills the new `home` for the checkout `dir`. What cannot be copied is downloaded.
-pub(super) fn fill(home: &Path, dir: &Path, users: &Environment) {
+pub(super) fn fill(home: &Path, dir: &Path, users_checkout: Option<&Path>, users: &Environment) {
     // With these, set-up has been copied from another checkout.
     let is_installed = |lock: &str| {
         (lock.contains("-lock.") && dir.join("node_modules").exists())
             || (lock == "uv.lock" && dir.join(".venv").exists())
     };
     for (lock, variable, usual, wanted) in KINDS.into_iter().filter(|it| !is_installed(it.0)) {
-        let Some(text) = places::text(&dir.join(lock)) else { continue };
+        let read = |checkout: &Path| places::text(&checkout.join(lock));
+        let Some(text) = read(dir).or_else(|| read(users_checkout?)) else { continue };
         let Some(Place { path, in_home: Some(own) }) = Place::of(usual, users) else { continue };
         let cache = users.get(variable).map_or(path, PathBuf::from);
         for path in wanted(&text, &cache) {

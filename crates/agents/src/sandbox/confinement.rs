@@ -27,6 +27,8 @@ pub struct Confinement {
     pub for_agents: Vec<PathBuf>,
     /// Files for its home folder under `strict`, each with its content.
     pub home_files: Vec<(PathBuf, Vec<u8>)>,
+    /// The user's own checkout. A lock file that git ignores is only there.
+    pub users_checkout: Option<PathBuf>,
     /// Variables to set for it.
     pub vars: Vec<(&'static str, OsString)>,
     /// px's own variables. A step's are held back only where they are the same.
@@ -54,6 +56,7 @@ impl Confinement {
             readable: Vec::new(),
             for_agents: Vec::new(),
             home_files: Vec::new(),
+            users_checkout: None,
             vars: Vec::new(),
             users,
             work_folder,

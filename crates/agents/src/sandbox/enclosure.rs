@@ -51,7 +51,7 @@ impl Enclosure {
             tempfile::Builder::new().prefix("px-").tempdir_in(real_path(users.temp_dir()))?;
         let (home, is_new) = Home::of(&step.work_folder, dir).take(dir, temp.path())?;
         if is_new {
-            caches::fill(&home.path(), dir, users);
+            caches::fill(&home.path(), dir, step.users_checkout.as_deref(), users);
         }
 
         let settings = ToolSettings::read(users);

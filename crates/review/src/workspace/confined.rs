@@ -63,6 +63,7 @@ impl<'a> ConfinedStep<'a> {
             let seen_by = if can_mount { SeenBy::Borrower } else { SeenBy::Everyone };
             let loan = loan.insert(checkout.lend(seen_by, without_secret, &clock.now())?);
             confinement.stand_ins.extend(loan.pointers()?.into_iter().filter(|_| can_mount));
+            confinement.users_checkout = Some(boundary.users.clone());
             confinement.own = loan.git_dirs()?;
             confinement.readable = loan.borrowed_paths()?;
             confinement.for_agents.extend(loan.paths_for_px());
