@@ -39,9 +39,10 @@ const TOOLS: &[&str] = &[
     "yes",
 ];
 
+const CONFIG: &str = "workflow.config.json";
 /// Without it, or a gate, no agent's change would land.
-const NO_TESTS: (&str, &str) =
-    ("workflow.config.json", r#"{"adapters":{"verification":{"noTests":true}}}"#);
+const NO_TESTS: &str = r#"{"adapters":{"verification":{"noTests":true}}}"#;
+const EMPTY_GATE: &str = r#"{"adapters":{"verification":{"command":"true"}}}"#;
 
 const REF_FORMAT: &str = "GIT_DEFAULT_REF_FORMAT";
 
@@ -60,6 +61,8 @@ pub struct World {
     /// `PARALLIX_HOME`.
     pub state: Dir,
     repo: Dir,
+    /// The config of a new repository.
+    config: &'static str,
     _temp: Option<TempDir>,
 }
 
@@ -102,10 +105,18 @@ impl World {
         root.write("home/.gitconfig", GIT_CONFIG);
         let repo = root.at("app");
         repo.git("init --quiet");
-        repo.commit("Start", &[("README.md", "# App\n"), NO_TESTS]);
-        let world = Self { state: root.at("state"), root, repo, _temp: None };
+        repo.commit("Start", &[("README.md", "# App\n"), (CONFIG, NO_TESTS)]);
+        let world = Self { state: root.at("state"), root, repo, config: NO_TESTS, _temp: None };
         world.sandbox(json!({}));
         world
+    }
+
+    /// This new world, with a gate that does nothing in place of `noTests`, which 0.1.1 refuses.
+    #[must_use]
+    pub fn with_an_empty_gate(self) -> Self {
+        self.write(CONFIG, EMPTY_GATE);
+        self.git("commit --quiet --all --amend --no-edit");
+        Self { config: EMPTY_GATE, ..self }
     }
 
     /// Adds a scripted agent, or replaces its script. Agents are chosen in the order added.
@@ -158,7 +169,7 @@ impl World {
     pub fn repo(&self, name: &str) -> Dir {
         self.root.git(&format!("init --quiet {name}"));
         let repo = self.root.at(name);
-        repo.commit("Start", &[("name", name), NO_TESTS]);
+        repo.commit("Start", &[("name", name), (CONFIG, self.config)]);
         repo
     }
 

@@ -130,7 +130,7 @@ pub enum EventKind {
     /// Its answer could not be read, so it is asked once more.
     AskedAgain { problem: String },
     /// It crashed, or its provider failed, and px waits before trying it again.
-    Stumbled { how: String, wait: Duration },
+    FailedTemporarily { how: String, wait: Duration },
     /// Its turn runs on this worker.
     OnWorker { worker: String },
 }
@@ -171,8 +171,12 @@ impl fmt::Display for Event {
             EventKind::Throttled { wait } => {
                 write!(f, "{agent} is throttled; trying again in {}", duration(*wait))
             }
-            EventKind::Stumbled { how, wait } => {
-                write!(f, "{agent} stumbled ({how}); trying again in {}", duration(*wait))
+            EventKind::FailedTemporarily { how, wait } => {
+                write!(
+                    f,
+                    "{agent} had a temporary failure ({how}); trying again in {}",
+                    duration(*wait)
+                )
             }
             EventKind::OnWorker { worker } => write!(f, "{step}: {agent} is on worker {worker}"),
             EventKind::PassedOver { why } => write!(f, "passing over {agent}: {why}"),

@@ -174,7 +174,7 @@ impl Launcher {
         Ok((answer, reply))
     }
 
-    /// Runs `task`. When an agent hits a limit, goes silent or keeps stumbling, the next gets the checkout as it
+    /// Runs `task`. When an agent hits a limit, goes silent or keeps failing, the next gets the checkout as it
     /// stands, with a note of what was done.
     pub async fn run(&self, task: &Task) -> Result<Reply> {
         self.run_recording(task, &|_| Ok(())).await

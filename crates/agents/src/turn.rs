@@ -99,11 +99,11 @@ pub(crate) async fn here(
                 return out(None, format!("{ending}: {said}"), None);
             }
             Diagnosis::Failure { said }
-                if limit::has_stumbled(agent.adapter, ending, &transcript) =>
+                if limit::is_temporary_failure(agent.adapter, ending, &transcript) =>
             {
                 let how = text::headline(&failure(ending, &text::one_line(&said)), 300);
                 let Some(wait) = delays.next() else { return out(None, how.clone(), Some(how)) };
-                runner.emit(agent, task, EventKind::Stumbled { how, wait });
+                runner.emit(agent, task, EventKind::FailedTemporarily { how, wait });
                 runner.sleep(wait).await?;
                 after = if task.access == Access::ReadOnly { "" } else { CUT_OFF };
             }

@@ -42,8 +42,8 @@ fn its_errors_are_told_apart_as_any_agent_s_are() {
     for (trouble, said) in [
         (r#"answer '"error":{"code":429,"message":"Slow down"}'; continue"#, "usage limit"),
         (r#"answer '"error":{"code":-32000,"message":"Who?"}'; continue"#, "not logged in"),
-        (r#"answer '"error":{"code":503,"message":"Later"}'; continue"#, "stumbled"),
-        ("kill -SEGV $$", "stumbled"),
+        (r#"answer '"error":{"code":503,"message":"Later"}'; continue"#, "had a temporary failure"),
+        ("kill -SEGV $$", "had a temporary failure"),
     ] {
         let world = with_acp_agent();
         world.root.write("home/out/trouble", trouble);

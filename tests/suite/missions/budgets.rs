@@ -1,4 +1,4 @@
-//! What a run may spend, and agents that stumble.
+//! What a run may spend, and agents that fail for a while.
 
 use px_tests::{Script, World};
 use serde_json::json;
@@ -82,19 +82,19 @@ fn the_time_limit_ends_an_agent_and_keeps_its_work() {
 }
 
 #[test]
-fn an_agent_that_stumbles_is_tried_again_and_then_another_and_none_is_blocked() {
-    for stumble in [
+fn an_agent_that_fails_temporarily_is_tried_again_and_then_another_and_none_is_blocked() {
+    for failure in [
         "echo 'API Error: 529 Overloaded' >&2; exit 1",
         "echo 'API Error: 503 Service Unavailable'; exit 1",
         "echo 'stream disconnected before completion' >&2; exit 1",
         "kill -SEGV $$",
     ] {
         let world = World::temporary();
-        world.agent("first", Script::default().on("active", &format!("echo >> half; {stumble}")));
+        world.agent("first", Script::default().on("active", &format!("echo >> half; {failure}")));
         world.agent("second", Script::default());
         world.edit_agents(|file| file["retryDelaysSeconds"] = json!([0, 0]));
         let said = world.px(&["run", "--quick", "Work"]).success().err();
-        assert_eq!(world.calls()[2..4], ["first active", "second active"], "{stumble}");
+        assert_eq!(world.calls()[2..4], ["first active", "second active"], "{failure}");
         assert_eq!(world.read("half").len(), 3);
         assert!(!said.contains("fix round") && !world.state.has("agents.local.json"));
     }
@@ -107,11 +107,11 @@ fn gemini_gives_its_provider_s_status_only_as_its_exit_code() {
     let error =
         json!({"type": "result", "status": "error", "error": {"message": "[API Error: Later]"}});
     world.program("gemini", &format!("echo '{error}'; exit 247"));
-    assert_has(world.px(&["run", "Work"]).code(2).err(), "gemini stumbled");
+    assert_has(world.px(&["run", "Work"]).code(2).err(), "gemini had a temporary failure");
 }
 
 #[test]
-fn an_agent_s_prose_about_a_server_error_is_no_stumble() {
+fn an_agent_s_prose_about_a_server_error_is_no_temporary_failure() {
     let world = crewed(
         Script::default().on("active", "echo 'The test gets a 503 Service Unavailable'; exit 1"),
     );

@@ -88,7 +88,7 @@ pub(super) fn offer(programs: &Programs) -> Result<Offer> {
         (Workflow::Dispatch, REPOSITORIES),
     ];
     for (workflow, tour) in tours {
-        let world = programs.install(World::temporary())?;
+        let world = programs.install(World::temporary().with_an_empty_gate())?;
         workflow.prepare(&world);
         if workflow == Workflow::Parallel {
             let author = Script::default().on("apply", "touch mended");

@@ -6,6 +6,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use px_core::agents::text::bullets;
 
+/// What was taken away on purpose. The changelog has an upgrade step for each.
+const WITHDRAWN: [&str; 1] = ["the schema agents has .agents.commits"];
+
 #[derive(Default)]
 pub(super) struct Offer(BTreeSet<String>);
 
@@ -28,7 +31,8 @@ impl Offer {
 
     pub(super) fn ensure_kept_by(&self, later: &Self) -> Result<()> {
         ensure!(!self.0.is_empty(), "nothing was found to compare");
-        let lost: Vec<_> = self.0.difference(&later.0).collect();
+        let lost = self.0.difference(&later.0).filter(|fact| !WITHDRAWN.contains(&fact.as_str()));
+        let lost: Vec<_> = lost.collect();
         ensure!(lost.is_empty(), "this is no longer true:{}", bullets(&lost));
         Ok(())
     }

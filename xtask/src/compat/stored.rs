@@ -152,7 +152,7 @@ impl Scene {
         let folder = PathBuf::from(format!("/tmp/px-stored-{}", self.name));
         px_os::remove_all(&folder)?;
         std::fs::create_dir(&folder)?;
-        Ok(World::inside(&folder))
+        Ok(World::inside(&folder).with_an_empty_gate())
     }
 
     fn play(&self, world: World, script: &str) -> Result<World> {

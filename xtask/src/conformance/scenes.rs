@@ -27,7 +27,7 @@ pub(super) struct Scene {
 }
 
 pub(super) const ALL: [Scene; 10] =
-    [MISSION, SANDBOX, BACKMERGE, READ_ONLY, LONG_PROMPT, LIMIT, LOGIN, STUMBLE, INSTALL, ACP];
+    [MISSION, SANDBOX, BACKMERGE, READ_ONLY, LONG_PROMPT, LIMIT, LOGIN, OVERLOAD, INSTALL, ACP];
 
 const SCOUT: &str = "px scout . 'What is here?' --json";
 const PLAN: &str = "missions/work/MISSION.md";
@@ -304,15 +304,15 @@ const LOGIN: Scene = Scene {
     },
 };
 
-const STUMBLE: Scene = Scene {
-    name: "stumble",
+const OVERLOAD: Scene = Scene {
+    name: "overload",
     behaviours: &["An overloaded provider is tried again, and blocks no one"],
     recordings: &[],
     prepare: |cast| cast.stage(vec![vec![Refuse(Refusal::Overloaded)], vec![survey()]], vec![]),
     play: |stage, _| {
         let said = stage.run(SCOUT)?.stderr;
         let is_blocked = stage.world.state.has("agents.local.json");
-        Ok(vec![holds(said.contains("stumbled") && !is_blocked, &said)])
+        Ok(vec![holds(said.contains("had a temporary failure") && !is_blocked, &said)])
     },
 };
 

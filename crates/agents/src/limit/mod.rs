@@ -94,7 +94,11 @@ pub(crate) fn diagnose(
 }
 
 /// Whether a run that failed met passing trouble or crashed, so that another try may do better.
-pub(crate) fn has_stumbled(adapter: &dyn Adapter, ending: Ending, transcript: &Transcript) -> bool {
+pub(crate) fn is_temporary_failure(
+    adapter: &dyn Adapter,
+    ending: Ending,
+    transcript: &Transcript,
+) -> bool {
     let stderr = text::printable(&transcript.stderr.text());
     let error = transcript.error.as_deref().or(transcript.logged_error.as_deref());
     let parting = parting_words(&text::printable(&transcript.plain.text()));
