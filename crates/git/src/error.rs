@@ -3,13 +3,14 @@ use std::path::PathBuf;
 use crate::{BranchName, CommitId, RepoPath};
 
 /// Parts of what git says of an object that is gone, or that it could not put in place.
-const SIGNS_OF_GC: [&str; 8] = [
+const SIGNS_OF_GC: [&str; 9] = [
     "object",
     "bad tree",
     "could not parse",
     "could not read",
     "invalid reference",
     "not something we can merge",
+    "unable to create temporary file",
     "unable to read",
     "unable to write",
 ];

@@ -80,6 +80,20 @@ fn an_agent_that_is_cut_off_goes_on_from_its_work() {
 }
 
 #[test]
+fn a_merge_that_loses_its_folder_to_a_collection_is_made_again() {
+    let world = diverged();
+    world.crew(Script::default(), Script::default());
+    conflicting(&world);
+    world.root.sh("mv bin/git bin/real-git");
+    let fails_once = r#"case "$*" in *merge-tree*) if mkdir ~/out/failed 2>/dev/null; then
+        echo 'error: unable to create temporary file: No such file or directory' >&2; exit 128
+        fi ;; esac; exec "${0%/*}/real-git" "$@""#;
+    world.program("git", fails_once);
+    world.xab(&REFS).success();
+    assert!(world.root.has("home/out/failed"));
+}
+
+#[test]
 fn saved_work_is_kept_until_its_commit_is_decided() {
     let world = diverged();
     world

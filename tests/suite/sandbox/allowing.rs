@@ -99,3 +99,11 @@ fn a_program_that_no_sandbox_can_hold_costs_no_fix_round() {
     ["did not let it use a snap", r#""level": "off""#].iter().for_each(|it| assert_has(&said, it));
     assert_eq!(world.calls(), ["author draft", "author active"]);
 }
+
+#[test]
+fn setup_gives_up_on_a_gate_that_lacks_something_new_each_time() {
+    let world = strict("landlock");
+    let gate = format!("echo >> ~/out/runs; mkdir {}/new-$(wc -l < ~/out/runs)", home(&world));
+    assert_has(world.px(&["setup", "--yes", "--command", &gate]).success().out(), "NOT PROVEN");
+    assert_eq!(world.root.read("home/out/runs").len(), 13);
+}

@@ -178,7 +178,10 @@ fn of_variable(output: &str, step: &Surroundings) -> Option<Denial> {
 fn last_path(line: &str) -> Option<&str> {
     let start = SPEAKER.captures(line).and_then(|found| found.get(3)).map_or(0, |it| it.start());
     let found = PATH.captures_iter(&line[start..]).last()?;
-    found.iter().skip(1).flatten().next().map(|path| path.as_str())
+    let path = found.iter().skip(1).flatten().next()?.as_str();
+    // Cargo makes a folder under its name and six random letters, and then renames it.
+    let is_draft = line.contains(") at path \"") && !path.rsplit('/').next()?.starts_with('.');
+    path.get(..path.len().saturating_sub(if is_draft { 6 } else { 0 }))
 }
 
 /// The host that made a strict step fail. `ports` are those that it could reach on loopback.
@@ -221,6 +224,7 @@ mod tests {
             "PermissionError: [Errno 13] Permission denied: '@/a b'",
             "Error: EROFS: read-only file system, mkdir '@/a b'",
             "open @/a b: permission denied",
+            "error: Permission denied (os error 13) at path \"@/a bFkamJW\"",
             "error: failed to create `@/a b`\n\nCaused by:\n  Permission denied (os error 13)",
         ] {
             assert_eq!(found(text), Some(Denial::Write(root.join("a b"))), "{text}");

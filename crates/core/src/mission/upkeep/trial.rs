@@ -14,6 +14,8 @@ use crate::{Event, EventKind, Question, Result};
 
 /// How much of a failed gate's output is shown.
 const SHOWN_BYTES: usize = 1000;
+/// A gate may lack something else on each run, such as a file with a random name.
+const MAX_QUESTIONS: usize = 12;
 
 /// What came of trying a set-up command and a gate on the base.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -59,6 +61,7 @@ pub(crate) async fn run(
     project.config.adapters.missions.setup_command.clone_from(&commands.set_up);
     project.context.observer = without_output(project.context.observer.clone());
     let gates = project.config.verification(None, &BTreeSet::new())?;
+    let mut questions = 0..MAX_QUESTIONS;
     loop {
         let error = match project.change_loop(None).try_gates(base, &gates).await {
             Ok(trial) => return Ok((judge(&trial), trial.gates)),
@@ -66,6 +69,7 @@ pub(crate) async fn run(
         };
         project.context.check_cancelled()?;
         if let px_review::Error::Agent(px_agents::Error::Denied { who, denial }) = &error
+            && questions.next().is_some()
             && allow(&project, who, denial, allowed).await?
         {
             continue;
