@@ -36,8 +36,9 @@ pub(crate) async fn of(api: &Api, head: CommitId) -> Result<(Vec<Check>, Sight)>
     let all = runs.clone();
     runs.retain(|run| {
         let suite = run["check_suite"].get("id");
-        !replaced.iter().any(|workflow| suite == Some(&workflow["check_suite_id"]))
-            && !(is_cancelled(run) && has_later(&all, run, &["/name", "/app/slug"]))
+        let is_of_replaced = replaced.iter().any(|it| suite == Some(&it["check_suite_id"]));
+        let was_repeated = is_cancelled(run) && has_later(&all, run, &["/name", "/app/slug"]);
+        !(is_of_replaced || was_repeated)
     });
 
     // A workflow has no check before its first job is queued, nor if its file is invalid.

@@ -192,9 +192,9 @@ fn state(repos: &[Dir]) -> String {
     repos.iter().map(|repo| repo.sh(&format!("set +e; {STATE}; true")) + "\n").collect()
 }
 
-/// Finds a world's processes by their `HOME`, where the system has `/proc`.
+/// Finds a world's processes by their `HOME`, which for a step is its own. It needs `/proc`.
 fn wait_for_orphans(world: &World) -> Result<(), String> {
-    let home = format!("HOME={}/home\0", world.root.path.display());
+    let home = format!("HOME={}/", world.root.path.display());
     let start = Instant::now();
     let read = |path: PathBuf| {
         String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
