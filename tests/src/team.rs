@@ -102,6 +102,9 @@ impl Team {
         let mut file = self.agents.clone();
         file["agents"] =
             agents.iter().map(|name| (*name, self.agents["agents"][name].clone())).collect();
+        if let Some(writable) = file["sandbox"]["writable"].as_array_mut() {
+            writable.push("~/out".into());
+        }
         machine.write("state/agents.json", file.to_string());
         machine.write("home/out/.keep", "");
         let log = std::fs::File::options().append(true).create(true).open(machine.path.join("log"));

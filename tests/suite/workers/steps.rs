@@ -27,7 +27,10 @@ fn missions_land_with_each_step_on_a_worker_that_has_what_it_needs() {
     assert_has(&said, "the gates are on worker b");
     assert_has(&said, "said-by-two");
     assert_eq!(team.git(&format!("log --format=%an {before}..main")), "Test\nTest\nTest");
-    assert_eq!(team.read("two.txt"), format!("a {}/home\n", team.machine("a").path.display()));
+    assert_has(
+        team.read("two.txt"),
+        &format!("a {}/state/homes/", team.machine("a").path.display()),
+    );
     assert!(!team.has("stray"));
     assert_has(team.sh("cat .git/px/passes/*"), r#""worker":"b""#);
     assert_has(team.sh("grep -rl said-by-one .git/px | grep transcripts"), "active-author.log");
