@@ -166,3 +166,14 @@ fn a_takeover_is_confined(mechanism: &str) {
     assert_eq!(world.git("show mission/work:x"), "by hand");
     assert!(!world.root.has("home/new"));
 }
+
+#[test]
+fn a_virtual_environment_is_found_through_a_link_to_its_python() {
+    let world = strict("landlock");
+    world.root.write("home/env/pyvenv.cfg", "found");
+    world.root.sh(
+        "mkdir home/env/bin; ln -s /bin/sh home/env/bin/python; ln -s ../home/env/bin/python bin",
+    );
+    let look = format!("cat {}/env/pyvenv.cfg", home(&world));
+    assert_eq!(output_of_steps(&world, &world, &look), ["found"; 2]);
+}

@@ -12,11 +12,11 @@ fn figures(shell: &str) -> [String; 2] {
     let world = World::temporary();
     // The `python3` on the `PATH` may be a script that needs this machine's environment.
     let python = output(Command::new("python3").args(["-c", "import sys; print(sys.executable)"]));
-    world.program("python3", &format!("exec '{}' \"$@\"", python.unwrap()));
+    world.lend("python3", &python.unwrap());
     for case in &cases::ALL {
-        world.root.write(&format!("solutions/{}", case.name), case.solution);
+        world.root.write(&format!("records/solutions/{}", case.name), case.solution);
     }
-    let shell = format!("SOLUTION=$RECORDS/../solutions/$(head -1 README.md | cut -c3-)\n{shell}");
+    let shell = format!("SOLUTION=$RECORDS/solutions/$(head -1 README.md | cut -c3-)\n{shell}");
     let script = Script::default().on("active", &shell).on("apply", &shell);
     world.agent("unused", Script::default()).agent("tried", script);
     let env = world.env.clone().into_iter().collect();

@@ -94,6 +94,14 @@ impl Toolchains {
     fn add_program(&mut self, path: &Path, env: &Environment) {
         let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else { return };
         self.programs.insert(path.to_owned());
+        // The Python of a virtual environment is a link out of it.
+        let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+        for link in std::iter::successors(Some(path.to_owned()), next) {
+            let bin = real_path(link.parent().unwrap_or(&link));
+            if bin.with_file_name("pyvenv.cfg").exists() {
+                self.add_installation(&bin, env);
+            }
+        }
         match real.ancestors().filter(|above| above.ends_with("node_modules")).last() {
             Some(packages) if self.seen.insert(packages.to_owned()) => {
                 self.installations.push(Place::at(packages.to_owned(), env));
