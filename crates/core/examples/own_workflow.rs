@@ -10,8 +10,9 @@ use std::process::ExitCode;
 use px_core::agents::{CancellationToken, Host, Launcher, Step, async_trait, sandbox, text};
 use px_core::git::{CommitId, NewCommit, Repo};
 use px_core::review::{
-    self, AgentStep, Assignment, Budget, Candidate, ChangeLoop, CheckedOut, Gate, Ledger,
-    Objection, Policy, Proposal, Proposer, ReviewRequest, Scratch, StartingPoint, Work,
+    self, AgentStep, Assignment, Budget, Candidate, ChangeLoop, CheckedOut, Destination, Gate,
+    Gates, Goal, Ledger, Objection, Policy, Proposal, Proposer, ReviewRequest, Setup,
+    StartingPoint, Work,
 };
 
 struct Request {
@@ -45,12 +46,13 @@ impl Proposer for Request {
         };
         let new = NewCommit::new(tree, self.base, text::headline(&self.text, 72));
         let commit = self.repo.write_commit(new, &self.host.clock.now())?;
+        Ok(Proposal::Ready(Candidate::new(&self.repo, self.base, commit, &[])?))
+    }
+
+    fn policy(&mut self, _: &Candidate) -> review::Result<Policy> {
         let mut review = ReviewRequest::default();
         review.brief = text::fence("REQUEST", &self.text);
-        let mut policy = Policy::default();
-        policy.gates.push(self.gate.clone());
-        policy.review = Some(review);
-        Ok(Proposal::Ready(Candidate::new(&self.repo, self.base, commit, &[])?, Box::new(policy)))
+        Ok(Policy::new(Gates::MustPass(vec![self.gate.clone()]), Some(review)))
     }
 }
 
@@ -70,11 +72,9 @@ async fn run() -> Result<(), Box<dyn Error>> {
     let repo = Repo::open(&std::path::absolute(path)?, host.env.vars())?;
     let branch = branch.parse()?;
     let cancel = CancellationToken::new();
-    let scratch = Scratch::new(&repo, &host.work_folder());
-    let launcher = Launcher::new(host.clone(), cancel.clone())?;
-    let change_loop =
-        ChangeLoop::new(repo.clone(), scratch, host.env.clone(), host.clock.clone(), cancel)
-            .with_launcher(launcher);
+    let mut setup = Setup::new(repo.clone(), host.clone(), cancel.clone());
+    setup.launcher = Some(Launcher::new(host.clone(), cancel)?);
+    let change_loop = ChangeLoop::new(setup);
 
     let ledger = Ledger::new(&repo, "own-workflow", Budget::Shared(2));
     let mut request = Request {
@@ -85,13 +85,10 @@ async fn run() -> Result<(), Box<dyn Error>> {
         repo,
         host,
     };
-    let judgement = change_loop.run(&ledger, &mut request).await?;
-    match judgement.verified {
-        Some(verified) => {
-            let landing = change_loop.prepare_landing(verified)?;
-            writeln!(stdout(), "landed as {}", landing.publish(&branch, CheckedOut::Update)?)?;
-        }
-        None => writeln!(stdout(), "refused:{}", text::bullets(&judgement.last.objections))?,
+    let goal = Goal::Landed(Destination::Branch(branch, CheckedOut::Update));
+    match change_loop.open(&ledger).advance(&mut request, &goal).await?.reached() {
+        Ok(receipt) => writeln!(stdout(), "landed as {}", receipt.commit)?,
+        Err(round) => writeln!(stdout(), "refused:{}", text::bullets(&round.objections))?,
     }
     Ok(ledger.close()?)
 }

@@ -83,11 +83,6 @@ fn by_ids(change: &Change, null: &str) -> String {
 }
 
 fn quoted(side: &str, path: &RepoPath) -> String {
-    let is_plain = |byte: &u8| (b' '..=b'~').contains(byte) && !b"\"\\".contains(byte);
-    let escape =
-        |byte: &u8| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:03o}") };
-    match path.as_bytes().iter().all(is_plain) {
-        true => format!("{side}/{path}"),
-        false => format!("\"{side}/{}\"", path.as_bytes().iter().map(escape).collect::<String>()),
-    }
+    let name = [side.as_bytes(), b"/", path.as_bytes()].concat();
+    gix::quote::ansi_c::quote(name.as_bstr()).to_string()
 }

@@ -13,7 +13,7 @@ use gix::odb::pack::data::entry::Header;
 
 use crate::cache::{Bytes, Cache};
 
-const GENERATION_BYTES: usize = 12 << 20;
+const CACHE_BYTES: usize = 20 << 20;
 /// Larger objects, and longer chains than git writes, are left to gix.
 const MAX_OBJECT_BYTES: usize = 4 << 20;
 const MAX_DEPTH: usize = 4096;
@@ -41,7 +41,7 @@ impl Packs {
         let mut bundles: Vec<_> =
             indexes.filter_map(|index| Bundle::at(index, hash).ok()).collect();
         bundles.sort_by_key(|bundle| std::cmp::Reverse(bundle.index.num_objects()));
-        Self { bundles, cache: Cache::new(GENERATION_BYTES) }
+        Self { bundles, cache: Cache::new(CACHE_BYTES) }
     }
 
     /// `None` leaves the object to gix, which also says what is wrong with a corrupt one.

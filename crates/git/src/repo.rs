@@ -19,7 +19,7 @@ use crate::{Error, Result, layout};
 /// Bytes of decoded objects, and of delta bases, that each handle keeps.
 const OBJECT_CACHE: usize = 16 << 20;
 const DELTA_CACHE: &str = "core.deltaBaseCacheLimit=16m";
-const LOOSE_CACHE: usize = 1 << 20;
+const LOOSE_CACHE: usize = 2 << 20;
 
 /// A git repository. Clones are cheap, and can be used from several threads.
 #[derive(Clone)]

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use procfs::process::{LimitValue, Process, all_processes};
 use rustix::process::{
     Pid, PidfdFlags, Resource, Rlimit, Signal, getrlimit, pidfd_open, pidfd_send_signal, prlimit,
 };
@@ -31,27 +32,19 @@ impl Mark {
         let _ = prlimit(Some(pid), Resource::Locks, limit);
     }
 
-    fn is_on(self, pid: Pid) -> bool {
-        let limits = read(pid, "limits");
-        let line = limits.lines().find_map(|line| line.strip_prefix("Max file locks"));
-        line.and_then(|line| line.split_whitespace().next()?.parse().ok()) == Some(self.0)
+    fn is_on(self, process: &Process) -> bool {
+        let limit = process.limits().map(|limits| limits.max_file_locks.soft_limit);
+        matches!(limit, Ok(LimitValue::Value(value)) if value == self.0)
     }
 
-    fn processes(self) -> impl Iterator<Item = Pid> {
-        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries
-            .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
-            .filter(move |pid| self.is_on(*pid))
+    fn processes(self) -> impl Iterator<Item = Process> {
+        all_processes().into_iter().flatten().flatten().filter(move |process| self.is_on(process))
     }
 
     /// For each marked process, the bytes of memory that no file backs.
     pub(crate) fn memory(self) -> Vec<u64> {
-        let of = |pid| {
-            let status = read(pid, "status");
-            let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
-            line.split_whitespace().next()?.parse::<u64>().ok()
-        };
-        self.processes().filter_map(of).map(|kib| kib << 10).collect()
+        let pages = self.processes().filter_map(|process| process.statm().ok());
+        pages.map(|it| it.resident.saturating_sub(it.shared) * procfs::page_size()).collect()
     }
 
     /// Looks again until it finds no new one, since a process may fork just before it is killed.
@@ -59,10 +52,11 @@ impl Mark {
         let mut killed = HashSet::new();
         loop {
             let before = killed.len();
-            for pid in self.processes().filter(|pid| killed.insert(*pid)) {
+            for process in self.processes().filter(|process| killed.insert(process.pid)) {
                 // The handle stays with one process, even if its id passes to another.
-                if let Ok(handle) = pidfd_open(pid, PidfdFlags::empty())
-                    && self.is_on(pid)
+                if let Some(pid) = Pid::from_raw(process.pid)
+                    && let Ok(handle) = pidfd_open(pid, PidfdFlags::empty())
+                    && self.is_on(&process)
                 {
                     let _ = pidfd_send_signal(handle, Signal::KILL);
                 }
@@ -72,9 +66,4 @@ impl Mark {
             }
         }
     }
-}
-
-fn read(pid: Pid, file: &str) -> String {
-    let bytes = std::fs::read(format!("/proc/{}/{file}", pid.as_raw_nonzero()));
-    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }

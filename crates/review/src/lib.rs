@@ -6,9 +6,10 @@
 //!    └── fix ◄──┴──────────┘
 //! ```
 //!
-//! A workflow supplies a [`Proposer`], which says what it wants of an agent and gives the [`Policy`]
-//! that the result must pass. The [`ChangeLoop`] runs the agents and gates, and writes what happens
-//! in the change's [`Ledger`]. Only it makes a [`Verified`] change, and only that has a [`Landing`].
+//! A workflow opens a [`Change`] in a [`ChangeLoop`], and [advances](Change::advance) it to a [`Goal`].
+//! Its [`Proposer`] says what it wants of an agent, and gives the [`Policy`] that the result must pass.
+//! The loop runs the agents and gates, writes what happens in the change's [`Ledger`], and moves the
+//! branch.
 
 mod agent;
 mod attempt;
@@ -21,18 +22,20 @@ mod model;
 mod reviewing;
 mod workspace;
 
-pub use self::agent::{HandEdit, fix_prompt, make_fix_round};
-pub use self::attempt::{Evidence, Examination, Judgement, Proposal, Proposer, Round, Verified};
-pub use self::change_loop::ChangeLoop;
-pub use self::checks::{Gated, HookVerdict, Policy, Secrets};
+pub use self::agent::{HandEdit, fix_prompt};
+pub use self::attempt::{Proposal, Proposer, Receipt, Round};
+pub use self::change_loop::{
+    Answer, Change, ChangeLoop, Destination, Goal, Outcome, Runner, Setup,
+};
+pub use self::checks::{Gated, Gates, Policy, Secrets};
 pub use self::gates::{GateTrial, JobSite, Watcher};
-pub use self::landing::{Arrival, CheckedOut, Landing, Queue, QueueRequest, Retries};
-pub use self::ledger::{Approval, Budget, EarlierReview, History, Ledger, Waiver};
+pub use self::landing::{Arrival, CheckedOut, Queue, QueueRequest, Retries, landings};
+pub use self::ledger::{Approval, Budget, EarlierReview, FromPerson, History, Ledger, Waiver};
 pub use self::model::{
     AgentStep, Assignment, Attention, AttentionKind, BaseGate, Candidate, Check, ConflictMarkers,
-    Decision, Error, Event, Finding, Gate, GateRun, InvalidSeverity, Objection, Panel, PathSet,
-    ProtectedPaths, QueuePlace, QueueStage, Result, Review, ReviewRequest, Role, Severity, Source,
-    StartingPoint, Strictness, Verdict, Work, render,
+    Decision, Error, Event, Finding, Gate, GateRun, InvalidSeverity, Objection, OwnFiles, Panel,
+    PathSet, ProtectedPaths, QueuePlace, QueueStage, Result, Review, ReviewRequest, Role, Severity,
+    Source, StartingPoint, Strictness, Verdict, Work, render,
 };
 pub use self::reviewing::{FindingId, Location, PanelFinding, PanelReport, Reviewer, Unconfirmed};
 pub use self::workspace::job;

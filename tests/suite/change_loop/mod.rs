@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use px_core::agents::{CancellationToken, Clock, Launcher, Step, async_trait};
 use px_core::git::{BranchName, CommitId, NewCommit, Repo};
 use px_core::review::{
-    AgentStep, Assignment, Budget, ChangeLoop, ConflictMarkers, Error, Gate, History, Judgement,
-    Ledger, Policy, Proposal, Proposer, Result, ReviewRequest, Scratch, StartingPoint, Verified,
-    Work,
+    AgentStep, Assignment, Budget, Candidate, ChangeLoop, ConflictMarkers, Error, Gate, Gates,
+    Goal, History, Ledger, Outcome, Policy, Proposal, Proposer, Receipt, Result, ReviewRequest,
+    Setup, StartingPoint, Work,
 };
 use px_tests::{Script, World};
 
@@ -21,7 +21,9 @@ struct Edit {
     world: World,
     repo: Repo,
     cancel: CancellationToken,
-    gates: Vec<&'static str>,
+    gates: Gates,
+    /// Runs when a landing is announced.
+    meanwhile: Option<Box<dyn FnOnce(&World) + Send>>,
     /// What a ledger has stored for the next process.
     stored: Arc<Mutex<History>>,
 }
@@ -32,22 +34,18 @@ impl Edit {
         world.crew(Script::default().on("apply", author), Script::default().on("review", critic));
         let repo = world.open();
         let cancel = CancellationToken::new();
-        Self { world, repo, cancel, gates: Vec::new(), stored: Arc::default() }
+        Self { world, repo, cancel, gates: Gates::NoTests, meanwhile: None, stored: Arc::default() }
     }
 
     fn change_loop(&self) -> ChangeLoop {
         let host = self.world.context().0.host;
-        let scratch = Scratch::new(&self.repo, &host.home);
-        let cancel = self.cancel.clone();
-        ChangeLoop::new(
-            self.repo.clone(),
-            scratch,
-            host.env.clone(),
-            Clock::system(),
-            cancel.clone(),
-        )
-        .with_launcher(Launcher::new(host, cancel).unwrap())
-        .needing_no_gate(true)
+        let mut setup = Setup::new(self.repo.clone(), host.clone(), self.cancel.clone());
+        setup.launcher = Some(Launcher::new(host, self.cancel.clone()).unwrap());
+        ChangeLoop::new(setup)
+    }
+
+    fn gate(&mut self, command: &str) {
+        self.gates = Gates::MustPass(vec![Gate::new("gate", command)]);
     }
 
     /// The ledger as a new process would find it.
@@ -60,12 +58,16 @@ impl Edit {
         })
     }
 
-    async fn run(&mut self, ledger: &Ledger) -> Result<Judgement> {
-        self.change_loop().run(ledger, self).await
+    async fn advance(&mut self, ledger: &Ledger, goal: Goal) -> Result<Outcome> {
+        self.change_loop().open(ledger).advance(self, &goal).await
     }
 
-    async fn verified(&mut self, ledger: &Ledger) -> Verified {
-        self.run(ledger).await.unwrap().verified.unwrap()
+    async fn run(&mut self, ledger: &Ledger) -> Result<Outcome> {
+        self.advance(ledger, Goal::Approved).await
+    }
+
+    async fn approved(&mut self, ledger: &Ledger) -> Receipt {
+        self.run(ledger).await.unwrap().reached().unwrap()
     }
 
     fn base(&self) -> CommitId {
@@ -93,12 +95,18 @@ impl Proposer for Edit {
     async fn propose(&mut self, work: Option<Work>) -> Result<Proposal> {
         let new = NewCommit::new(work.unwrap().tree.unwrap(), self.base(), "Edit");
         let commit = self.repo.write_commit(new, &Clock::system().now())?;
-        let mut policy = Policy::default();
-        policy.checks.push(Arc::new(ConflictMarkers::default()));
-        policy.gates = self.gates.iter().map(|command| Gate::new("gate", *command)).collect();
-        policy.review = Some(ReviewRequest::default());
         // It names no author, which the loop must know for itself.
-        let candidate = px_core::review::Candidate::new(&self.repo, self.base(), commit, &[])?;
-        Ok(Proposal::Ready(candidate, Box::new(policy)))
+        Ok(Proposal::Ready(Candidate::new(&self.repo, self.base(), commit, &[])?))
+    }
+
+    fn policy(&mut self, _: &Candidate) -> Result<Policy> {
+        let mut policy = Policy::new(self.gates.clone(), Some(ReviewRequest::default()));
+        policy.checks.push(Arc::new(ConflictMarkers::default()));
+        Ok(policy)
+    }
+
+    async fn announce(&mut self, _: &Receipt) -> Result<()> {
+        self.meanwhile.take().into_iter().for_each(|act| act(&self.world));
+        Ok(())
     }
 }

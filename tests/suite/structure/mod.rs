@@ -55,7 +55,7 @@ fn no_workflow_uses_another_and_nothing_shared_uses_one() {
 #[test]
 fn each_folder_of_the_loop_and_of_missions_uses_only_those_before_it() {
     let of_loop = "model ledger workspace agent gates checks reviewing attempt landing change_loop";
-    let of_missions = "record project session forge work land run view upkeep api";
+    let of_missions = "record project claim forge session work land run view upkeep api";
     for (name, above, order) in [("review", &[][..], of_loop), ("core", &["mission"], of_missions)]
     {
         let rank = |module: &[String]| {
@@ -69,6 +69,27 @@ fn each_folder_of_the_loop_and_of_missions_uses_only_those_before_it() {
             assert!(ranks.is_none_or(|(user, used)| used <= user), "{from:?} uses {to:?}");
         }
     }
+}
+
+/// A workflow may make its own branch, and a mission may rebase its own. Only the loop does more.
+#[test]
+fn only_the_loop_moves_a_branch_past_a_change() {
+    let mut grep = std::process::Command::new("grep");
+    let calls = r"\.(move_branch|advance_branch)\(|checkout\.advance\(";
+    grep.args(["-rlE", calls])
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/core/src"));
+    let output = String::from_utf8(grep.output().unwrap().stdout).unwrap();
+    let mut files: Vec<_> = output.lines().collect();
+    files.sort_unstable();
+    let own_branches = [
+        "backmerge/run.rs",
+        "ecosystem/change.rs",
+        "mission/land/integrate.rs",
+        "mission/work/draft.rs",
+        "mission/work/rebase.rs",
+        "tdd/run.rs",
+    ];
+    assert_eq!(files, own_branches);
 }
 
 #[test]

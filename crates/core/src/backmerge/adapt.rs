@@ -2,7 +2,7 @@
 
 use px_agents::{AgentName, Step};
 use px_git::{Pick, Presence};
-use px_review::{Assignment, Unconfirmed, Waiver, fix_prompt};
+use px_review::{Answer, Assignment, Unconfirmed, Waiver};
 
 use super::brief::{Analysis, Status};
 use super::carry::{Carried, Carry};
@@ -16,7 +16,8 @@ pub(super) async fn adapt(carry: &mut Carry<'_>, pick: &Pick, obstacle: &str) ->
     let change_loop = carry.change_loop;
     let mut files = carry.files.next_attempt()?;
     let step = carry.step(Step::Analyze, brief::analyze_prompt(carry, obstacle)?, &files);
-    let (analysis, reply) = change_loop.ask::<Analysis>(carry.tip, step).await?;
+    let Answer { value: analysis, reply, .. } =
+        change_loop.ask::<Analysis>(carry.tip, None, step).await?;
     let analyst = reply.conversation.agent;
     carry.decided.agent = Some(analyst.clone());
     files.write_json("analysis.json", &analysis)?;
@@ -40,16 +41,16 @@ pub(super) async fn adapt(carry: &mut Carry<'_>, pick: &Pick, obstacle: &str) ->
         let step = carry.step(Step::Apply, format!("{prompt}{earlier}"), &files);
         let assignment = Assignment::InThrowaway(step, carry.starting_point(pick, &files));
         let mut attempt = Attempt::new(carry, &files, Maker::Agent(Box::new(assignment)));
-        let judgement = change_loop.run(carry.ledger, &mut attempt).await;
+        let ended = attempt.pass().await;
         carry.decided.warnings = attempt.account.warnings;
         carry.decided.agent = carry.ledger.history().agent(Step::Apply).cloned();
-        match judgement {
-            Ok(judgement) => {
-                let objections = fix_prompt(&judgement.last.objections)?;
+        match ended {
+            Ok(ended) => {
+                let objections = proposal::objections_of(&ended)?;
                 earlier = format!(
                     "\n# An earlier attempt was given up\n\nIts author was told:\n\n{objections}"
                 );
-                if let Some(carried) = carry.conclude(judgement, Method::Agent) {
+                if let Some(carried) = carry.conclude(ended, Method::Agent) {
                     return Ok(carried);
                 }
             }
@@ -93,8 +94,11 @@ async fn judge_claim(
     } else {
         let mut request = proposal::review_request(carry, files);
         request.brief = brief::commit_brief(carry)?;
-        let confirmed =
-            carry.change_loop.confirm(carry.ledger, carry.tip, &claim, analyst, &request).await?;
+        let confirmed = carry
+            .change_loop
+            .open(carry.ledger)
+            .confirm(carry.tip, &claim, analyst, &request)
+            .await?;
         let (review, doubt) = match confirmed {
             Ok(review) => (Some(review), None),
             Err(Unconfirmed::Rejected(review)) => {

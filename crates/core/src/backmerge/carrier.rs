@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use px_git::{BranchName, CommitId, Evidence, Glance, Pick, Presence, SourceCommit, TreeId};
-use px_review::{Budget, CheckedOut, Gated, Ledger, Retries};
+use px_review::{Budget, Gated, Ledger, Retries};
 
 use super::carry::{Carried, Carry};
 use super::folder::RunFolder;
@@ -164,9 +164,9 @@ impl Carrier<'_> {
         match carried {
             Carried::Nothing => {}
             Carried::Pretended(commit) => self.tip = commit,
-            Carried::Verified(verified) => {
-                let landing = self.setup.change_loop.prepare_landing(*verified)?;
-                self.tip = landing.publish(&self.plan.work_branch, CheckedOut::Refuse)?;
+            Carried::Passed(change, commit) => {
+                self.setup.change_loop.land_together(vec![*change], &self.plan.work_branch).await?;
+                self.tip = commit;
             }
         }
         Ok(decided)

@@ -2,7 +2,7 @@
 
 use px_agents::Step;
 use px_git::{CommitId, Pick, RepoPath, SourceCommit, TreeId};
-use px_review::{AgentStep, ChangeLoop, Gated, Judgement, Ledger, Source, StartingPoint, Verified};
+use px_review::{AgentStep, Change, ChangeLoop, Gated, Ledger, Outcome, Source, StartingPoint};
 
 use super::folder::Files;
 use super::planned::Planned;
@@ -15,7 +15,8 @@ pub(super) enum Carried {
     Nothing,
     /// A dry run goes on from this commit, which no branch has.
     Pretended(CommitId),
-    Verified(Box<Verified>),
+    /// A change that may land as this commit.
+    Passed(Box<Change>, CommitId),
 }
 
 pub(super) struct Carry<'a> {
@@ -83,27 +84,36 @@ impl Carry<'_> {
     }
 
     /// Takes the end of a loop into the decision.
-    pub(super) fn conclude(&mut self, judgement: Judgement, method: Method) -> Option<Carried> {
-        self.last_tree =
-            judgement.last.candidate.map(|candidate| candidate.tree).or(self.last_tree);
-        self.decided.gates = judgement.last.gates;
-        self.decided.review = judgement.last.review;
-        if let Some(objection) = judgement.last.objections.first() {
-            match objection.source {
-                Source::Gate(_) => self.fail(Reason::GateFailed, objection.heading()),
-                Source::Reviewer(_) => self.fail(Reason::ReviewRejected, objection.heading()),
-                _ => self.fail(Reason::CheckFailed, objection.to_string()),
+    pub(super) fn conclude(
+        &mut self,
+        (change, outcome): (Change, Outcome),
+        method: Method,
+    ) -> Option<Carried> {
+        let receipt = match outcome.reached() {
+            Ok(receipt) => receipt,
+            Err(round) => {
+                self.last_tree = round.candidate.map(|candidate| candidate.tree).or(self.last_tree);
+                self.decided.gates = round.gates;
+                self.decided.review = round.review;
+                let objection = round.objections.first()?;
+                match objection.source {
+                    Source::Gate(_) => self.fail(Reason::GateFailed, objection.heading()),
+                    Source::Reviewer(_) => self.fail(Reason::ReviewRejected, objection.heading()),
+                    _ => self.fail(Reason::CheckFailed, objection.to_string()),
+                }
+                return None;
             }
-        }
-        let verified = judgement.verified?;
+        };
+        self.decided.gates = receipt.gates;
+        self.decided.review = receipt.review;
         if self.decided.reason.take().is_some() || !matches!(method, Method::Pick | Method::Resolve)
         {
             self.decided.detail = None;
         }
         self.decided.decision = Decision::Applied;
         self.decided.method = Some(method);
-        self.decided.new_commit = Some(verified.candidate().commit);
-        Some(Carried::Verified(Box::new(verified)))
+        self.decided.new_commit = Some(receipt.commit);
+        Some(Carried::Passed(change.into(), receipt.commit))
     }
 
     /// The pick, for someone to work on. Patches of their work go to `files`.

@@ -74,7 +74,8 @@ async fn lend_checkout(carry: &mut Carry<'_>, pick: &Pick) -> Result<Option<(Fil
     let repo = &carry.plan.repo;
     let files = carry.files.next_attempt()?;
     let start = carry.starting_point(pick, &files);
-    let edit = carry.change_loop.lend(carry.ledger, &start, carry.last_tree).await?;
+    let change = carry.change_loop.open(carry.ledger);
+    let edit = change.edit_by_hand(&start, carry.last_tree).await?;
     let base = repo.tree_of(carry.tip)?;
     let lent = edit.loaded();
     let changed = repo.changes(base, lent)?.into_iter().filter(|change| change.new.is_some());
@@ -97,7 +98,6 @@ async fn lend_checkout(carry: &mut Carry<'_>, pick: &Pick) -> Result<Option<(Fil
 }
 
 async fn judge_edit(carry: &mut Carry<'_>, files: Files, tree: TreeId) -> Result<Carried> {
-    let mut attempt = Attempt::new(carry, &files, Maker::Person(tree));
-    let judgement = carry.change_loop.run_once(carry.ledger, &mut attempt).await?;
-    Ok(carry.conclude(judgement, Method::Hand).unwrap_or(Carried::Nothing))
+    let ended = Attempt::new(carry, &files, Maker::Person(tree)).pass().await?;
+    Ok(carry.conclude(ended, Method::Hand).unwrap_or(Carried::Nothing))
 }

@@ -10,6 +10,7 @@ mod branches;
 mod brief;
 mod carrier;
 mod carry;
+mod clean_picks;
 mod companions;
 mod config;
 mod docs;
@@ -42,7 +43,6 @@ mod setup;
 mod steering;
 mod target;
 mod target_name;
-mod together;
 mod triage;
 mod with_prerequisites;
 

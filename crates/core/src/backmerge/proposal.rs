@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use px_agents::{Family, Step};
+use px_agents::Step;
 use px_git::{NewCommit, PathRemap, TreeId};
 use px_review::{
-    Assignment, Candidate, Check, ConflictMarkers, HookVerdict, Objection, PathSet, Policy,
-    Proposal, Proposer, ReviewRequest, Round, Work,
+    Assignment, Candidate, Change, Check, ConflictMarkers, Goal, Objection, Outcome, PathSet,
+    Policy, Proposal, Proposer, ReviewRequest, Round, Work,
 };
 use serde_json::json;
 
@@ -44,11 +44,11 @@ impl<'a> Attempt<'a> {
         Self { carry, files, maker, account: Account::default() }
     }
 
-    fn commit(&self, tree: TreeId, message: Vec<u8>, authors: &[Family]) -> Result<Candidate> {
-        let Carry { plan, source, tip, .. } = *self.carry;
-        let new = NewCommit::new(tree, tip, message).authored_like(&source.commit);
-        let commit = plan.repo.write_commit(new, &plan.context.now())?;
-        Ok(Candidate::new(&plan.repo, tip, commit, authors)?)
+    /// Takes it through the loop, up to the point at which it may land.
+    pub(super) async fn pass(&mut self) -> Result<(Change, Outcome)> {
+        let mut change = self.carry.change_loop.open(self.carry.ledger);
+        let outcome = change.advance(self, &Goal::Approved).await?;
+        Ok((change, outcome))
     }
 
     fn message(&self) -> Result<Vec<u8>> {
@@ -84,7 +84,7 @@ impl Proposer for Attempt<'_> {
     }
 
     async fn propose(&mut self, work: Option<Work>) -> Result<Proposal> {
-        let Self { carry, files, .. } = *self;
+        let carry = self.carry;
         let unchanged = carry.plan.repo.tree_of(carry.tip)?;
         let (tree, authors) = match self.maker {
             Maker::MergeTool(tree) | Maker::Rules(tree, _) | Maker::Person(tree) => {
@@ -100,25 +100,17 @@ impl Proposer for Attempt<'_> {
             let detail = "the checkout has no change, so the commit was not carried over";
             return Ok(Proposal::Incomplete(vec![Objection::check("not-empty", detail)]));
         }
-        let message = self.message()?;
-        let mut candidate = self.commit(tree, message.clone(), &authors)?;
-        if carry.plan.options.hooks {
-            match carry
-                .change_loop
-                .try_commit_hooks(&candidate, &String::from_utf8_lossy(&message))
-                .await?
-            {
-                HookVerdict::Accepted { commit, tree } => {
-                    candidate = self.commit(tree, commit.message, &authors)?
-                }
-                HookVerdict::FilesRefused(refusal) | HookVerdict::MessageRefused(refusal) => {
-                    return Ok(Proposal::Incomplete(vec![refusal]));
-                }
-                _ => return Err(px_review::Error::NotWhatWasChecked.into()),
-            }
-        }
-        let mut policy = policy(carry, files, &candidate, &self.account)?;
-        let is_edited = !matches!(self.maker, Maker::MergeTool(_)) || candidate.tree != tree;
+        let Carry { plan, source, tip, .. } = *carry;
+        let new = NewCommit::new(tree, tip, self.message()?).authored_like(&source.commit);
+        let commit = plan.repo.write_commit(new, &plan.context.now())?;
+        Ok(Proposal::Ready(Candidate::new(&plan.repo, tip, commit, &authors)?))
+    }
+
+    fn policy(&mut self, candidate: &Candidate) -> Result<Policy> {
+        let Self { carry, files, .. } = *self;
+        let mut policy = policy(carry, files, candidate, &self.account)?;
+        policy.runs_hooks = carry.plan.options.hooks;
+        let is_edited = !matches!(self.maker, Maker::MergeTool(tree) if tree == candidate.tree);
         if is_edited || !carry.decided.conflicts.is_empty() {
             policy.checks.push(marker_check(carry)?);
         } else {
@@ -127,7 +119,7 @@ impl Proposer for Attempt<'_> {
         if is_edited {
             policy.checks.push(protection(carry)?);
         }
-        Ok(Proposal::Ready(candidate, Box::new(policy)))
+        Ok(policy)
     }
 
     fn rejected_patch(&self, round: &Round) -> Option<PathBuf> {
@@ -168,12 +160,12 @@ fn policy(
         carry.docs.iter().map(|doc| format!("{doc}\n")).collect::<String>(),
     )?;
 
-    let mut policy = carry.setup.project.policy()?;
-    policy.asked_for = source_paths(carry)?;
-    policy.gates.clone_from(&carry.setup.gates);
-    if policy.gates.is_empty() && !candidate.authors.is_empty() {
-        policy.gates = carry.setup.project.verification(None, &Default::default())?;
+    let mut gates = carry.setup.gates.clone();
+    if gates.is_empty() && !candidate.authors.is_empty() {
+        gates = carry.setup.project.verification(None, &Default::default())?;
     }
+    let mut policy = carry.setup.project.policy(gates)?;
+    policy.asked_for = source_paths(carry)?;
     if carry.setup.has_agents && !options.no_review {
         let mut request = review_request(carry, files);
         request.brief = brief::review_brief(carry, candidate, account)?;
@@ -214,4 +206,10 @@ fn source_paths(carry: &Carry<'_>) -> Result<PathSet> {
     let changed =
         carry.source.changes.iter().map(|c| PathRemap::apply(&carry.setup.remaps, &c.path));
     Ok(PathSet::literal(&changed.collect::<Vec<_>>())?)
+}
+
+/// What the author of a refused attempt is told.
+pub(super) fn objections_of((_, outcome): &(Change, Outcome)) -> Result<String> {
+    let Outcome::Refused(round) = outcome else { return Ok(String::new()) };
+    Ok(px_review::fix_prompt(&round.objections)?)
 }

@@ -122,7 +122,12 @@ async fn regenerate(
     paths: &PathSet,
 ) -> Result<Option<TreeId>> {
     let repo = &carry.plan.repo;
-    match carry.change_loop.generate(repo.scaffold(tree, Some(carry.tip))?, commands).await? {
+    match carry
+        .change_loop
+        .runner()
+        .generate(repo.scaffold(tree, Some(carry.tip))?, commands)
+        .await?
+    {
         Ok(left) => {
             let written =
                 repo.changes(tree, left)?.into_iter().filter(|it| paths.contains(&it.path));

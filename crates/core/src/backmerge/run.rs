@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::carrier::Carrier;
+use super::clean_picks::CleanPicks;
 use super::folder::RunFolder;
 use super::memory::{self, Memory};
 use super::planned::Planned;
 use super::setup::RunSetup;
-use super::together::Together;
 use super::{Decided, Decision, RunEvent, Summary, companions, triage};
 use crate::Result;
 use crate::shared::records::Records;
@@ -88,15 +88,16 @@ async fn decide_all(plan: &Planned, setup: RunSetup, records: Records) -> Result
             .new_commit
             .is_none_or(|commit| repo.is_ancestor(commit, plan.start).unwrap_or(false))
     });
-    let mut together = Together::default();
+    let mut clean_picks = CleanPicks::default();
     let mut open = chosen;
     while let [index, ..] = *open {
         context.check_cancelled()?;
         let mut decisions = Vec::from_iter(earlier.remove(&plan.commits[index].commit.id));
         if decisions.is_empty() && options.verify_together {
             let is_new = |index: &&usize| !earlier.contains_key(&plan.commits[**index].commit.id);
-            decisions =
-                together.decide(&mut run, &open[..open.iter().take_while(is_new).count()]).await?;
+            decisions = clean_picks
+                .decide(&mut run, &open[..open.iter().take_while(is_new).count()])
+                .await?;
         }
         if decisions.is_empty() {
             decisions.push(run.decide(index).await?);

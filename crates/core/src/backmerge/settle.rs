@@ -1,12 +1,11 @@
 //! Git's pick first, and an agent only where that will not do.
 
 use px_git::{Evidence, Pick, RepoPath};
-use px_review::fix_prompt;
 use serde_json::json;
 
 use super::carry::{Carried, Carry};
 use super::planned::Planned;
-use super::proposal::{Attempt, Maker};
+use super::proposal::{Attempt, Maker, objections_of};
 use super::{Decided, Method, Reason, adapt, mergiraf, resolve};
 use crate::Result;
 
@@ -49,13 +48,11 @@ pub(super) async fn settle(carry: &mut Carry<'_>, pick: &Pick) -> Result<Carried
             &json!({"status": "missing", "reason": "it picks cleanly"}),
         )?;
         let maker = rules.map_or(Maker::MergeTool(tree), |rules| Maker::Rules(tree, rules));
-        let mut attempt = Attempt::new(carry, &files, maker);
-        let judgement = carry.change_loop.run_once(carry.ledger, &mut attempt).await?;
-        let objections = judgement.last.objections.clone();
-        if let Some(carried) = carry.conclude(judgement, method) {
+        let ended = Attempt::new(carry, &files, maker).pass().await?;
+        obstacle = objections_of(&ended)?;
+        if let Some(carried) = carry.conclude(ended, method) {
             return Ok(carried);
         }
-        obstacle = fix_prompt(&objections)?;
         trouble = carry.decided.detail.take().unwrap_or_default();
     }
     if !carry.setup.has_agents {

@@ -84,7 +84,7 @@ async fn ask(
         render(include_str!("../../prompts/backmerge/triage.md"), values)?,
     );
     step.task.pinned.clone_from(&plan.options.agent);
-    let (answer, _) = setup.change_loop.ask::<Answer>(plan.start, step).await?;
+    let answer = setup.change_loop.ask::<Answer>(plan.start, None, step).await?.value;
 
     let asked_about = |start: &str| -> Option<CommitId> {
         let mut ids = batch.iter().map(|source| source.commit.id);

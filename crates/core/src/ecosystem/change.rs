@@ -5,8 +5,8 @@ use px_agents::text::{headline, printable};
 use px_agents::{Launcher, Step};
 use px_git::{BranchName, CommitId, NewCommit, TreeId};
 use px_review::{
-    Assignment, Budget, Candidate, ChangeLoop, CheckedOut, Ledger, Objection, Policy, Proposal,
-    Proposer, Retries, ReviewRequest, StartingPoint, Work, render,
+    Assignment, Budget, Candidate, ChangeLoop, CheckedOut, Destination, Goal, Ledger, Objection,
+    Policy, Proposal, Proposer, Receipt, Retries, ReviewRequest, StartingPoint, Work, render,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -62,6 +62,7 @@ pub(super) async fn make(
         base,
         tree: repo.tree_of(base)?,
         objections: Vec::new(),
+        branch: None,
         result: RepoResult::default(),
     };
     let mut retries = Retries::default();
@@ -94,6 +95,8 @@ struct Change<'a> {
     tree: TreeId,
     /// What the agent was last asked to mend.
     objections: Vec<Objection>,
+    /// The branch that it is to land on, which is made only then.
+    branch: Option<BranchName>,
     result: RepoResult,
 }
 
@@ -118,34 +121,16 @@ impl Change<'_> {
             }
         }
 
-        let judgement = change_loop.run(self.ledger, self).await?;
-        let Some(verified) = judgement.verified else {
-            let objections = judgement.last.objections;
+        let branch = unused.map_or_else(|| self.free_branch(), Ok)?;
+        self.branch = Some(branch.clone());
+        let goal = Goal::Landed(Destination::Branch(branch, CheckedOut::Refuse));
+        if let Err(round) = change_loop.open(self.ledger).advance(self, &goal).await?.reached() {
+            let objections = round.objections;
             return Err(
                 EcosystemError::NotAccepted { kept: self.keep(self.tree)?, objections }.into()
             );
-        };
-        let changes = repo.changes(verified.candidate().base_tree, self.tree)?;
-        if changes.is_empty() {
-            return Ok(self.result.clone());
         }
-        let landing = change_loop.prepare_landing(verified)?;
-        let branch = unused.clone().map_or_else(|| self.free_branch(), Ok)?;
-        let result = RepoResult {
-            branch: Some(branch.clone()),
-            commit: Some(landing.commit()),
-            files_written: changes.into_iter().map(|change| change.path).collect(),
-            ..self.result.clone()
-        };
-        self.records.save(
-            STATE,
-            &Announced { request: self.request.text.clone(), result: result.clone() },
-        )?;
-        if unused.is_none() {
-            repo.move_branch(&branch, None, self.base, "px: dispatch", &context.now())?;
-        }
-        landing.publish(&branch, CheckedOut::Refuse)?;
-        Ok(result)
+        Ok(self.result.clone())
     }
 
     fn free_branch(&self) -> Result<BranchName> {
@@ -163,21 +148,6 @@ impl Change<'_> {
         let repo = &self.user_repo.repo;
         let name = format!("dispatch/{}-{}", self.slug, tree.short());
         Ok(repo.keep(&name, repo.scaffold(tree, Some(self.base))?)?)
-    }
-
-    fn policy(&self, candidate: &Candidate) -> Result<Policy> {
-        let UserRepo { side, config, .. } = self.user_repo;
-        let mut policy = self.user_repo.policy(candidate.base_tree)?;
-        let mut review = ReviewRequest::default();
-        review.brief = render(
-            include_str!("../../prompts/ecosystem/review.md"),
-            json!({"request": self.request.text}),
-        )?;
-        review.panel = config.adapters.review.panel.then(|| panel::load(side)).transpose()?;
-        review.strictness = config.adapters.review.strictness;
-        review.pinned.clone_from(&self.request.reviewer);
-        policy.review = Some(review);
-        Ok(policy)
     }
 }
 
@@ -206,10 +176,7 @@ impl Proposer for Change<'_> {
         if self.tree == repo.tree_of(self.base)? {
             // An answer with no change has nothing to pass, unless it replaces one that failed.
             return Ok(match self.objections.is_empty() {
-                true => Proposal::Ready(
-                    Candidate::new(repo, self.base, self.base, &[])?,
-                    Box::default(),
-                ),
+                true => Proposal::Ready(Candidate::new(repo, self.base, self.base, &[])?),
                 false => Proposal::Incomplete(self.objections.clone()),
             });
         }
@@ -217,8 +184,42 @@ impl Proposer for Change<'_> {
         let message = printable(&format!("{subject}\n\n{}", self.result.summary.trim()));
         let commit =
             repo.write_commit(NewCommit::new(self.tree, self.base, message), &context.now())?;
-        let candidate = self.ledger.candidate(self.base, commit)?;
-        let policy = self.policy(&candidate)?;
-        Ok(Proposal::Ready(candidate, Box::new(policy)))
+        Ok(Proposal::Ready(self.ledger.candidate(self.base, commit)?))
+    }
+
+    fn policy(&mut self, candidate: &Candidate) -> Result<Policy> {
+        let UserRepo { side, config, .. } = self.user_repo;
+        if candidate.is_empty() {
+            return config.policy(Vec::new());
+        }
+        let mut policy = self.user_repo.policy(candidate.base_tree)?;
+        let mut review = ReviewRequest::default();
+        review.brief = render(
+            include_str!("../../prompts/ecosystem/review.md"),
+            json!({"request": self.request.text}),
+        )?;
+        review.panel = config.adapters.review.panel.then(|| panel::load(side)).transpose()?;
+        review.strictness = config.adapters.review.strictness;
+        review.pinned.clone_from(&self.request.reviewer);
+        policy.review = Some(review);
+        Ok(policy)
+    }
+
+    async fn announce(&mut self, receipt: &Receipt) -> Result<()> {
+        let UserRepo { context, repo, .. } = self.user_repo;
+        let Some(branch) = self.branch.as_ref().filter(|_| !receipt.candidate.is_empty()) else {
+            return Ok(());
+        };
+        let changes = repo.changes(receipt.candidate.base_tree, receipt.candidate.tree)?;
+        self.result.branch = Some(branch.clone());
+        self.result.commit = Some(receipt.commit);
+        self.result.files_written = changes.into_iter().map(|change| change.path).collect();
+        let announced =
+            Announced { request: self.request.text.clone(), result: self.result.clone() };
+        self.records.save(STATE, &announced)?;
+        if repo.branch(branch)? != Some(self.base) {
+            repo.move_branch(branch, None, self.base, "px: dispatch", &context.now())?;
+        }
+        Ok(())
     }
 }

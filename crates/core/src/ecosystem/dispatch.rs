@@ -275,7 +275,7 @@ async fn synthesize(
     let config = Config::default();
     let change_loop =
         change_loop::build(&repos.context, &repo, &scratch, &config, &any.path, Some(launcher));
-    Ok(change_loop.ask::<Synthesis>(empty, step).await?.0.summary)
+    Ok(change_loop.ask::<Synthesis>(empty, None, step).await?.value.summary)
 }
 
 fn record(

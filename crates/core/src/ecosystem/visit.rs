@@ -70,7 +70,7 @@ async fn look(
 ) -> Result<RepoResult> {
     let head = user_repo.checkout.head().or_else(|_| user_repo.repo.scaffold(files, None))?;
     let step = request.step(&user_repo.repo, name)?;
-    let (answer, reply, discarded_writes) =
-        user_repo.change_loop(launcher).ask_about_files::<Answer>(head, files, step).await?;
-    Ok(RepoResult { discarded_writes, ..RepoResult::of(answer, reply.conversation.agent) })
+    let said = user_repo.change_loop(launcher).ask::<Answer>(head, Some(files), step).await?;
+    let result = RepoResult::of(said.value, said.reply.conversation.agent);
+    Ok(RepoResult { discarded_writes: said.discarded_writes, ..result })
 }

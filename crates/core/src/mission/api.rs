@@ -6,6 +6,7 @@ use px_agents::sandbox::Allowed;
 use px_git::DiffStat;
 use px_review::GateRun;
 
+use crate::mission::claim::{Claim, NewCheckpoint, checkpoint};
 use crate::mission::land::{Preview, cleanup, integrate, notes};
 use crate::mission::project::{
     IntegrateOptions, LogEntry, Options, Repository, Schedule, log, schedule, subject,
@@ -13,7 +14,7 @@ use crate::mission::project::{
 use crate::mission::record::Summary;
 use crate::mission::run::action::perform;
 use crate::mission::run::{Action, Ran, RunOptions, many, notify};
-use crate::mission::session::{NewCheckpoint, Session, checkpoint};
+use crate::mission::session::Session;
 use crate::mission::upkeep::{Cleaned, ReviewSetup, Setup, Told, clean, repair, setup, tell};
 use crate::mission::view::{Card, Revision, board, inspect, status};
 use crate::mission::work::{active, draft, takeover};
@@ -57,21 +58,23 @@ impl Project {
     /// With `needs_agent`, nothing is made unless an agent could [draft](Mission::draft) it.
     pub async fn start(&self, text: &str, options: &Options, needs_agent: bool) -> Result<Mission> {
         self.0.recover_base()?;
-        let mut mission = Mission(draft::claim_new(&self.0, text, options, needs_agent).await?);
+        let mut mission =
+            Mission(draft::claim_new(&self.0, text, options, needs_agent).await?.into());
         mission.perform(Action::Create).await?;
         Ok(mission)
     }
 
     /// Takes the mission that `slug` names, or the one whose worktree px was started in.
     pub fn mission(&self, slug: Option<&str>, options: &Options) -> Result<Mission> {
-        Session::claim(&self.0, subject::named(&self.0, slug)?, options).map(Mission)
+        Claim::take(&self.0, subject::named(&self.0, slug)?, options)
+            .map(|claim| Mission(claim.into()))
     }
 
     /// Like [`Self::mission`], after rebuilding a damaged record from the mission's branch. Without
     /// a branch the record is only set aside, and there is no mission to take.
     pub fn repair(&self, slug: Option<&str>) -> Result<(Slug, Option<Mission>)> {
         let (slug, mission) = repair::claim_repaired(&self.0, slug)?;
-        Ok((slug, mission.map(Mission)))
+        Ok((slug, mission.map(|claim| Mission(claim.into()))))
     }
 
     /// Writes a checkpoint and commits it, with everything else in the worktree. An agent may call
@@ -85,8 +88,8 @@ impl Project {
     pub async fn tell(&self, slug: &str, text: &str) -> Result<Slug> {
         match tell::tell(&self.0, slug, text)? {
             Told::Open(slug) => Ok(slug),
-            Told::FollowUp(session) => {
-                let mut mission = Mission(*session);
+            Told::FollowUp(claim) => {
+                let mut mission = Mission(Session::from(*claim));
                 mission.perform(Action::Create).await?;
                 Ok(mission.summary().slug)
             }
@@ -216,7 +219,7 @@ impl Project {
 impl Mission {
     /// Where it stands.
     pub fn summary(&self) -> Summary {
-        self.0.summary()
+        self.0.mission.summary()
     }
 
     /// Has an agent fill in the plan, unless that is done. The mission is `refined` once no
@@ -245,7 +248,7 @@ impl Mission {
     /// Lets a person work in its worktree on this terminal, confined as its agent is: in the agent's
     /// own program, on its last conversation, or else in their shell. Call [`Self::hand_back`] next.
     pub async fn take_over(&mut self) -> Result<()> {
-        takeover::run(&mut self.0).await
+        takeover::run(&mut self.0.mission).await
     }
 
     /// Commits what a person has left in the worktree, and has it checked and reviewed.
@@ -277,7 +280,7 @@ impl Mission {
 
     /// What [`Self::integrate`] would do. It moves no ref, and runs no gate and no agent.
     pub fn preview(&self, how: &IntegrateOptions) -> Result<Preview> {
-        integrate::preview(&self.0, how)
+        integrate::preview(&self.0.mission, how)
     }
 
     /// Rebases, resolves conflicts, runs the gates on the result, and moves the base to one squash
@@ -290,15 +293,15 @@ impl Mission {
     /// Its commits stay reachable from the ref that this gives. Uncommitted work stops it, unless
     /// `force` is set, and then that is kept there too.
     pub async fn abandon(mut self, force: bool) -> Result<Option<String>> {
-        integrate::reopen_if_lost(&mut self.0)?;
-        cleanup::abandon(&mut self.0, force).await
+        integrate::reopen_if_lost(&mut self.0.mission)?;
+        cleanup::abandon(&self.0.mission, &mut self.0.forge, force).await
     }
 
     async fn perform(&mut self, action: Action<'_>) -> Result<()> {
-        self.0.ledger.renew_budget();
+        self.0.mission.ledger.renew_budget();
         let before = self.summary();
         let outcome = perform(&mut self.0, action).await;
-        notify::after(&self.0, &before, &outcome).await;
+        notify::after(&self.0.mission, &before, &outcome).await;
         outcome
     }
 }

@@ -4,6 +4,7 @@
 //! many at once. A [`Mission`] is one of them, locked for this process and ready for its next step.
 
 mod api;
+mod claim;
 mod forge;
 mod land;
 mod project;
@@ -15,14 +16,14 @@ mod view;
 mod work;
 
 pub use self::api::{Mission, Project};
+pub use self::claim::NewCheckpoint;
+pub(crate) use self::claim::Pipelines;
 pub use self::land::Preview;
 pub use self::project::{
     AgentStats, IntegrateOptions, LeftTask, LogEntry, Options, Schedule, stats,
 };
 pub use self::record::Summary;
 pub use self::run::{Ran, RunOptions};
-pub use self::session::NewCheckpoint;
-pub(crate) use self::session::Pipelines;
 pub use self::upkeep::{Cleaned, ReviewSetup, Setup, Trial};
 pub use self::view::{Card, Revision};
 pub use crate::shared::error::MissionError;

@@ -7,8 +7,9 @@ use px_agents::Step;
 use px_agents::text::{headline, printable};
 use px_git::{BranchName, CommitId, NewCommit};
 use px_review::{
-    AgentStep, Assignment, Budget, ChangeLoop, CheckedOut, FindingId, Landing, Ledger, Objection,
-    PanelFinding, Proposal, Proposer, Retries, ReviewRequest, Round, StartingPoint, Work, render,
+    AgentStep, Assignment, Budget, Candidate, ChangeLoop, CheckedOut, Destination, FindingId, Goal,
+    Ledger, Objection, PanelFinding, Policy, Proposal, Proposer, Retries, ReviewRequest, Round,
+    StartingPoint, Work, landings, render,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -49,7 +50,7 @@ pub(super) async fn fix(subject: &Subject, findings: &[&PanelFinding]) -> Result
     let change_loop = subject.user_repo.change_loop(&subject.user_repo.launcher()?);
     let records = subject.records()?;
     let _lock = records.claim(format_args!("the fixes of {branch}"))?;
-    Landing::recover(repo, &branch)?;
+    landings::recover(repo, &branch)?;
     if !findings.is_empty() {
         config.ensure_gate()?;
     }
@@ -93,16 +94,11 @@ impl Fixer<'_> {
         change_loop: &ChangeLoop,
         branch: &BranchName,
     ) -> Result<Result<CommitId, String>> {
-        let judgement = change_loop.run(self.ledger, self).await?;
-        let outcome = match judgement.verified {
-            Some(verified) => {
-                Ok(change_loop.prepare_landing(verified)?.publish(branch, CheckedOut::Update)?)
-            }
-            None => {
-                let objections = judgement.last.objections.iter().map(ToString::to_string);
-                Err(objections.collect::<Vec<_>>().join("; "))
-            }
-        };
+        let goal = Goal::Landed(Destination::Branch(branch.clone(), CheckedOut::Update));
+        let outcome = change_loop.open(self.ledger).advance(self, &goal).await?.reached();
+        let outcome = outcome.map(|receipt| receipt.commit).map_err(|round| {
+            round.objections.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+        });
         self.ledger.close()?;
         Ok(outcome)
     }
@@ -142,14 +138,18 @@ impl Proposer for Fixer<'_> {
             format!("fix: {}\n\n{finding}\n\nFinding: {id}", headline(&finding.title, 66));
         let commit = repo
             .write_commit(NewCommit::new(tree, self.base, printable(&message)), &context.now())?;
-        let mut policy = self.subject.user_repo.policy(unchanged)?;
+        Ok(Proposal::Ready(self.ledger.candidate(self.base, commit)?))
+    }
+
+    fn policy(&mut self, candidate: &Candidate) -> Result<Policy> {
+        let mut policy = self.subject.user_repo.policy(candidate.base_tree)?;
         let mut review = ReviewRequest::default();
-        let values = json!({"finding": finding.to_string()});
+        let values = json!({"finding": self.finding.finding.to_string()});
         review.brief = render(include_str!("../../prompts/review_code/fixed.md"), values)?;
         review.strictness = self.subject.user_repo.config.adapters.review.strictness;
         review.transcripts = Some(self.records.file("transcripts"));
         policy.review = Some(review);
-        Ok(Proposal::Ready(self.ledger.candidate(self.base, commit)?, Box::new(policy)))
+        Ok(policy)
     }
 
     fn rejected_patch(&self, _: &Round) -> Option<PathBuf> {

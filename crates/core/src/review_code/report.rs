@@ -28,11 +28,8 @@ pub(super) async fn review(subject: &Subject) -> Result<Option<PanelReport>> {
     request.brief = include_str!("../../prompts/review_code/brief.md").into();
     request.pinned.clone_from(&subject.options.reviewer);
     request.transcripts = Some(transcripts);
-    let (report, errors) = subject
-        .user_repo
-        .change_loop(&launcher)
-        .review_by_panel(&candidate, &[], &request, &panel)
-        .await?;
+    let (report, errors) =
+        subject.user_repo.change_loop(&launcher).report_on(&candidate, &request, &panel).await?;
 
     let errors = errors.into_iter().map(crate::Error::from);
     let mut fatal: Vec<_> =

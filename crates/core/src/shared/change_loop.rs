@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use px_agents::{Launcher, Sandbox};
 use px_git::Repo;
-use px_review::{ChangeLoop, Retries, Scratch};
+use px_review::{ChangeLoop, Retries, Scratch, Setup};
 
 use super::records::Records;
 use super::settings::{Config, FILE_NAME};
@@ -20,34 +20,22 @@ pub(crate) fn build(
     home: &Path,
     launcher: Option<&Launcher>,
 ) -> ChangeLoop {
-    let clock = context.host.clock.clone();
-    let cancel = context.cancel.clone();
-    let change_loop =
-        ChangeLoop::new(repo.clone(), scratch.clone(), context.child_env(), clock, cancel)
-            .observed_by(context.loop_observer())
-            .confined_by(sandbox(context, repo, config), home)
-            .preparing(config.preparation(home))
-            .reusing_passes(!context.no_cache)
-            .with_fresh_checkouts(config.adapters.verification.clean_checkout);
-    let change_loop = match context.workers.clone() {
-        Some(workers) => {
-            if config.preparation(home).copy.is_some_and(|(_, files)| !files.is_empty()) {
-                let _ = context.check_once("copyFiles on workers", &[], || {
-                    context.warn("copyFiles are not sent to workers: they may hold credentials");
-                    Ok::<_, ()>(())
-                });
-            }
-            change_loop.on_workers(workers, config.adapters.verification.labels.clone())
-        }
-        None => change_loop,
-    };
-    let change_loop = change_loop
-        .also_checking(context.checks.clone())
-        .needing_no_gate(config.adapters.verification.no_tests);
-    match launcher {
-        Some(launcher) => change_loop.with_launcher(launcher.clone()),
-        None => change_loop,
+    let verification = &config.adapters.verification;
+    let mut setup = Setup::new(repo.clone(), context.host.clone(), context.cancel.clone())
+        .confined_by(sandbox(context, repo, config), home);
+    setup.launcher = launcher.cloned();
+    setup.scratch = Some(scratch.clone());
+    setup.env = context.child_env();
+    setup.observer = context.loop_observer();
+    setup.checks.clone_from(&context.checks);
+    setup.preparation = config.preparation(home);
+    setup.reuses_passes = !context.no_cache;
+    setup.fresh_checkouts = verification.clean_checkout;
+    setup.workers = context.workers.clone().map(|workers| (workers, verification.labels.clone()));
+    if setup.workers.is_some() && !config.adapters.missions.copy_files.is_empty() {
+        context.warn_once("copyFiles are not sent to workers: they may hold credentials");
     }
+    ChangeLoop::new(setup)
 }
 
 pub(crate) fn sandbox(context: &Context, repo: &Repo, config: &Config) -> Sandbox {

@@ -45,9 +45,9 @@ impl UserRepo {
 
     /// The gate and the checks that an agent's change on top of `base` must pass.
     pub(crate) fn policy(&self, base: TreeId) -> Result<Policy> {
-        let mut policy = self.config.policy()?;
-        policy.gates = self.config.verification(None, &Default::default())?;
-        let protected = policy_check(&self.repo, base, &policy.gates, PathSet::default())?;
+        let gates = self.config.verification(None, &Default::default())?;
+        let protected = policy_check(&self.repo, base, &gates, PathSet::default())?;
+        let mut policy = self.config.policy(gates)?;
         policy.checks = vec![Arc::new(ConflictMarkers::default()), protected];
         Ok(policy)
     }

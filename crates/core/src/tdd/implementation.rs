@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use px_agents::Step;
 use px_git::{CommitId, NewCommit};
 use px_review::{
-    Candidate, Examination, Objection, Policy, Proposal, Proposer, Source, Waiver, Work,
+    Candidate, GateRun, Objection, Policy, Proposal, Proposer, Receipt, Source, Waiver, Work,
 };
 use regex::Regex;
 use schemars::JsonSchema;
@@ -16,6 +16,7 @@ use super::Slice;
 use super::outcome::Outcome;
 use super::phase::{Phase, SliceWork};
 use super::proof::{FEEDBACK_BYTES, Proof};
+use super::record::Record;
 use crate::{Error, Exit, Result};
 
 static CONVENTIONAL: LazyLock<Regex> = LazyLock::new(|| {
@@ -48,7 +49,9 @@ pub(super) struct Implementation<'a> {
     start: CommitId,
     red: CommitId,
     proof: Proof,
-    pub(super) slice: Slice,
+    slice: Slice,
+    /// The run's record, as it is once the slice has landed.
+    pub(super) record: Record,
     is_first_round: bool,
     /// Every command, on the latest candidate.
     pub(super) outcomes: Vec<Outcome>,
@@ -60,23 +63,22 @@ impl<'a> Implementation<'a> {
         start: CommitId,
         red: CommitId,
         proof: Proof,
-        slice: Slice,
     ) -> Self {
-        Self { work, start, red, proof, slice, is_first_round: true, outcomes: Vec::new() }
+        let record = work.run.record.clone();
+        let slice = record.slices[work.index].clone();
+        Self { work, start, red, proof, slice, record, is_first_round: true, outcomes: Vec::new() }
     }
 
     /// The tidied commit, or `green` if the tidying breaks a rule or a test.
     async fn refactor(&self, green: CommitId) -> Result<CommitId> {
-        let SliceWork { run, ledger, .. } = self.work;
         let mut phase = Phase::new(self.work, Step::Refactor, green, self.proof.clone());
-        let verified = match run.change_loop.run_once(ledger, &mut phase).await {
-            Err(error) if error.exit() == Exit::DidNotPass => None,
-            judgement => judgement?.verified,
-        };
-        if verified.is_none() {
-            run.user_repo.context.note("the refactor is dropped");
+        match phase.pass().await {
+            Err(error) if error.exit() == Exit::DidNotPass => {
+                self.work.run.user_repo.context.note("the refactor is dropped");
+                Ok(green)
+            }
+            tidied => tidied,
         }
-        Ok(verified.map_or(green, |verified| verified.candidate().commit))
     }
 
     fn message(&self) -> String {
@@ -145,20 +147,21 @@ impl Proposer for Implementation<'_> {
         let repo = &run.user_repo.repo;
         let new = NewCommit::new(repo.tree_of(commit)?, self.start, self.message());
         let commit = repo.write_commit(new, &run.user_repo.context.now())?;
-        Ok(Proposal::Ready(
-            ledger.candidate(self.start, commit)?,
-            Box::new(run.user_repo.config.policy()?),
-        ))
+        Ok(Proposal::Ready(ledger.candidate(self.start, commit)?))
     }
 
-    async fn examine(&mut self, candidate: &Candidate, _: &Policy) -> Result<Examination> {
+    fn policy(&mut self, _: &Candidate) -> Result<Policy> {
+        self.work.run.policy(0..self.work.baseline.len())
+    }
+
+    async fn examine(&mut self, candidate: &Candidate, runs: &[GateRun]) -> Result<Vec<Objection>> {
         let SliceWork { run, baseline, folder, .. } = self.work;
-        let mut outcomes = run.test(candidate.commit, 0..baseline.len()).await?;
+        let mut outcomes = Outcome::of_all(runs);
         let own: Vec<_> =
             self.proof.failing.iter().map(|(index, _)| outcomes[*index].clone()).collect();
         let objections = self.proof.objections(baseline, &own);
         if !objections.is_empty() {
-            return Ok(objections.into());
+            return Ok(objections);
         }
         self.slice.proven_by = own.iter().map(|outcome| outcome.run.command.clone()).collect();
         self.slice.watch.clear();
@@ -191,9 +194,19 @@ impl Proposer for Implementation<'_> {
         if broken.is_empty() && !unclear.is_empty() {
             broken = self.classify(candidate, &unclear).await?;
         }
-        let mut examination = Examination::from(broken);
-        examination.gates = outcomes.iter().map(|outcome| outcome.run.clone()).collect();
         self.outcomes = outcomes;
-        Ok(examination)
+        Ok(broken)
+    }
+
+    async fn announce(&mut self, receipt: &Receipt) -> Result<()> {
+        let SliceWork { run, ledger, index, .. } = self.work;
+        let history = ledger.history();
+        let record = &mut self.record;
+        record.families.extend_from_slice(history.authors());
+        record.families.sort();
+        record.families.dedup();
+        record.agent = history.agent(Step::Green).cloned();
+        record.slices[*index] = Slice { commit: Some(receipt.commit), ..self.slice.clone() };
+        run.save_as(record)
     }
 }

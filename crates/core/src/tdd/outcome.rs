@@ -86,6 +86,10 @@ impl From<GateRun> for Outcome {
 }
 
 impl Outcome {
+    pub(super) fn of_all(runs: &[GateRun]) -> Vec<Self> {
+        runs.iter().cloned().map(Self::from).collect()
+    }
+
     /// Whether it fails in a way in which `before` did not. A run that named its failures before
     /// and names none now has broken earlier, in a build or an import.
     pub(super) fn is_worse_than(&self, before: &Self) -> bool {

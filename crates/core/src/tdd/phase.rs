@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use px_agents::Step;
 use px_git::CommitId;
 use px_review::{
-    Assignment, Candidate, ConflictMarkers, Examination, Judgement, Ledger, Objection, Policy,
-    Proposal, Proposer, StartingPoint, Verified, Work,
+    Assignment, Candidate, ConflictMarkers, GateRun, Goal, Ledger, Objection, Policy, Proposal,
+    Proposer, Receipt, Round, StartingPoint, Work,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,6 +30,8 @@ struct RedVerdict {
 pub(super) struct SliceWork<'a> {
     pub(super) run: &'a Run,
     pub(super) ledger: &'a Ledger,
+    /// Its place among the slices of the run.
+    pub(super) index: usize,
     pub(super) title: String,
     pub(super) layout: Layout,
     /// The slice, in words.
@@ -41,11 +43,18 @@ pub(super) struct SliceWork<'a> {
 }
 
 impl SliceWork<'_> {
-    /// What passed `step`, or else why the slice stops there.
-    pub(super) fn passed(&self, step: Step, judgement: Judgement) -> Result<Verified> {
-        let title = self.title.clone();
-        let objections = judgement.last.objections;
-        Ok(judgement.verified.ok_or(TddError::NotAccepted { title, step, objections })?)
+    /// Takes what `proposer` makes to `goal`, or else says that the slice stops at `step`.
+    pub(super) async fn pass(
+        &self,
+        step: Step,
+        proposer: &mut impl Proposer<Error = Error>,
+        goal: &Goal,
+    ) -> Result<Receipt> {
+        let outcome = self.run.change_loop.open(self.ledger).advance(proposer, goal).await?;
+        outcome.reached().map_err(|round| {
+            let title = self.title.clone();
+            TddError::NotAccepted { title, step, objections: round.objections }.into()
+        })
     }
 }
 
@@ -66,14 +75,16 @@ impl<'a> Phase<'a> {
     /// Has an agent try until the phase passes, and gives its commit.
     pub(super) async fn pass(&mut self) -> Result<CommitId> {
         let work = self.work;
-        let judgement = work.run.change_loop.run(work.ledger, self).await?;
-        Ok(work.passed(self.step, judgement)?.candidate().commit)
+        Ok(work.pass(self.step, self, &Goal::Checked).await?.commit)
     }
 
-    async fn judge_red(&mut self, candidate: &Candidate) -> Result<Vec<Objection>> {
+    async fn judge_red(
+        &mut self,
+        candidate: &Candidate,
+        outcomes: Vec<Outcome>,
+    ) -> Result<Vec<Objection>> {
         let SliceWork { run, baseline, brief, folder, .. } = self.work;
         let repo = &run.user_repo.repo;
-        let outcomes = run.test(candidate.commit, 0..baseline.len()).await?;
         let is_new = |(index, outcome): &(usize, Outcome)| {
             outcome.is_worse_than(&baseline[*index]) && baseline[*index].is_telling()
         };
@@ -127,7 +138,7 @@ impl Proposer for Phase<'_> {
     }
 
     async fn propose(&mut self, written: Option<Work>) -> Result<Proposal> {
-        let SliceWork { run, ledger, layout, .. } = self.work;
+        let SliceWork { run, ledger, .. } = self.work;
         let repo = &run.user_repo.repo;
         let tree = written.and_then(|written| written.tree).unwrap_or(repo.tree_of(self.from)?);
         let candidate = ledger.candidate(self.from, repo.scaffold(tree, Some(self.from))?)?;
@@ -137,21 +148,30 @@ impl Proposer for Phase<'_> {
                 "nothing was changed",
             )]));
         }
-        let mut policy = run.user_repo.config.policy()?;
-        let boundary = Boundary { layout: layout.clone(), writes_tests: self.step == Step::Red };
-        policy.checks = vec![Arc::new(boundary), Arc::new(ConflictMarkers::default())];
-        Ok(Proposal::Ready(candidate, Box::new(policy)))
+        Ok(Proposal::Ready(candidate))
     }
 
-    async fn examine(&mut self, candidate: &Candidate, _: &Policy) -> Result<Examination> {
-        if self.step == Step::Red {
-            return self.judge_red(candidate).await.map(Into::into);
+    fn policy(&mut self, candidate: &Candidate) -> Result<Policy> {
+        let SliceWork { run, layout, baseline, .. } = self.work;
+        let mut policy = match self.step {
+            Step::Red => run.policy(0..baseline.len())?,
+            _ if candidate.is_empty() => run.policy([])?,
+            _ => run.policy(self.proof.failing.iter().map(|(index, _)| *index))?,
+        };
+        let boundary = Boundary { layout: layout.clone(), writes_tests: self.step == Step::Red };
+        policy.checks = vec![Arc::new(boundary), Arc::new(ConflictMarkers::default())];
+        Ok(policy)
+    }
+
+    async fn examine(&mut self, candidate: &Candidate, runs: &[GateRun]) -> Result<Vec<Objection>> {
+        match self.step {
+            Step::Red => self.judge_red(candidate, Outcome::of_all(runs)).await,
+            _ => Ok(self.proof.objections(self.work.baseline, &Outcome::of_all(runs))),
         }
-        if candidate.tree == candidate.base_tree {
-            return Ok(Examination::default());
-        }
-        let SliceWork { run, baseline, .. } = self.work;
-        let own: Vec<_> = self.proof.failing.iter().map(|(index, _)| *index).collect();
-        Ok(self.proof.objections(baseline, &run.test(candidate.commit, own).await?).into())
+    }
+
+    /// A refactor gets one try.
+    fn mends(&self, _: &Round) -> bool {
+        self.step != Step::Refactor
     }
 }

@@ -3,7 +3,7 @@
 use px_agents::store::{self, FileError, Lock};
 use px_agents::{AgentName, Step};
 use px_git::{BranchName, CommitId};
-use px_review::{AgentStep, ChangeLoop, Gate, Landing, Ledger, render};
+use px_review::{AgentStep, ChangeLoop, Gate, Gates, Ledger, Policy, landings, render};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -85,7 +85,7 @@ impl Run {
         store::write(&runs.file(".gitignore"), b"*\n")?;
         Ok(Self {
             roles: prompt::roles(&user_repo)?,
-            change_loop: change_loop(&user_repo, &launcher),
+            change_loop: user_repo.change_loop(&launcher),
             record: stored.unwrap_or(Record { request, ..Record::default() }),
             folder: runs.entry(slug.as_str()),
             max_items: options.rolling.unwrap_or(usize::MAX),
@@ -107,13 +107,17 @@ impl Run {
             let models = ollama::probe(&self.user_repo, &self.settings).await?;
             let launcher = self.user_repo.launcher()?;
             let launcher = launcher.only_local(&models, self.options.agent.as_ref())?;
-            self.change_loop = change_loop(&self.user_repo, &launcher);
+            self.change_loop = self.user_repo.change_loop(&launcher);
         }
         Ok(())
     }
 
     pub(super) fn save(&self) -> Result<()> {
-        self.folder.save(STATE, &self.record)
+        self.save_as(&self.record)
+    }
+
+    pub(super) fn save_as(&self, record: &Record) -> Result<()> {
+        self.folder.save(STATE, record)
     }
 
     pub(super) fn tip(&self) -> Result<CommitId> {
@@ -122,7 +126,7 @@ impl Run {
 
     pub(super) fn start_branch(&mut self) -> Result<()> {
         let UserRepo { context, repo, checkout, .. } = &self.user_repo;
-        Landing::recover(repo, &self.branch)?;
+        landings::recover(repo, &self.branch)?;
         if repo.branch(&self.branch)?.is_none() {
             repo.move_branch(
                 &self.branch,
@@ -149,7 +153,7 @@ impl Run {
     ) -> Result<T> {
         let mut call = self.step(step, material)?;
         call.task.authors = authors.to_vec();
-        Ok(self.change_loop.ask(commit, call).await?.0)
+        Ok(self.change_loop.ask(commit, None, call).await?.value)
     }
 
     /// What the agent of `step` is asked. `material` follows the ticket, each piece under its label.
@@ -184,9 +188,19 @@ impl Run {
         commit: CommitId,
         which: impl IntoIterator<Item = usize>,
     ) -> Result<Vec<Outcome>> {
-        let gates: Vec<_> = which.into_iter().map(|index| self.gates[index].clone()).collect();
-        let runs = self.change_loop.run_every_gate(commit, &gates).await?;
-        Ok(runs.into_iter().map(Outcome::from).collect())
+        let runs = self.change_loop.runner().on_commit(commit, &self.commands(which)).await?;
+        Ok(Outcome::of_all(&runs))
+    }
+
+    /// The policy of a phase that is judged by how the commands at these positions end.
+    pub(super) fn policy(&self, which: impl IntoIterator<Item = usize>) -> Result<Policy> {
+        let mut policy = self.user_repo.config.policy(Vec::new())?;
+        policy.gates = Gates::Examined(self.commands(which));
+        Ok(policy)
+    }
+
+    fn commands(&self, which: impl IntoIterator<Item = usize>) -> Vec<Gate> {
+        which.into_iter().map(|index| self.gates[index].clone()).collect()
     }
 
     pub(super) fn is_complete(&self) -> bool {
@@ -223,9 +237,4 @@ fn test_commands(user_repo: &UserRepo, settings: &Settings) -> Result<Vec<Gate>>
         .zip(commands)
         .map(|(number, command): (u32, _)| user_repo.config.gate(&number.to_string(), &command))
         .collect())
-}
-
-/// Each slice is held to its own test commands, which stand in for a gate.
-fn change_loop(user_repo: &UserRepo, launcher: &px_agents::Launcher) -> ChangeLoop {
-    user_repo.change_loop(launcher).needing_no_gate(true)
 }

@@ -2,15 +2,15 @@
 
 use px_agents::Step;
 use px_git::CommitId;
-use px_review::{Budget, CheckedOut, Ledger, Retries};
+use px_review::{Budget, CheckedOut, Destination, Goal, Ledger, Retries};
 
+use super::TddError;
 use super::implementation::Implementation;
 use super::layout::Layout;
 use super::outcome::Outcome;
 use super::phase::{Phase, SliceWork};
 use super::proof::Proof;
 use super::run::Run;
-use super::{Slice, TddError};
 use crate::shared::UserRepo;
 use crate::shared::change_loop::may_retry;
 use crate::{Error, Result};
@@ -80,6 +80,7 @@ async fn try_once(
     let work = SliceWork {
         run,
         ledger,
+        index,
         title: slice.title.clone(),
         layout: layout(run, start)?,
         brief: format!("{}\n{}", slice.title, slice.behavior.as_deref().unwrap_or_default()),
@@ -88,22 +89,12 @@ async fn try_once(
     };
     let mut red = Phase::new(&work, Step::Red, start, Proof::default());
     let red_commit = red.pass().await?;
-    let mut implementation = Implementation::new(&work, start, red_commit, red.proof, slice);
-    let judgement = run.change_loop.run(ledger, &mut implementation).await?;
-    let landing = run.change_loop.prepare_landing(work.passed(Step::FinalVerify, judgement)?)?;
-    let Implementation { slice, outcomes, .. } = implementation;
-
-    let commit = landing.commit();
-    let history = ledger.history();
-    run.record.families.extend_from_slice(history.authors());
-    run.record.families.sort();
-    run.record.families.dedup();
-    run.record.agent = history.agent(Step::Green).cloned();
-    run.record.slices[index] = Slice { commit: Some(commit), ..slice };
+    let mut implementation = Implementation::new(&work, start, red_commit, red.proof);
     let checked_out = if run.whole.is_some() { CheckedOut::Update } else { CheckedOut::Refuse };
-    let landed = run.save().and_then(|()| Ok(landing.publish(&run.branch, checked_out)?));
-    run.record.slices[index].commit.take_if(|_| landed.is_err());
-    landed?;
+    let goal = Goal::Landed(Destination::Branch(run.branch.clone(), checked_out));
+    let commit = work.pass(Step::FinalVerify, &mut implementation, &goal).await?.commit;
+    let Implementation { record, outcomes, .. } = implementation;
+    run.record = record;
     run.user_repo.context.note(format!(
         "slice {} landed on {} as {}",
         index + 1,

@@ -1,6 +1,6 @@
 //! Which Gherkin scenarios have a test. Each gets a tag that stays when it is reworded.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use px_agents::store::{self, FileError};
@@ -118,18 +118,15 @@ pub fn specmap(context: &Context, path: Option<&Path>, write: bool) -> Result<Sp
 }
 
 fn feature_files(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(path
-            .extension()
-            .filter(|end| *end == "feature")
-            .map(|_| path.to_owned())
-            .into_iter()
-            .collect());
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
+        let entry = entry.map_err(|error| FileError::io(path)(error.into()))?;
+        let is_file = entry.file_type().is_file() || (entry.depth() == 0 && path.is_file());
+        if is_file && entry.path().extension().is_some_and(|ending| ending == "feature") {
+            files.push(entry.into_path());
+        }
     }
-    let entries =
-        std::fs::read_dir(path).map_err(FileError::io(path))?.flatten().map(|entry| entry.path());
-    let entries: BTreeSet<_> = entries.filter(|path| !path.is_symlink()).collect();
-    Ok(entries.iter().map(|path| feature_files(path)).collect::<Result<Vec<_>>>()?.concat())
+    Ok(files)
 }
 
 /// A rule or a scenario.

@@ -72,14 +72,11 @@ fn is_same_file(checkout: &Checkout, change: &Change, place: &RepoPath) -> bool 
 
 /// A file in `folder` that `old` does not have. Git deletes the ignored ones along with the folder.
 fn untracked_in(checkout: &Checkout, old: TreeId, folder: &RepoPath) -> Result<Option<RepoPath>> {
-    let mut pending = vec![folder.clone()];
-    while let Some(path) = pending.pop() {
-        let place = checkout.path().join(path.as_path());
-        if on_disk(checkout, &path).is_some_and(|file| file.is_dir()) {
-            for entry in place.read_dir().map_err(Error::io(&place))? {
-                pending.push(path.join(entry.map_err(Error::io(&place))?.file_name()));
-            }
-        } else if checkout.repo().entry(old, &path)?.is_none() {
+    let place = checkout.path().join(folder.as_path());
+    for entry in walkdir::WalkDir::new(&place).follow_root_links(false) {
+        let entry = entry.map_err(|error| Error::io(&place)(error.into()))?;
+        let path = entry.path().strip_prefix(checkout.path()).unwrap_or(entry.path()).into();
+        if !entry.file_type().is_dir() && checkout.repo().entry(old, &path)?.is_none() {
             return Ok(Some(path));
         }
     }

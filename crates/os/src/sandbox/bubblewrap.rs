@@ -81,7 +81,8 @@ pub(super) fn arguments(rules: &Rules, dir: &Path) -> Vec<OsString> {
     line
 }
 
-/// The files on which Unix sockets are bound now.
+/// The files on which Unix sockets are bound now. The table is read as bytes, since `procfs` gives
+/// none of it if one path is not UTF-8.
 fn bound_sockets() -> BTreeSet<PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
     let paths = table.split(|byte| *byte == b'\n').filter_map(|line| {

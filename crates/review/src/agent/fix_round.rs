@@ -16,7 +16,7 @@ pub fn fix_prompt(objections: &[Objection]) -> Result<String> {
 }
 
 /// Turns `task` into a fix round, which continues `conversation` where that can be done.
-pub fn make_fix_round(
+pub(super) fn make_fix_round(
     task: &mut Task,
     objections: &[Objection],
     conversation: Option<Conversation>,

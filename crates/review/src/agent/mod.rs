@@ -5,5 +5,5 @@ mod fix_round;
 mod hand_edit;
 pub(crate) mod step;
 
-pub use self::fix_round::{fix_prompt, make_fix_round};
+pub use self::fix_round::fix_prompt;
 pub use self::hand_edit::HandEdit;

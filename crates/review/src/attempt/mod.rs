@@ -4,6 +4,6 @@ mod proposer;
 mod round;
 mod verified;
 
-pub use self::proposer::{Examination, Proposal, Proposer, Round};
-pub(crate) use self::round::Rounds;
-pub use self::verified::{Evidence, Judgement, Verified};
+pub use self::proposer::{Proposal, Proposer, Receipt, Round};
+pub(crate) use self::round::{Aim, Failure, Judged, Rounds};
+pub(crate) use self::verified::Verified;

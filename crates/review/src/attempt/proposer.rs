@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use px_agents::Step;
+use px_git::{CommitId, TreeId};
 
 use crate::checks::Policy;
 use crate::model::{Assignment, BaseGate, Candidate, Error, GateRun, Objection, Review, Work};
 
-/// Says what is wanted of an agent, and what the result must pass. The loop does the rest.
+/// Says what is wanted of an agent, and what the result must pass. The loop does the rest, and
+/// calls these methods in their order here.
 #[async_trait]
 pub trait Proposer: Send {
     /// What can go wrong for it.
@@ -28,14 +30,23 @@ pub trait Proposer: Send {
     /// Makes a candidate, from the `work` of the assignment if there was one.
     async fn propose(&mut self, work: Option<Work>) -> Result<Proposal, Self::Error>;
 
-    /// The workflow's own look at a candidate that has passed its checks and gates, before any
-    /// review. It can only add to the round.
+    /// What `candidate` must pass, as the user's side says.
+    fn policy(&mut self, candidate: &Candidate) -> Result<Policy, Self::Error>;
+
+    /// Hears that the user's commit hooks have changed the files. `amended` goes on in place of
+    /// what was proposed.
+    fn amended(&mut self, _amended: &Candidate) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
+    /// The workflow's own look at a candidate that has passed its checks, and at the runs of its
+    /// `gates`, before any review. It can only add objections.
     async fn examine(
         &mut self,
         _candidate: &Candidate,
-        _policy: &Policy,
-    ) -> Result<Examination, Self::Error> {
-        Ok(Examination::default())
+        _gates: &[GateRun],
+    ) -> Result<Vec<Objection>, Self::Error> {
+        Ok(Vec::new())
     }
 
     /// The file for the patch of a throwaway checkout's rejected work, where it is not the usual one.
@@ -47,31 +58,41 @@ pub trait Proposer: Send {
     async fn judged(&mut self, _round: &Round) -> Result<(), Self::Error> {
         Ok(())
     }
+
+    /// Whether its agent would answer the objections of `round`, and people's messages.
+    fn mends(&self, _round: &Round) -> bool {
+        self.step().is_some()
+    }
+
+    /// The tree and the message of each commit, if `candidate` is to land as several.
+    fn series(&mut self, _candidate: &Candidate) -> Result<Vec<(TreeId, String)>, Self::Error> {
+        Ok(Vec::new())
+    }
+
+    /// Writes down what is about to land. The branch then says whether it did.
+    async fn announce(&mut self, _receipt: &Receipt) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
+    /// Runs once the change is in a queue, and is dropped when it leaves.
+    async fn while_queued(&mut self) {}
 }
 
 /// What a proposer comes up with.
-#[non_exhaustive]
+#[derive(Clone, Debug)]
+#[expect(clippy::exhaustive_enums, reason = "only the loop matches on it")]
 pub enum Proposal {
-    /// A candidate, and what it must pass.
-    Ready(Candidate, Box<Policy>),
+    /// A candidate. Its commit is what lands.
+    Ready(Candidate),
+    /// Work that is to be checked and reviewed as it stands. Once it has passed, the proposer puts
+    /// it in the form in which it lands.
+    Draft(Candidate),
     /// Nothing that can be judged, for these reasons.
     Incomplete(Vec<Objection>),
-}
-
-/// What a workflow's own look at a candidate showed.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Examination {
-    /// The gates that it had the loop run.
-    pub gates: Vec<GateRun>,
-    /// What is wrong.
-    pub objections: Vec<Objection>,
-}
-
-impl From<Vec<Objection>> for Examination {
-    fn from(objections: Vec<Objection>) -> Self {
-        Self { gates: Vec::new(), objections }
-    }
+    /// A person has sent a message, which the agent must read first.
+    Interrupted,
+    /// There is nothing more for the loop to do, as when a forge has merged the change.
+    Nothing,
 }
 
 /// One pass through the loop.
@@ -90,4 +111,25 @@ pub struct Round {
     pub review: Option<Review>,
     /// Why it was not accepted; empty if it was.
     pub objections: Vec<Objection>,
+}
+
+/// What a change that has reached its goal passed. No method takes it as evidence.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The change.
+    pub candidate: Candidate,
+    /// The commit that the branch has from it: the base, if it changes nothing. Before a landing,
+    /// it is the candidate's.
+    pub commit: CommitId,
+    /// The runs of its gates, unless a queue ran them.
+    pub gates: Vec<GateRun>,
+    /// Its review, unless it needed none.
+    pub review: Option<Review>,
+}
+
+impl Receipt {
+    pub(crate) fn of(candidate: &Candidate, Round { gates, review, .. }: Round) -> Self {
+        Self { candidate: candidate.clone(), commit: candidate.commit, gates, review }
+    }
 }

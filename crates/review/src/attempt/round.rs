@@ -4,17 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use px_agents::store;
-use px_git::CommitId;
+use px_git::{CommitId, NewCommit};
 
 use super::proposer::{Proposal, Proposer, Round};
 use super::verified::Verified;
 use crate::agent::{briefing, step};
-use crate::checks::{Gated, Policy, Secrets, soundness};
-use crate::gates::{OnFailure, Place, base_gate, gating};
+use crate::checks::{Gated, Gates, HookVerdict, Policy, commit_hooks, soundness};
+use crate::gates::{Extent, OnFailure, Place, base_gate, gating};
 use crate::ledger::{EarlierReview, Ledger};
 use crate::model::{
     Assignment, BaseGate, Candidate, Check, Error, Event, Gate, GateRun, Objection, Result, Review,
-    ReviewRequest,
+    ReviewRequest, Source,
 };
 use crate::reviewing::{UnderReview, panel, reviewer};
 use crate::workspace::Workspaces;
@@ -27,8 +27,32 @@ pub(crate) struct Rounds {
     pub(crate) workspaces: Workspaces,
     /// The caller's own, which every candidate must pass.
     pub(crate) checks: Vec<Arc<dyn Check>>,
-    /// Whether an agent's change may land with no gate.
-    pub(crate) needs_no_gate: bool,
+}
+
+/// What a round is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Aim {
+    Check,
+    Review,
+    /// An approval that still holds stands in for the review.
+    Land,
+    /// The same, and then the gates are left to the queue.
+    LandInQueue,
+}
+
+/// How a round ended.
+pub(crate) enum Judged {
+    /// A draft gives no evidence.
+    Passed(Round, Option<Box<Verified>>),
+    Refused(Round),
+    Interrupted,
+    Nothing,
+}
+
+/// A change has failed its gates at its landing, with nothing else on the base.
+pub(crate) struct Failure {
+    pub(crate) candidate: Candidate,
+    pub(crate) gates: Vec<GateRun>,
 }
 
 impl Rounds {
@@ -36,8 +60,9 @@ impl Rounds {
         &self,
         ledger: &Ledger,
         proposer: &mut P,
+        aim: Aim,
         number: u32,
-    ) -> Result<(Round, Policy), P::Error> {
+    ) -> Result<Judged, P::Error> {
         let assignment = proposer.assignment().await?;
         let patches = match &assignment {
             Some(Assignment::InThrowaway(_, start)) => Some(start.patches.clone()),
@@ -48,37 +73,47 @@ impl Rounds {
             None => None,
         };
         let is_an_agent_s = work.is_some();
-        let (round, policy) = match proposer.propose(work).await? {
-            Proposal::Ready(mut candidate, policy) => {
-                // A proposer that names no author must not spare the work its gate.
-                if is_an_agent_s && candidate.authors.is_empty() {
-                    candidate.authors = ledger.history().authors;
-                }
-                (self.judge(ledger, proposer, candidate, &policy).await?, *policy)
-            }
+        let (mut candidate, is_draft) = match proposer.propose(work).await? {
+            Proposal::Ready(candidate) => (candidate, false),
+            Proposal::Draft(candidate) => (candidate, true),
             Proposal::Incomplete(objections) => {
                 self.announce(&objections);
-                (Round { objections, ..Round::default() }, Policy::default())
+                let round = Round { number, objections, ..Round::default() };
+                self.conclude(ledger, proposer, &round, patches).await?;
+                return Ok(Judged::Refused(round));
             }
+            Proposal::Interrupted => return Ok(Judged::Interrupted),
+            Proposal::Nothing => return Ok(Judged::Nothing),
         };
-        let round = Round { number, ..round };
+        // A proposer that names no author must not spare the work its gate.
+        if is_an_agent_s && candidate.authors.is_empty() {
+            candidate.authors = ledger.history().authors;
+        }
+        let aim = if is_draft && aim != Aim::Check { Aim::Review } else { aim };
+        let mut policy = proposer.policy(&candidate)?;
+        let round = self.judge(ledger, proposer, &mut candidate, &mut policy, aim).await?;
+        let round = Round { number, candidate: Some(candidate.clone()), ..round };
         self.conclude(ledger, proposer, &round, patches).await?;
-        Ok((round, policy))
+        if !round.objections.is_empty() {
+            return Ok(Judged::Refused(round));
+        }
+        let verified = Verified { candidate, ledger: ledger.clone(), policy, _by_a_round: () };
+        Ok(Judged::Passed(round, (!is_draft).then(|| verified.into())))
     }
 
-    /// Ends the round of a change that has failed `gates` at its landing.
+    /// Ends the round of a change that has failed at its landing.
     pub(crate) async fn fail_at_landing<P: Proposer>(
         &self,
         ledger: &Ledger,
         proposer: &mut P,
-        candidate: Candidate,
         policy: &Policy,
-        gates: Vec<GateRun>,
-    ) -> Result<(), P::Error> {
+        Failure { candidate, gates }: Failure,
+    ) -> Result<Round, P::Error> {
         let objections = gates.iter().filter_map(GateRun::objection).collect();
         let mut round = Round { gates, objections, ..Round::default() };
         self.compare_with_base(ledger, &candidate, policy, &mut round).await?;
-        self.conclude(ledger, proposer, &Round { candidate: Some(candidate), ..round }, None).await
+        round.candidate = Some(candidate);
+        self.conclude(ledger, proposer, &round, None).await.map(|()| round)
     }
 
     async fn conclude<P: Proposer>(
@@ -101,67 +136,98 @@ impl Rounds {
         proposer.judged(round).await
     }
 
+    /// The commit hooks may put another candidate in place of the one that is given.
     async fn judge<P: Proposer>(
         &self,
         ledger: &Ledger,
         proposer: &mut P,
-        candidate: Candidate,
-        policy: &Policy,
+        candidate: &mut Candidate,
+        policy: &mut Policy,
+        aim: Aim,
     ) -> Result<Round, P::Error> {
-        if policy.review.is_some() || !policy.gates.is_empty() {
-            ledger.hold("candidate", candidate.commit)?;
-        }
-        if let Gated::Expected(commit) = policy.gated {
-            ledger.hold("expected", commit)?;
-        }
-        let mut round = self.check(&candidate, policy).await?;
-        self.compare_with_base(ledger, &candidate, policy, &mut round).await?;
-        if round.objections.is_empty() {
-            let examination = proposer.examine(&candidate, policy).await?;
-            round.gates.extend(examination.gates);
-            round.objections = examination.objections;
-            self.announce(&round.objections);
-        }
-        if let Some(request) = policy.review.clone().filter(|_| round.objections.is_empty()) {
-            let review = self.review(ledger, &candidate, &round.gates, request).await?;
-            round.objections.extend(review.objection());
-            round.review = Some(review);
-        }
-        Ok(Round { candidate: Some(candidate), ..round })
-    }
-
-    /// Runs the checks and gates of `policy`, and no review.
-    pub(crate) async fn check(&self, candidate: &Candidate, policy: &Policy) -> Result<Round> {
         self.workspaces.ensure_not_cancelled()?;
         let mut round = Round { objections: self.inspect(candidate, policy)?, ..Round::default() };
+        if round.objections.is_empty() && policy.runs_hooks && !candidate.is_empty() {
+            round.objections = self.pass_hooks(ledger, proposer, candidate, policy).await?;
+        }
         self.announce(&round.objections);
-        let gated = match policy.gated {
-            Gated::Candidate => Some(candidate.commit),
-            Gated::Expected(commit) => Some(commit),
-            Gated::Later => None,
-        };
-        if let Some(commit) = gated.filter(|_| round.objections.is_empty()) {
-            round.gates = self.run_gates(candidate.base, commit, policy).await?;
-            round.objections.extend(round.gates.iter().filter_map(GateRun::objection));
+        if !round.objections.is_empty() {
+            return Ok(round);
+        }
+
+        let is_landing = matches!(aim, Aim::Land | Aim::LandInQueue);
+        let is_approved = || is_landing && ledger.approves(candidate, &policy.own_files);
+        let review = policy.review.clone().filter(|_| aim != Aim::Check && !is_approved());
+        if aim == Aim::LandInQueue && review.is_none() {
+            policy.gated = Gated::Later;
+        }
+        if review.is_some() || !policy.gates.all().is_empty() {
+            ledger.hold("candidate", candidate.commit)?;
+        }
+        self.pass_gates(ledger, candidate, policy, &mut round).await?;
+        if round.objections.is_empty() {
+            round.objections = proposer.examine(candidate, &round.gates).await?;
+            self.announce(&round.objections);
+        }
+        if let Some(request) = review.filter(|_| round.objections.is_empty()) {
+            let review = self.review(ledger, candidate, &round.gates, request).await?;
+            round.objections.extend(review.objection());
+            round.review = Some(review);
         }
         Ok(round)
     }
 
-    /// Fails unless `verified` may land as a commit with each of `messages`.
-    pub(crate) fn ensure_may_land<'a>(
+    /// They do not run again on their own result, which a hook that stamps the time would never take.
+    async fn pass_hooks<P: Proposer>(
         &self,
-        verified: &Verified,
-        messages: impl IntoIterator<Item = &'a str>,
+        ledger: &Ledger,
+        proposer: &mut P,
+        candidate: &mut Candidate,
+        policy: &mut Policy,
+    ) -> Result<Vec<Objection>, P::Error> {
+        let Workspaces { repo, clock, .. } = &self.workspaces;
+        let proposed = repo.commit(candidate.commit).map_err(Error::from)?;
+        ledger.hold("candidate", candidate.commit)?;
+        let verdict = commit_hooks::run(&self.workspaces, candidate, &proposed.text()).await?;
+        let (message, tree) = match verdict {
+            HookVerdict::Accepted { message, tree } => (message, tree),
+            HookVerdict::Refused(refusal) => return Ok(vec![refusal]),
+        };
+        if tree == candidate.tree && message == proposed.message {
+            return Ok(Vec::new());
+        }
+        // px signs it, so that the key stays away from hooks, which may be the candidate's code.
+        let new = NewCommit::new(tree, candidate.base, message).authored_like(&proposed);
+        candidate.commit = repo.write_commit(new, &clock.now()).map_err(Error::from)?;
+        if std::mem::replace(&mut candidate.tree, tree) != tree {
+            proposer.amended(candidate)?;
+        }
+        *policy = proposer.policy(candidate)?;
+        Ok(self.inspect(candidate, policy)?)
+    }
+
+    async fn pass_gates(
+        &self,
+        ledger: &Ledger,
+        candidate: &Candidate,
+        policy: &Policy,
+        round: &mut Round,
     ) -> Result<()> {
-        if verified.candidate.authors.is_empty() {
+        let commit = match policy.gated {
+            Gated::Candidate => candidate.commit,
+            Gated::Expected(commit) => ledger.hold("expected", commit).map(|()| commit)?,
+            Gated::Later => return Ok(()),
+        };
+        if let Gates::Examined(gates) = &policy.gates {
+            if !gates.is_empty() {
+                let place = Place::Gating(commit);
+                round.gates = gating::run(&self.workspaces, place, gates, Extent::All).await?;
+            }
             return Ok(());
         }
-        if verified.policy.gates.is_empty() && !self.needs_no_gate {
-            return Err(Error::NoGate);
-        }
-        let secrets = Secrets::new(self.workspaces.operator_s_secrets());
-        let secret = messages.into_iter().find_map(|message| secrets.in_text(message));
-        secret.map_or(Ok(()), |secret| Err(Error::SecretInMessage(secret)))
+        round.gates = self.run_gates(candidate.base, commit, policy).await?;
+        round.objections.extend(round.gates.iter().filter_map(GateRun::objection));
+        self.compare_with_base(ledger, candidate, policy, round).await
     }
 
     /// What the checks hold against `candidate`.
@@ -182,11 +248,12 @@ impl Rounds {
         commit: CommitId,
         policy: &Policy,
     ) -> Result<Vec<GateRun>> {
-        if policy.gates.is_empty() {
+        let gates = policy.gates.all();
+        if gates.is_empty() {
             return Ok(Vec::new());
         }
         let place = Place::of(policy.workplace.as_ref(), commit);
-        match gating::run_new(&self.workspaces, place, &policy.gates, OnFailure::TryAlone).await {
+        match gating::run_new(&self.workspaces, place, gates, OnFailure::TryAlone).await {
             // If the base cannot be set up either, that is the error.
             Err(Error::Setup { command, output }) => {
                 self.workspaces.for_gates(base).await?;
@@ -206,11 +273,12 @@ impl Rounds {
     ) -> Result<()> {
         ledger.note_flaky_gates(&round.gates)?;
         let Some(failed) = round.gates.iter().find(|run| !run.passed) else { return Ok(()) };
-        let Some(index) = policy.gates.iter().position(|it| it.command == failed.command) else {
+        let gates = policy.gates.all();
+        let Some(index) = gates.iter().position(|it| it.command == failed.command) else {
             return Ok(());
         };
         self.workspaces.ensure_not_cancelled()?;
-        let on_base = self.failure_on_base(ledger, candidate.base, &policy.gates[..=index]).await?;
+        let on_base = self.failure_on_base(ledger, candidate.base, &gates[..=index]).await?;
         round.base_gate = ledger.history().base_gate;
         if let Some(on_base) = on_base {
             let how = if on_base.symptoms() == failed.symptoms() {
@@ -306,7 +374,8 @@ impl Rounds {
     }
 
     fn announce(&self, objections: &[Objection]) {
-        for objection in objections {
+        // What people have said was shown when it came.
+        for objection in objections.iter().filter(|it| it.source != Source::Person) {
             self.workspaces.observer.emit(Event::Objected(objection.clone()));
         }
     }

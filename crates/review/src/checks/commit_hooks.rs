@@ -1,7 +1,7 @@
 //! The user's commit hooks, run on a candidate.
 
 use px_agents::text;
-use px_git::{Commit, Pick, RepoPath, TreeId};
+use px_git::{Pick, RepoPath, TreeId};
 
 use crate::model::{Candidate, Objection, Result};
 use crate::workspace::{CommitAttempt, Workspaces, copying};
@@ -11,20 +11,13 @@ const REFORMATS: u32 = 3;
 const FEEDBACK_BYTES: usize = 16 << 10;
 
 /// What the commit hooks made of a candidate.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum HookVerdict {
-    /// They let git make a commit.
+pub(crate) enum HookVerdict {
+    /// They let git make a commit. It has whatever they changed.
     Accepted {
-        /// It has the message and the author.
-        commit: Commit,
-        /// The candidate's files, with whatever the hooks changed.
+        message: Vec<u8>,
         tree: TreeId,
     },
-    /// `pre-commit` refused the files.
-    FilesRefused(Objection),
-    /// A later hook refused the message.
-    MessageRefused(Objection),
+    Refused(Objection),
 }
 
 pub(crate) async fn run(
@@ -68,11 +61,11 @@ pub(crate) async fn run(
             CommitAttempt::Made(commit) => {
                 let commit = repo.commit(commit)?;
                 let tree = repo.edit_tree(commit.tree, &as_proposed)?;
-                return Ok(HookVerdict::Accepted { commit, tree });
+                return Ok(HookVerdict::Accepted { message: commit.message, tree });
             }
             CommitAttempt::MessageRefused(output) => {
-                return Ok(HookVerdict::MessageRefused(Objection::check(
-                    "commit-msg",
+                return Ok(HookVerdict::Refused(Objection::check(
+                    Objection::MESSAGE_HOOK,
                     said(&output),
                 )));
             }
@@ -83,7 +76,7 @@ pub(crate) async fn run(
         let edits: Vec<_> =
             changes.filter(|it| it.old.is_some()).map(|it| (it.path, it.new)).collect();
         if edits.is_empty() || reformats == REFORMATS {
-            return Ok(HookVerdict::FilesRefused(Objection::check("pre-commit", said(&output))));
+            return Ok(HookVerdict::Refused(Objection::check("pre-commit", said(&output))));
         }
         tree = repo.edit_tree(tree, &edits)?;
         reformats += 1;

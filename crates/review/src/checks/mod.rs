@@ -5,6 +5,6 @@ mod policy;
 mod secrets;
 pub(crate) mod soundness;
 
-pub use self::commit_hooks::HookVerdict;
-pub use self::policy::{Gated, Policy};
+pub(crate) use self::commit_hooks::HookVerdict;
+pub use self::policy::{Gated, Gates, Policy};
 pub use self::secrets::Secrets;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use px_git::CommitId;
 
-use crate::model::{Check, Gate, PathSet, ReviewRequest};
+use crate::model::{Check, Gate, OwnFiles, PathSet, ReviewRequest};
 use crate::workspace::AuthorWorktree;
 
 /// What a candidate must pass, in this order. It comes from the user's side.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Policy {
     /// Checks on its content.
@@ -18,25 +18,45 @@ pub struct Policy {
     pub asked_for: PathSet,
     /// The paths that may hold secrets. One in `asked_for` may hold any but the operator's own.
     pub fixtures: PathSet,
+    /// The message that it will land with, if that is not its commit's. It may hold no secret.
+    pub message: Option<String>,
+    /// Whether each of its commits is shown to others. Then none may hold a secret.
+    pub shows_commits: bool,
     /// The commit of the base on which the work began, if it may have come to another since.
     pub began_on: Option<CommitId>,
-    /// Commands, of which the first to fail ends the round.
-    pub gates: Vec<Gate>,
+    /// Whether the user's commit hooks judge it, as one commit.
+    pub runs_hooks: bool,
+    /// Its gates.
+    pub gates: Gates,
     /// Where the gates run; by default, in a throwaway checkout.
     pub workplace: Option<AuthorWorktree>,
     /// What the gates run on.
     pub gated: Gated,
     /// The review, unless there is to be none.
     pub review: Option<ReviewRequest>,
+    /// The files that the workflow itself writes. An approval holds whatever happens to them.
+    pub own_files: OwnFiles,
+}
+
+/// The commands that a candidate is held to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Gates {
+    /// Each must pass, and the first to fail ends the round. With none, no agent's change lands.
+    MustPass(Vec<Gate>),
+    /// All run, and the proposer [examines](crate::Proposer::examine) how they end. It is for work
+    /// on a base whose tests fail, or that is to make one fail.
+    Examined(Vec<Gate>),
+    /// The user has said that the repository has no tests.
+    NoTests,
 }
 
 /// What the gates of a round run on. Unless that is the candidate, the candidate lands only in a way
 /// that runs them on the tree which the branch moves to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Gated {
     /// The candidate.
-    #[default]
     Candidate,
     /// The commit that it is expected to land as, so that the landing need not run them again.
     Expected(CommitId),
@@ -45,8 +65,41 @@ pub enum Gated {
 }
 
 impl Policy {
+    /// These gates and this review, with the checks that every candidate gets.
+    pub fn new(gates: Gates, review: Option<ReviewRequest>) -> Self {
+        Self {
+            checks: Vec::new(),
+            asked_for: PathSet::default(),
+            fixtures: PathSet::default(),
+            message: None,
+            shows_commits: false,
+            began_on: None,
+            runs_hooks: false,
+            workplace: None,
+            gated: Gated::Candidate,
+            own_files: OwnFiles::default(),
+            gates,
+            review,
+        }
+    }
+
     /// Whether a candidate that passed has passed the gates too.
     pub(crate) fn gates_the_candidate(&self) -> bool {
-        self.gates.is_empty() || self.gated == Gated::Candidate
+        self.gates.all().is_empty() || self.gated == Gated::Candidate
+    }
+}
+
+impl Gates {
+    /// The commands.
+    pub fn all(&self) -> &[Gate] {
+        match self {
+            Self::MustPass(gates) | Self::Examined(gates) => gates,
+            Self::NoTests => &[],
+        }
+    }
+
+    /// Whether an agent's change may land with these.
+    pub fn suffice(&self) -> bool {
+        matches!(self, Self::NoTests) || !self.all().is_empty()
     }
 }

@@ -54,13 +54,27 @@ fn secret(
         return Ok(None);
     }
     let secrets = Secrets::new(workspaces.operator_s_secrets());
-    let mut found = secrets.in_changes(&workspaces.repo, changes, policy)?;
-    if found.is_none() && is_agents {
-        let commits = workspaces.repo.range(&[candidate.base], candidate.commit)?;
-        found = commits.iter().find_map(|commit| secrets.in_message(commit));
+    let repo = &workspaces.repo;
+    let object =
+        |found, remedy| Ok(Some(Objection::check(Objection::SECRET, format!("{found}. {remedy}"))));
+    let take_out = "Take it out, also of the commit that added it";
+    if let Some(found) = secrets.in_changes(repo, changes, policy)? {
+        return object(found, take_out);
     }
-    let detail = |found| format!("{found}. Take it out, also of the commit that added it");
-    Ok(found.map(|found| Objection::check(Objection::SECRET, detail(found))))
+    let commits = repo.range(&[candidate.base], candidate.commit)?;
+    if is_agents && let Some(found) = commits.iter().find_map(|it| secrets.in_message(it)) {
+        return object(found, take_out);
+    }
+    if let Some(secret) = policy.message.as_ref().and_then(|message| secrets.in_text(message)) {
+        let found = format!("the message for this work holds {secret}");
+        return object(found, "End your reply with another `message`");
+    }
+    if policy.shows_commits
+        && let Some(found) = secrets.in_commits(repo, &commits, policy)?
+    {
+        return object(found, "Rewrite the branch, so that no commit has it");
+    }
+    Ok(None)
 }
 
 /// px's git and everyone else's would fetch it, with their credentials.

@@ -1,13 +1,11 @@
 //! Running gates, remembering their results, and finding whose fault a failure is.
 
 pub(crate) mod base_gate;
-mod bisection;
 pub(crate) mod gate_trial;
 pub(crate) mod gating;
 mod job_site;
 pub(crate) mod passes;
 
-pub(crate) use self::bisection::Bisection;
 pub use self::gate_trial::GateTrial;
 pub(crate) use self::gating::{Extent, OnFailure, Place};
 pub use self::job_site::{JobSite, Watcher};

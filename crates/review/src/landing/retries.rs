@@ -2,7 +2,7 @@
 
 use px_git::{Error, Repo};
 
-use super::publishing;
+use super::landings;
 
 /// How often people may move the branch under one change. Another of px's own landings is progress,
 /// and does not count.
@@ -22,7 +22,7 @@ impl Retries {
     pub fn allow(&mut self, repo: &Repo, error: &Error) -> bool {
         let is_allowed = match error {
             Error::BranchMoved { found: Some(found), .. } => {
-                self.branch_moves += u32::from(!publishing::is_own(repo, *found));
+                self.branch_moves += u32::from(!landings::is_own(repo, *found));
                 self.branch_moves < BRANCH_MOVES
             }
             _ if error.may_come_from_gc() => {

@@ -174,6 +174,13 @@ impl History {
         Some(&self.steps.get(&step)?.conversation.as_ref()?.agent)
     }
 
+    pub(crate) fn close_objections(&mut self, is_closed: impl Fn(&Objection) -> bool) {
+        self.person_objections.retain(|objection| !is_closed(objection));
+        for thread in self.steps.values_mut() {
+            thread.objections.retain(|objection| !is_closed(objection));
+        }
+    }
+
     pub(crate) fn add_authors(&mut self, families: &[Family]) {
         self.authors.extend_from_slice(families);
         self.authors.sort();

@@ -11,7 +11,7 @@ use px_git::{CommitId, Repo, TreeId};
 
 pub use self::history::{Approval, EarlierReview, History, Waiver};
 pub(crate) use self::history::{Progress, Thread};
-use crate::model::{Attention, Candidate, GateRun, Objection, Result, Source};
+use crate::model::{Attention, Candidate, GateRun, Objection, OwnFiles, Result, Source};
 
 /// How often a change may go back to its authors in one command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,25 @@ pub enum Budget {
     Shared(u32),
     /// This many for each step, and anew when it [starts over](Ledger::start_over).
     EachStep(u32),
+}
+
+/// What a person says of a change.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum FromPerson<'a> {
+    /// These withdraw any approval, and go to the next run of the step.
+    Objects {
+        /// The step that is to mend the change.
+        step: Step,
+        /// They stop every landing until a person closes them.
+        requests: &'a [Objection],
+        /// They stop nothing.
+        remarks: &'a [Objection],
+    },
+    /// The author of this request takes it back.
+    Withdraws(&'a Objection),
+    /// They have merged the change on a forge, which closes all requests.
+    Merged,
 }
 
 /// Keeps a history for the next process. It is given `None` when there is no more to keep.
@@ -81,7 +100,7 @@ impl Ledger {
     }
 
     /// Has every step that writes, and every reviewer, told what `inbox` gives. Nothing lands before
-    /// `reader` has had all of it. A sender adds to it under [`Landing::exclude`](crate::Landing::exclude).
+    /// `reader` has had all of it. A sender adds to it under [`landings::exclude`](crate::landings::exclude).
     #[must_use]
     pub fn with_inbox(
         mut self,
@@ -150,69 +169,65 @@ impl Ledger {
         self.update_thread(step, |thread| thread.conversation = Some(agent.into()))
     }
 
-    /// For when the steps so far are known to have left the change itself alone.
-    pub fn forget_authors(&self) -> Result<()> {
-        Ok(self.update(|history| history.authors.clear())?)
-    }
-
-    /// Adds what the next run of `step` is to mend or consider. It stops no landing.
-    pub fn tell(&self, step: Step, objections: &[Objection]) -> Result<()> {
-        self.update_thread(step, |thread| thread.objections.extend_from_slice(objections))
+    /// Forgets the authors if `candidate` changes nothing but `own_files`. An agent that has only
+    /// written a plan may review the work.
+    pub fn forget_planners(&self, candidate: &Candidate, own_files: &OwnFiles) -> Result<()> {
+        let Candidate { base_tree, tree, .. } = *candidate;
+        if own_files.left_out(&self.repo, base_tree, tree)? == base_tree {
+            self.update(|history| history.authors.clear())?;
+        }
+        Ok(())
     }
 
     /// Replaces what checks, gates and reviewers hold against `step`. What people have said stays.
     pub fn set_objections(&self, step: Step, objections: &[Objection]) -> Result<()> {
+        let is_person_s = |objection: &Objection| objection.source == Source::Person;
         self.update_thread(step, |thread| {
-            thread.objections.retain(|earlier| earlier.source == Source::Person);
-            thread.objections.extend_from_slice(objections);
+            thread.objections.retain(is_person_s);
+            thread.objections.extend(objections.iter().filter(|it| !is_person_s(it)).cloned());
         })
     }
 
-    /// Records a person's objections. They withdraw any approval, go to the next run of `step`, and
-    /// stop every landing until a person closes them.
-    pub fn person_objects(&self, step: Step, objections: &[Objection]) -> Result<()> {
-        Ok(self.update(|history| {
-            history.approval = None;
-            history.is_waiting = false;
-            history.person_objections.extend_from_slice(objections);
-            history.steps.entry(step).or_default().objections.extend_from_slice(objections);
+    /// Records what a person says. They approve through
+    /// [`Goal::ApprovedByPerson`](crate::Goal::ApprovedByPerson).
+    pub fn hear(&self, said: FromPerson<'_>) -> Result<()> {
+        Ok(self.update(|history| match said {
+            FromPerson::Objects { step, requests, remarks } => {
+                history.approval = None;
+                history.is_waiting = false;
+                history.person_objections.extend_from_slice(requests);
+                history
+                    .steps
+                    .entry(step)
+                    .or_default()
+                    .objections
+                    .extend([requests, remarks].concat());
+            }
+            FromPerson::Withdraws(request) => history.close_objections(|it| it == request),
+            FromPerson::Merged => history.close_objections(|it| it.source == Source::Person),
         })?)
+    }
+
+    /// Whether `candidate` is the change that was last approved, perhaps on a newer base.
+    pub fn approves(&self, candidate: &Candidate, own_files: &OwnFiles) -> bool {
+        let approval = self.state().history.approval;
+        approval.is_some_and(|it| candidate.repeats(&self.repo, (it.base_tree, it.tree), own_files))
     }
 
     /// Records a person's approval of `candidate`, which closes people's objections.
-    pub fn person_approves(&self, candidate: &Candidate) -> Result<()> {
+    pub(crate) fn person_approves(&self, candidate: &Candidate) -> Result<()> {
         self.set_approval(Some(candidate))?;
-        self.close_person_objections()
-    }
-
-    /// Closes an objection that its own author has taken back.
-    pub fn person_withdraws(&self, objection: &Objection) -> Result<()> {
-        Ok(self.update(|history| {
-            history.person_objections.retain(|standing| standing != objection);
-            for thread in history.steps.values_mut() {
-                thread.objections.retain(|standing| standing != objection);
-            }
-        })?)
+        Ok(self.update(|history| history.close_objections(|it| it.source == Source::Person))?)
     }
 
     /// Records that `candidate` is what was approved, or that nothing is.
-    pub fn set_approval(&self, candidate: Option<&Candidate>) -> Result<()> {
+    pub(crate) fn set_approval(&self, candidate: Option<&Candidate>) -> Result<()> {
         if let Some(candidate) = candidate {
             self.hold("approved", candidate.commit)?;
         }
         let approval =
             candidate.map(|seen| Approval { base_tree: seen.base_tree, tree: seen.tree });
         Ok(self.update(|history| history.approval = approval)?)
-    }
-
-    /// Closes people's objections, as when one of them has merged the change on a forge.
-    pub fn close_person_objections(&self) -> Result<()> {
-        Ok(self.update(|history| {
-            history.person_objections.clear();
-            for thread in history.steps.values_mut() {
-                thread.objections.retain(|objection| objection.source != Source::Person);
-            }
-        })?)
     }
 
     /// Records a claim that excuses work, with the grounds on which it is accepted.

@@ -1,7 +1,9 @@
 //! A change on its way to a branch.
 
+use std::sync::Arc;
+
 use px_agents::Family;
-use px_git::{CommitId, Repo, TreeId};
+use px_git::{CommitId, Pick, Repo, RepoPath, TreeId};
 
 use super::error::Result;
 
@@ -27,5 +29,45 @@ impl Candidate {
         let base_tree = repo.tree_of(base)?;
         let tree = repo.tree_of(commit)?;
         Ok(Self { base, commit, base_tree, tree, authors: authors.to_vec() })
+    }
+
+    /// Whether it changes no file.
+    pub fn is_empty(&self) -> bool {
+        self.tree == self.base_tree
+    }
+
+    /// Whether it is the change from one of the `earlier` trees to the other, perhaps on a newer
+    /// base, and but for `own_files`.
+    pub fn repeats(&self, repo: &Repo, earlier: (TreeId, TreeId), own_files: &OwnFiles) -> bool {
+        let compare = || -> Result<bool> {
+            let then = own_files.left_out(repo, earlier.0, earlier.1)?;
+            let now = own_files.left_out(repo, self.base_tree, self.tree)?;
+            Ok(repo.merge_trees(earlier.0, self.base_tree, then)? == Pick::Clean(now))
+        };
+        // Git may have pruned the earlier one; then it counts as another.
+        compare().unwrap_or(false)
+    }
+}
+
+/// The files that a workflow writes beside a change, such as its records. By default there are none.
+#[derive(Clone, Default)]
+pub struct OwnFiles(Option<Arc<Test>>);
+
+type Test = dyn Fn(&RepoPath) -> bool + Send + Sync;
+
+impl OwnFiles {
+    /// Those whose path passes `test`.
+    pub fn new(test: impl Fn(&RepoPath) -> bool + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(test)))
+    }
+
+    pub(crate) fn contains(&self, path: &RepoPath) -> bool {
+        self.0.as_ref().is_some_and(|test| test(path))
+    }
+
+    /// `tree` with these files as `base` has them.
+    pub(crate) fn left_out(&self, repo: &Repo, base: TreeId, tree: TreeId) -> Result<TreeId> {
+        let own = repo.changes(base, tree)?.into_iter().filter(|it| self.contains(&it.path));
+        Ok(repo.edit_tree(tree, &own.map(|it| (it.path, it.old)).collect::<Vec<_>>())?)
     }
 }

@@ -10,8 +10,8 @@ use super::objection::Objection;
 /// The result of judging or landing a change.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why the loop could not go on. A change that does not pass is a
-/// [`Judgement`](crate::Judgement), not an error.
+/// Why the loop could not go on. A change that does not pass is an
+/// [`Outcome`](crate::Outcome), not an error.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
@@ -38,8 +38,6 @@ pub enum Error {
     PersonObjects(Vec<Objection>),
     #[error("no agent's change lands, because no gate is set to verify it")]
     NoGate,
-    #[error("the commit's message holds {0}")]
-    SecretInMessage(String),
     #[error("{} is your own checkout, and a step cannot be confined in it", .0.display())]
     NotItsOwnCheckout(PathBuf),
     #[error("the gate `{command}` would test {}, and not the change, through {way}", .code.display())]
@@ -73,7 +71,6 @@ impl Error {
             Self::NoGate => Some(
                 "run `px setup`, or `px setup --no-tests` if the repository has no tests".into(),
             ),
-            Self::SecretInMessage(_) => Some("give another message".into()),
             Self::NotItsOwnCheckout(_) => {
                 Some("switch it to another branch, then run px again".into())
             }

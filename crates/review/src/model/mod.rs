@@ -19,7 +19,7 @@ mod verdict;
 pub use self::agent_step::AgentStep;
 pub use self::assignment::{Assignment, StartingPoint, Work};
 pub use self::attention::{Attention, AttentionKind};
-pub use self::candidate::Candidate;
+pub use self::candidate::{Candidate, OwnFiles};
 pub use self::check::{Check, ConflictMarkers, PathSet, ProtectedPaths};
 pub use self::error::{Error, Result};
 pub use self::event::Event;

@@ -36,6 +36,7 @@ impl Objection {
     pub(crate) const SUBMODULE: &str = "submodule";
     pub(crate) const TAKEN_BACK: &str = "taken-back";
     pub(crate) const SECRET: &str = "secret";
+    pub(crate) const MESSAGE_HOOK: &str = "commit-msg";
 
     /// An objection by `source`.
     pub fn new(source: Source, detail: impl Into<String>) -> Self {
@@ -57,6 +58,11 @@ impl Objection {
             Self::TAKEN_BACK,
         ];
         matches!(&self.source, Source::Check(name) if names.contains(&name.as_str()))
+    }
+
+    /// Whether a commit hook has refused the message, and not the files.
+    pub fn is_to_the_message(&self) -> bool {
+        matches!(&self.source, Source::Check(name) if name == Self::MESSAGE_HOOK)
     }
 
     /// Who objects, in a few words.

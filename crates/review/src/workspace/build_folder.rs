@@ -4,11 +4,9 @@
 //! In a build folder that checkouts share, it runs whichever was built last.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use px_agents::{Environment, store};
 use px_git::Checkout;
-use regex::Regex;
 
 /// Among a checkout's own files.
 pub(super) const NAME: &str = "cargo-target";
@@ -16,12 +14,6 @@ pub(super) const NAME: &str = "cargo-target";
 /// The second still counts where the sandbox takes the first away.
 pub(super) const VARIABLES: [&str; 3] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
-
-/// A setting that names a build folder outside the checkout.
-static ELSEWHERE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i)(target|build)[-_]dir\s*[= ]\s*["']?(/|~|\.\.|\$|\{)"#)
-        .expect("the pattern is valid")
-});
 
 /// A build folder for `checkout` alone, if the user's settings would have it share one.
 pub(super) fn own(checkout: &Checkout, env: &Environment) -> Option<PathBuf> {
@@ -34,11 +26,15 @@ pub(super) fn own(checkout: &Checkout, env: &Environment) -> Option<PathBuf> {
     let mut files = folders.flat_map(|folder| ["config.toml", "config"].map(|it| folder.join(it)));
     let sets_one = |file: PathBuf| {
         let text = Some(&file).filter(|file| file.is_file()).and_then(|it| store::read(it).ok()?);
-        let text = String::from_utf8_lossy(&text.unwrap_or_default()).into_owned();
-        match file.starts_with(checkout.path()) {
-            true => ELSEWHERE.is_match(&text),
-            false => text.contains("target-dir") || text.contains("build-dir"),
-        }
+        let config: toml::Table = toml::from_slice(&text.unwrap_or_default()).unwrap_or_default();
+        let value = |key| config.get("build")?.get(key)?.as_str();
+        // A path may begin with a variable, such as `{cargo-cache-home}`.
+        let is_shared = |folder: &str| {
+            !file.starts_with(checkout.path())
+                || leads_out(folder.as_ref())
+                || folder.starts_with('{')
+        };
+        ["target-dir", "build-dir"].into_iter().filter_map(value).any(is_shared)
     };
     (by_variable || files.any(sets_one)).then(|| checkout.own_file(NAME))
 }

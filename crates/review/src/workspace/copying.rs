@@ -3,7 +3,7 @@
 //! The system shares their blocks where the file system can. Tools write a checkout's path into what
 //! they install, so that is replaced: a copy must not lead back to where it came from.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use bstr::ByteSlice;
 use px_agents::store::FileError;
 use px_git::RepoPath;
 use rayon::prelude::*;
+use walkdir::{DirEntry, WalkDir};
 
 /// How much of a file is searched at a time.
 const PIECE_BYTES: u64 = 1 << 20;
@@ -29,23 +30,19 @@ impl Listing {
     /// All that is in `paths` of `root`.
     pub(crate) fn of(root: &Path, paths: &[RepoPath]) -> Self {
         let mut entries = Vec::new();
-        let mut pending = paths.to_vec();
-        let paths: HashSet<_> = paths.iter().collect();
-        while let Some(path) = pending.pop() {
-            let place = root.join(path.as_path());
+        for named in paths {
+            let place = root.join(named.as_path());
             // A file that the user names may be a link to where they keep it.
-            let named =
-                paths.contains(&path).then(|| place.metadata().ok().filter(|it| it.is_file()));
-            let Some(file) = named.flatten().or_else(|| place.symlink_metadata().ok()) else {
+            if let Some(file) = place.metadata().ok().filter(|it| it.is_file()) {
+                entries.push((named.clone(), file));
                 continue;
-            };
-            if file.is_dir() {
-                let inside = place.read_dir().into_iter().flatten().flatten();
-                // Python compiles these again, and they hold the path.
-                let names = inside.map(|it| it.file_name()).filter(|name| name != "__pycache__");
-                pending.extend(names.map(|name| path.join(name)));
             }
-            entries.push((path, file));
+            // Python compiles these again, and they hold the path.
+            let is_wanted = |it: &DirEntry| it.depth() == 0 || it.file_name() != "__pycache__";
+            let walk = WalkDir::new(place).follow_root_links(false).into_iter();
+            entries.extend(walk.filter_entry(is_wanted).flatten().filter_map(|entry| {
+                Some((entry.path().strip_prefix(root).ok()?.into(), entry.metadata().ok()?))
+            }));
         }
         Self { entries, renewed: None }
     }

@@ -109,11 +109,6 @@ impl Scratch {
         })
     }
 
-    /// The operator's folder that it was given.
-    pub(crate) fn home(&self) -> &Path {
-        &self.0.home
-    }
-
     pub(super) fn products(&self) -> Products {
         Products(self.0.home.join("set-ups").join(self.0.root.file_name().unwrap_or_default()))
     }

@@ -4,26 +4,26 @@ use std::path::PathBuf;
 
 use px_agents::store::{self, FileError};
 use px_git::NewCommit;
-use px_review::Landing;
+use px_review::landings;
 
 use super::notes;
 use crate::Result;
-use crate::mission::forge;
+use crate::mission::claim::{Claim, MissionView};
+use crate::mission::forge::ForgeLink;
 use crate::mission::project::{Repository, landed, stats};
 use crate::mission::record::Record;
 use crate::mission::record::stored::ledger_name;
-use crate::mission::session::Session;
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
 use crate::shared::records::Records;
 
-pub(crate) fn has_leftovers(mission: &Session) -> Result<bool> {
+pub(crate) fn has_leftovers(mission: &MissionView) -> Result<bool> {
     Ok(mission.project.repo.branch(&mission.record.branch)?.is_some()
         || mission.checkout().is_intact())
 }
 
 /// Finishes after a landing. It has landed whatever fails here, so a failure to tidy is a warning.
-pub(crate) async fn close(mission: &mut Session) -> Result<()> {
+pub(crate) async fn close(mission: &mut Claim, forge: &mut ForgeLink) -> Result<()> {
     if !mission.record.progress.closed {
         if let Err(error) = notes::write(mission) {
             // Its branch is the only other place that has its records.
@@ -36,10 +36,9 @@ pub(crate) async fn close(mission: &mut Session) -> Result<()> {
         for error in [told, tidied].into_iter().filter_map(Result::err) {
             mission.project.context.warn(error.to_string());
         }
-        forge::close_pull(mission).await;
+        forge.close_pull(mission).await;
         // `px clean` closes a pull request that could not be reached now.
-        mission.record.progress.closed =
-            !(mission.forge_is_down && mission.record.progress.pull.is_some());
+        mission.record.progress.closed = !(forge.is_down && mission.record.progress.pull.is_some());
         mission.save()?;
     }
     if let Err(error) = remove_landed(mission) {
@@ -51,7 +50,7 @@ pub(crate) async fn close(mission: &mut Session) -> Result<()> {
     Ok(())
 }
 
-fn remove_landed(mission: &Session) -> Result<()> {
+fn remove_landed(mission: &MissionView) -> Result<()> {
     let Repository { repo, context, .. } = &mission.project;
     let Record { branch, worktree, .. } = &mission.record;
     let Some(landing) = mission.record.progress.landing else { return Ok(()) };
@@ -69,7 +68,7 @@ fn remove_landed(mission: &Session) -> Result<()> {
     Ok(tip.map_or(Ok(()), |tip| repo.delete_branch(branch, tip))?)
 }
 
-fn tell_of_kept(mission: &Session, folder: Option<PathBuf>) {
+fn tell_of_kept(mission: &MissionView, folder: Option<PathBuf>) {
     if let Some(folder) = folder {
         let event = px_review::Event::set_aside(&mission.record.worktree, &folder);
         mission.project.context.loop_observer().emit(event);
@@ -78,7 +77,7 @@ fn tell_of_kept(mission: &Session, folder: Option<PathBuf>) {
 
 /// A task that the user never committed has landed among the completed ones. Their copy goes
 /// if it is still exactly what the mission began with.
-fn remove_uncommitted_task(mission: &Session) -> Result<()> {
+fn remove_uncommitted_task(mission: &MissionView) -> Result<()> {
     let repo = &mission.project.repo;
     let Record { task_file, base, request, .. } = &mission.record;
     let (Some(name), Some(checkout)) = (task_file, repo.checkout_of(base)?) else {
@@ -93,7 +92,11 @@ fn remove_uncommitted_task(mission: &Session) -> Result<()> {
     Ok(())
 }
 
-pub(crate) async fn abandon(mission: &mut Session, force: bool) -> Result<Option<String>> {
+pub(crate) async fn abandon(
+    mission: &Claim,
+    forge: &mut ForgeLink,
+    force: bool,
+) -> Result<Option<String>> {
     if mission.state() == State::Done || landed::has_landed(&mission.project, &mission.record)? {
         return Err(MissionError::AlreadyDone(mission.record.slug.clone()).into());
     }
@@ -130,11 +133,11 @@ pub(crate) async fn abandon(mission: &mut Session, force: bool) -> Result<Option
         tell_of_kept(mission, checkout.set_aside()?);
         checkout.discard_and_remove()?;
     }
-    forge::close_pull(mission).await;
+    forge.close_pull(mission).await;
     repo.forget_worktree(&worktree)?;
     tip.map_or(Ok(()), |tip| repo.delete_branch(&branch, tip))?;
     mission.ledger.release_refs()?;
-    Landing::release_kept(&repo, |name, _| name == ledger_name(&slug))?;
+    landings::release_kept(&repo, |name, _| name == ledger_name(&slug))?;
     let archive = Records::of(&repo, "abandoned");
     let own = mission.records.path();
     std::fs::create_dir_all(archive.path()).map_err(FileError::io(archive.path()))?;

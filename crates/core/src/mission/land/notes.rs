@@ -2,19 +2,19 @@
 
 use px_agents::store;
 use px_git::CommitId;
-use px_review::Landing;
+use px_review::landings;
 
 use crate::Result;
+use crate::mission::claim::MissionView;
 use crate::mission::forge;
 use crate::mission::project::Repository;
 use crate::mission::record::{Record, plan};
-use crate::mission::session::Session;
 
 /// Under `refs/notes/`.
 pub(crate) const REF: &str = "px";
 
 /// Attaches the note to the commit that has landed, if there is to be one.
-pub(crate) fn write(mission: &Session) -> Result<()> {
+pub(crate) fn write(mission: &MissionView) -> Result<()> {
     let landing = mission.record.progress.landing;
     let Some(landing) = landing.filter(|_| mission.project.config.keeps_records_in_notes()) else {
         return Ok(());
@@ -33,12 +33,12 @@ pub(crate) fn write(mission: &Session) -> Result<()> {
     let earlier = progress.lost.filter(|_| has_records.is_none()).and_then(|it| repo.note(REF, it));
     let text = earlier.map_or_else(|| text(mission, landing.tip), |text| Ok(text + "\n"))?;
     // Git does not guard the notes' ref against another writer.
-    let _lock = Landing::exclude(repo)?;
+    let _lock = landings::exclude(repo)?;
     repo.set_note(REF, landing.commit, &forge::without_secrets(mission, &text))?;
     Ok(repo.let_notes_follow(REF)?)
 }
 
-fn text(mission: &Session, records: CommitId) -> Result<String> {
+fn text(mission: &MissionView, records: CommitId) -> Result<String> {
     let repo = &mission.project.repo;
     let mut parts = vec![mission.credits().join("\n")];
     let mut files = repo.files(repo.tree_of(records)?, &mission.dir())?;

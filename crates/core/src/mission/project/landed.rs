@@ -1,7 +1,7 @@
 //! Whether the base has what a mission landed. A `git stash` or a reset can take it away again.
 
 use px_git::{Ancestry, CommitId, Pick};
-use px_review::Landing;
+use px_review::landings;
 
 use super::repository::Repository;
 use crate::Result;
@@ -24,7 +24,7 @@ pub(crate) fn commit(project: &Repository, record: &Record) -> Result<Option<Com
     if repo.is_ancestor(landing.commit, base).unwrap_or(false) {
         return Ok(Some(landing.commit));
     }
-    let queued = Landing::on_branch(repo, &ledger_name(&record.slug), &record.base)?;
+    let queued = landings::on_branch(repo, &ledger_name(&record.slug), &record.base)?;
     Ok(queued.filter(|commit| Some(*commit) != record.progress.reopens))
 }
 
@@ -42,7 +42,7 @@ pub(crate) fn lost_commit(
     let has_folder = record.progress.reopens.is_none()
         && !repo.files(tree, &project.mission_dir(&record.slug))?.is_empty();
     let is_there = has_folder
-        || Landing::kept(repo, &ledger_name(&record.slug))? != Some(landing.commit)
+        || landings::kept(repo, &ledger_name(&record.slug))? != Some(landing.commit)
         || ancestry.has(repo, base, landing.commit)?
         || repo.pick(&repo.commit(landing.commit)?, tree, &[])? == Pick::Clean(tree);
     Ok((!is_there).then_some(landing.commit))

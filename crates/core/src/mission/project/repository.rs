@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use px_agents::{Launcher, Sandbox};
 use px_git::{BranchName, Repo, RepoPath};
-use px_review::{ChangeLoop, Landing, Scratch};
+use px_review::{ChangeLoop, Scratch, landings};
 
 use super::turns::Turns;
 use crate::mission::record::Record;
@@ -101,7 +101,7 @@ impl Repository {
 
     /// Takes back a landing that was cut off, which may have left the tasks half moved.
     pub(crate) fn recover_base(&self) -> Result<()> {
-        Ok(Landing::recover(&self.repo, &self.base)?)
+        Ok(landings::recover(&self.repo, &self.base)?)
     }
 
     pub(crate) fn backlog(&self) -> Result<Backlog> {

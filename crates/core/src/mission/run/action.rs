@@ -2,10 +2,11 @@
 
 use px_review::{Attention, Retries};
 
+use crate::mission::claim::{MissionView, gates, worktree};
 use crate::mission::land::integrate;
 use crate::mission::project::IntegrateOptions;
 use crate::mission::record::MESSAGES;
-use crate::mission::session::{Session, gates, worktree};
+use crate::mission::session::Session;
 use crate::mission::work::{Stage, active, draft, implement, rebase, submission};
 use crate::shared::change_loop::may_retry;
 use crate::shared::error::MissionError;
@@ -23,15 +24,21 @@ pub(crate) enum Action<'a> {
     Rebase,
     ResolveConflict,
     Integrate(&'a IntegrateOptions),
+    /// The same, where whatever stops the landing goes back to the agent.
+    IntegrateOrMend(&'a IntegrateOptions),
 }
 
-pub(crate) async fn perform(mission: &mut Session, action: Action<'_>) -> Result<()> {
-    if mission.options.require_green_base {
-        gates::ensure_base_passes(mission).await?;
+pub(crate) async fn perform(session: &mut Session, action: Action<'_>) -> Result<()> {
+    if session.mission.options.require_green_base {
+        gates::ensure_base_passes(&mut session.mission).await?;
+    }
+    if let Action::Active = action {
+        active::drop_outdated_objections(&session.mission)?;
     }
     let mut retries = Retries::default();
     let outcome = loop {
-        let Err(error) = once(mission, action).await else { break Ok(()) };
+        let Err(error) = once(session, action).await else { break Ok(()) };
+        let mission = &session.mission;
         let slug = mission.record.slug.clone();
         match error {
             Error::Loop(px_review::Error::NeedsPerson(attention)) => {
@@ -56,24 +63,29 @@ pub(crate) async fn perform(mission: &mut Session, action: Action<'_>) -> Result
             _ => {}
         }
     };
-    mission.turn = None;
-    mission.arrival = mission.arrival.take().filter(|_| matches!(action, Action::Active));
+    session.pacing.turn = None;
+    session.pacing.arrival.take_if(|_| !matches!(action, Action::Active));
     outcome
 }
 
 /// Puts the agent's question to the person at the terminal, and says whether they answered.
-async fn ask(mission: &Session, attention: &Attention) -> Result<bool> {
+async fn ask(mission: &MissionView, attention: &Attention) -> Result<bool> {
     let question = Question::Open(format!("{attention}\nYour answer, or nothing to stop here:"));
     let answer = mission.project.context.ask(&question).await?.filter(|text| !text.is_empty());
     answer.iter().try_for_each(|text| mission.records.append(MESSAGES, text))?;
     Ok(answer.is_some())
 }
 
-async fn once(mission: &mut Session, action: Action<'_>) -> Result<()> {
+async fn once(session: &mut Session, action: Action<'_>) -> Result<()> {
+    let mission = &mut session.mission;
     // The agent would only ask again.
     if matches!(
         action,
-        Action::Draft | Action::Active | Action::ResolveConflict | Action::Integrate(_)
+        Action::Draft
+            | Action::Active
+            | Action::ResolveConflict
+            | Action::Integrate(_)
+            | Action::IntegrateOrMend(_)
     ) && let Some(attention) = mission.ledger.attention()?
     {
         return Err(px_review::Error::NeedsPerson(attention).into());
@@ -81,37 +93,38 @@ async fn once(mission: &mut Session, action: Action<'_>) -> Result<()> {
     match action {
         Action::Create => draft::create(mission).await,
         Action::Draft => draft::draft(mission).await,
-        Action::Active => active::active(mission).await,
-        Action::Handoff => active::handoff(mission).await,
-        Action::Review => active::review(mission).await,
+        Action::Active => active::active(session).await,
+        Action::Handoff => active::handoff(session).await,
+        Action::Review => active::review(session).await,
         Action::HandBack => {
             implement::take_persons_work(mission)?;
-            active::review(mission).await
+            active::review(session).await
         }
-        Action::Approve => active::approve(mission).await,
+        Action::Approve => active::approve(session).await,
         Action::Rebase => {
             worktree::open(mission).await?;
             worktree::ensure_committed(mission)?;
             rebase::catch_up(mission)
         }
-        Action::ResolveConflict => resolve_conflict(mission).await,
-        Action::Integrate(how) => integrate::integrate(mission, how).await,
+        Action::ResolveConflict => resolve_conflict(session).await,
+        Action::Integrate(how) => integrate::integrate(session, how, false).await,
+        Action::IntegrateOrMend(how) => integrate::integrate(session, how, true).await,
     }
 }
 
-async fn resolve_conflict(mission: &mut Session) -> Result<()> {
+async fn resolve_conflict(session: &mut Session) -> Result<()> {
+    let Session { mission, pacing, .. } = session;
     worktree::open(mission).await?;
     worktree::ensure_committed(mission)?;
-    if !rebase::catch_up_or_resolve(mission).await? {
+    if !rebase::catch_up_or_resolve(mission, pacing).await? {
         mission.project.context.note("there is no conflict");
         return Ok(());
     }
-    let launcher = mission.project.launcher()?;
-    submission::submit(mission, Stage::Verify, &launcher).await.map(drop)
+    submission::submit(session, Stage::Verify).await
 }
 
 /// Whatever this cannot mend shows again in the next try.
-fn repair_after_gc(mission: &Session) {
+fn repair_after_gc(mission: &MissionView) {
     let repair = || -> Result<()> {
         let checkout = mission.checkout_on_branch()?;
         let now = mission.project.context.now();

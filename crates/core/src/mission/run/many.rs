@@ -10,11 +10,12 @@ use tokio::task::JoinSet;
 
 use super::action::{Action, perform};
 use super::notify;
+use crate::mission::claim::{Claim, Slot, gates};
 use crate::mission::land::{integrate, pull_request};
 use crate::mission::project::{Entry, IntegrateOptions, Options, Repository, Schedule, landed};
 use crate::mission::record::{Record, Summary};
-use crate::mission::session::{Session, Slot, gates};
-use crate::mission::work::{active, draft};
+use crate::mission::session::Session;
+use crate::mission::work::draft;
 use crate::shared::error::MissionError;
 use crate::shared::model::{Slug, State};
 use crate::{Error, EventKind, Result};
@@ -171,21 +172,22 @@ async fn run_one(project: &Repository, start: Start, how: &RunOptions) -> Ran {
             .for_mission(&record.slug)
             .note(format!("{} has already landed", record.slug));
     }
-    match Session::claim(project, record, &how.mission) {
-        Ok(mut mission) => {
-            mission.slot = slot;
-            mission.arrival = arrival;
-            let before = mission.summary();
-            let outcome = run_to_the_end(&mut mission, how).await;
-            notify::after(&mission, &before, &outcome).await;
-            Ran { summary: mission.summary(), error: outcome.err() }
+    match Claim::take(project, record, &how.mission) {
+        Ok(mission) => {
+            let mut session = Session::from(mission);
+            session.pacing.slot = slot;
+            session.pacing.arrival = arrival;
+            let before = session.mission.summary();
+            let outcome = run_to_the_end(&mut session, how).await;
+            notify::after(&session.mission, &before, &outcome).await;
+            Ran { summary: session.mission.summary(), error: outcome.err() }
         }
         Err(error) => Ran { summary, error: Some(error) },
     }
 }
 
-async fn run_to_the_end(mission: &mut Session, how: &RunOptions) -> Result<()> {
-    let integrate = Action::Integrate(&how.integrate);
+async fn run_to_the_end(session: &mut Session, how: &RunOptions) -> Result<()> {
+    let mission = &mut session.mission;
     integrate::reopen_if_lost(mission)?;
     let is_done = mission.state() == State::Done;
     mission.record.progress.through_forge |= how.integrate.pull_request && !is_done;
@@ -193,26 +195,15 @@ async fn run_to_the_end(mission: &mut Session, how: &RunOptions) -> Result<()> {
         || landed::has_landed(&mission.project, &mission.record)?
         || pull_request::is_merged(mission).await
     {
-        return perform(mission, integrate).await;
+        return perform(session, Action::Integrate(&how.integrate)).await;
     }
     if mission.state() <= State::Draft && !mission.record.progress.drafted {
-        perform(mission, Action::Create).await?;
-        perform(mission, Action::Draft).await?;
+        perform(session, Action::Create).await?;
+        perform(session, Action::Draft).await?;
     }
-    loop {
-        perform(mission, Action::Active).await?;
-        if how.no_integrate {
-            return Ok(());
-        }
-        match perform(mission, integrate).await {
-            Err(Error::Mission(MissionError::NotAccepted { .. })) if active::send_back(mission) => {
-                mission
-                    .project
-                    .context
-                    .note("it did not pass at the landing, and goes back to its agent");
-            }
-            Err(Error::Mission(MissionError::Unread(_))) => {}
-            outcome => return outcome,
-        }
+    perform(session, Action::Active).await?;
+    if how.no_integrate {
+        return Ok(());
     }
+    perform(session, Action::IntegrateOrMend(&how.integrate)).await
 }

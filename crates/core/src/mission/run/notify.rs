@@ -5,8 +5,8 @@ use std::time::Duration;
 use px_agents::process::Process;
 use px_agents::{Registry, text};
 
+use crate::mission::claim::MissionView;
 use crate::mission::record::Summary;
-use crate::mission::session::Session;
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
 use crate::{Error, Exit, Result};
@@ -15,7 +15,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MAX_TEXT_BYTES: usize = 4 << 10;
 
 /// Runs it for the `outcome` of a command that found the mission as `before`.
-pub(crate) async fn after(mission: &Session, before: &Summary, outcome: &Result<()>) {
+pub(crate) async fn after(mission: &MissionView, before: &Summary, outcome: &Result<()>) {
     let now = mission.summary();
     let (event, said) = match outcome {
         Ok(()) if now.state == State::Done && before.state != State::Done => {

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 
 use px_git::Ancestry;
-use px_review::Landing;
+use px_review::landings;
 use serde::Serialize;
 
+use crate::mission::claim::{Claim, MissionView};
 use crate::mission::land::cleanup;
 use crate::mission::project::{Options, Recorded, Repository, landed, repository};
 use crate::mission::record::stored::ledger_name;
 use crate::mission::run::Action;
 use crate::mission::run::action::perform;
-use crate::mission::session::Session;
 use crate::shared::model::{Slug, State};
 use crate::{Error, Result};
 
@@ -28,7 +28,7 @@ pub struct Cleaned {
 pub(crate) async fn clean(project: &Repository) -> Result<Cleaned> {
     let Repository { repo, context, .. } = project;
     project.scratch.sweep();
-    project.change_loop(None).discard_old_passes();
+    project.change_loop(None).runner().discard_old_results();
     let Recorded { readable, damaged } = repository::read_all(repo)?;
     for (_, error) in damaged {
         context.warn(format!("{error}; {}", error.hint().unwrap_or_default()));
@@ -43,20 +43,22 @@ pub(crate) async fn clean(project: &Repository) -> Result<Cleaned> {
             continue;
         }
         on_base.insert(ledger_name(&record.slug));
-        let seen = Session::view(project, record.clone())?;
+        let seen = MissionView::of(project, record.clone())?;
         if record.progress.closed && !cleanup::has_leftovers(&seen)? {
             continue;
         }
-        match Session::claim(project, record, &Options::default()) {
+        match Claim::take(project, record, &Options::default()) {
             Err(Error::Busy(_)) => {}
-            mission => perform(&mut mission?, Action::Integrate(&Default::default())).await?,
+            mission => {
+                perform(&mut mission?.into(), Action::Integrate(&Default::default())).await?
+            }
         }
         let list =
             if cleanup::has_leftovers(&seen)? { &mut cleaned.kept } else { &mut cleaned.removed };
         list.push(seen.record.slug);
     }
     let branches = repo.branches()?;
-    Landing::release_kept(repo, |name, commit| {
+    landings::release_kept(repo, |name, commit| {
         on_base.contains(name)
             || branches.iter().any(|(_, tip)| repo.is_ancestor(commit, *tip).unwrap_or(false))
     })?;

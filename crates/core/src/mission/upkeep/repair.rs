@@ -3,9 +3,9 @@
 use px_agents::Step;
 use px_review::{History, Objection, Source};
 
+use crate::mission::claim::{Claim, progress};
 use crate::mission::project::{Options, Repository, subject};
 use crate::mission::record::{LEDGER, Record, STATE};
-use crate::mission::session::{Session, progress};
 use crate::shared::error::MissionError;
 use crate::shared::model::{Slug, State};
 use crate::{Error, Result};
@@ -18,11 +18,11 @@ const LOST_LEDGER: &str = "px's record of this mission was damaged, and any requ
 pub(crate) fn claim_repaired(
     project: &Repository,
     name: Option<&str>,
-) -> Result<(Slug, Option<Session>)> {
+) -> Result<(Slug, Option<Claim>)> {
     let slug = match subject::named(project, name) {
         Err(Error::Mission(MissionError::Damaged { slug, .. })) => slug,
         record => {
-            let mission = Session::claim(project, record?, &Options::default())?;
+            let mission = Claim::take(project, record?, &Options::default())?;
             return Ok((mission.record.slug.clone(), Some(mission)));
         }
     };
@@ -42,7 +42,7 @@ pub(crate) fn claim_repaired(
     drop(lock);
 
     let Some(record) = subject::existing(project, &slug)? else { return Ok((slug, None)) };
-    let mut mission = Session::claim(project, record, &Options::default())?;
+    let mut mission = Claim::take(project, record, &Options::default())?;
     let history = mission.ledger.history();
     if is_state_lost && history.agent(Step::Active).is_some() {
         let is_approved = history.approval().is_some() && history.person_objections().is_empty();

@@ -1,12 +1,12 @@
 //! A person's messages to a mission. They are kept beside its record, and need none of its locks.
 
-use px_review::{Landing, Queue};
+use px_review::{Queue, landings};
 
 use crate::Result;
+use crate::mission::claim::Claim;
 use crate::mission::project::{IfDone, Options, Repository, landed, subject};
 use crate::mission::record::stored::ledger_name;
 use crate::mission::record::{MESSAGES, Record};
-use crate::mission::session::Session;
 use crate::mission::work::draft;
 use crate::shared::error::MissionError;
 use crate::shared::model::{Slug, State};
@@ -16,7 +16,7 @@ use crate::shared::settings::limits;
 pub(crate) enum Told {
     Open(Slug),
     /// The mission had landed, so this one follows it up. It exists nowhere yet.
-    FollowUp(Box<Session>),
+    FollowUp(Box<Claim>),
 }
 
 pub(crate) fn tell(project: &Repository, slug: &str, text: &str) -> Result<Told> {
@@ -26,7 +26,7 @@ pub(crate) fn tell(project: &Repository, slug: &str, text: &str) -> Result<Told>
     let text = Some(text.trim()).filter(|text| !text.is_empty()).ok_or(MissionError::NoText)?;
     limits::ensure_fits(text)?;
     // A landing holds this while it looks for messages and moves the base.
-    let lock = Landing::exclude(&project.repo)?;
+    let lock = landings::exclude(&project.repo)?;
     let record = subject::named(project, Some(slug))?;
     if record.progress.state != State::Done && !landed::has_landed(project, &record)? {
         Queue::of(&project.repo, &record.base).withdraw(&lock, &ledger_name(&record.slug))?;
@@ -37,7 +37,7 @@ pub(crate) fn tell(project: &Repository, slug: &str, text: &str) -> Result<Told>
     follow_up(&project.on_base(&record.base)?, &record, text).map(|it| Told::FollowUp(it.into()))
 }
 
-fn follow_up(project: &Repository, first: &Record, text: &str) -> Result<Session> {
+fn follow_up(project: &Repository, first: &Record, text: &str) -> Result<Claim> {
     let backlog = project.backlog()?;
     let request = format!("Follow up {}: {text}", first.slug);
     let mut record = subject::resolve(
@@ -58,5 +58,5 @@ fn follow_up(project: &Repository, first: &Record, text: &str) -> Result<Session
         first.slug
     );
     draft::ensure_can_start(project, &record)?;
-    Session::claim(project, record, &Options::default())
+    Claim::take(project, record, &Options::default())
 }

@@ -63,7 +63,7 @@ pub(crate) async fn run(
     let gates = project.config.verification(None, &BTreeSet::new())?;
     let mut questions = 0..MAX_QUESTIONS;
     loop {
-        let error = match project.change_loop(None).try_gates(base, &gates).await {
+        let error = match project.change_loop(None).runner().trial(base, &gates).await {
             Ok(trial) => return Ok((judge(&trial), trial.gates)),
             Err(error) => error,
         };

@@ -7,16 +7,16 @@ use px_git::{DiffStat, Repo, TreeId};
 use px_review::{Gate, GateRun, Purpose};
 
 use crate::Result;
+use crate::mission::claim::{MissionView, gates};
 use crate::mission::project::{Repository, subject};
 use crate::mission::record::{Record, plan};
-use crate::mission::session::{Session, gates};
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
 use crate::shared::settings::{EVERY_AREA, NO_GATE};
 use crate::shared::{Finding, sandbox_trial};
 
-fn unlocked(project: &Repository, slug: Option<&str>) -> Result<Session> {
-    Session::view(project, subject::named(project, slug)?)
+fn unlocked(project: &Repository, slug: Option<&str>) -> Result<MissionView> {
+    MissionView::of(project, subject::named(project, slug)?)
 }
 
 pub(crate) fn diff(project: &Repository, slug: Option<&str>) -> Result<(String, DiffStat)> {
@@ -68,7 +68,7 @@ async fn run_gates(project: &Repository, dir: &Path, gates: &[Gate]) -> Result<V
     if gates.is_empty() {
         context.warn(NO_GATE);
     }
-    Ok(project.change_loop(None).run_gates_in(&project.repo.checkout(dir), gates).await?)
+    Ok(project.change_loop(None).runner().in_checkout(&project.repo.checkout(dir), gates).await?)
 }
 
 pub(crate) fn preflight(project: &Repository, slug: Option<&str>) -> Result<Vec<Finding>> {
@@ -168,11 +168,11 @@ fn ensure_gates_test_missions(project: &Repository) -> Result<()> {
     };
     // Inside a step, px can make no checkout.
     let Ok(lease) = project.scratch.lease(Purpose::Gating, base) else { return Ok(()) };
-    Ok(project.change_loop(None).ensure_gates_test(lease.checkout(), gates)?)
+    Ok(project.change_loop(None).runner().ensure_gates_test(lease.checkout(), gates)?)
 }
 
 /// The files before the mission's change and with it, and the repository that has both.
-fn trees(mission: &Session) -> Result<(Repo, TreeId, TreeId)> {
+fn trees(mission: &MissionView) -> Result<(Repo, TreeId, TreeId)> {
     let repo = &mission.project.repo;
     if let Some(landing) =
         mission.record.progress.landing.filter(|_| mission.state() == State::Done)
@@ -193,7 +193,7 @@ fn trees(mission: &Session) -> Result<(Repo, TreeId, TreeId)> {
     Ok((checkout.repo().clone(), candidate.base_tree, checkout.snapshot()?))
 }
 
-async fn run_verification(mission: &Session, area: Option<&str>) -> Result<Vec<GateRun>> {
+async fn run_verification(mission: &MissionView, area: Option<&str>) -> Result<Vec<GateRun>> {
     if mission.state() == State::Done {
         return Err(MissionError::AlreadyDone(mission.record.slug.clone()).into());
     }

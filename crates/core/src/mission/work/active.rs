@@ -6,46 +6,36 @@ use px_review::{BaseGate, Objection, Source};
 use super::submission::Stage;
 use super::{draft, submission};
 use crate::Result;
-use crate::mission::forge;
+use crate::mission::claim::{MissionView, PERSON, bookkeeping, gates, progress, worktree};
 use crate::mission::forge::Remarks;
-use crate::mission::session::{PERSON, Session, bookkeeping, gates, progress, worktree};
+use crate::mission::session::Session;
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
 
-pub(crate) async fn active(mission: &mut Session) -> Result<()> {
+pub(crate) async fn active(session: &mut Session) -> Result<()> {
+    let Session { mission, forge, .. } = session;
     if mission.state() == State::Done {
         return Ok(());
     }
-    let launcher = mission.launcher_for(&[Step::Active, Step::Review])?;
+    mission.launcher_for(&[Step::Active, Step::Review])?;
     draft::create(mission).await?;
-    drop_outdated_objections(mission)?;
-    forge::take_remarks(mission, Remarks::All).await?;
-    while !is_settled(mission)? {
-        mission.arrival = None;
-        mission.slot.take().await;
-        submission::submit(mission, Stage::Implement, &launcher).await?;
-        // People may comment on the forge while the agents work.
-        if forge::take_remarks(mission, Remarks::All).await? {
-            if !send_back(mission) {
-                return Err(mission.not_accepted());
-            }
-        } else if !mission.ledger.has_unread()? {
-            break;
-        }
+    forge.take_remarks(mission, Remarks::All).await?;
+    if !is_settled(mission)? {
+        submission::submit(session, Stage::Implement).await?;
     }
-    mission.ensure_no_person_objects()
+    session.mission.ensure_no_person_objects()
 }
 
 /// The user may have mended the config, the base or the machine since a gate failed. Then the gate
 /// runs first, and the agent hears only of a failure that is still there.
-fn drop_outdated_objections(mission: &Session) -> Result<()> {
+pub(crate) fn drop_outdated_objections(mission: &MissionView) -> Result<()> {
     let objections = mission.objections();
     let is_by_code = |objection: &Objection| match &objection.source {
         Source::Gate(_) => true,
         Source::Check(name) => name == "protected-paths",
         _ => false,
     };
-    if mission.has_been_judged || objections.is_empty() || !objections.iter().all(is_by_code) {
+    if objections.is_empty() || !objections.iter().all(is_by_code) {
         return Ok(());
     }
     let was_base = mission.ledger.history().base_gate() == Some(BaseGate::Failed);
@@ -56,49 +46,43 @@ fn drop_outdated_objections(mission: &Session) -> Result<()> {
 }
 
 /// Whether agents have nothing more to do for it.
-fn is_settled(mission: &Session) -> Result<bool> {
+fn is_settled(mission: &MissionView) -> Result<bool> {
     let awaits_person =
         mission.state() == State::Review && mission.ensure_no_person_objects().is_err();
     Ok((mission.state() == State::Approved || awaits_person)
         && !mission.ledger.has_unread()?
-        && bookkeeping::is_approved(mission, &mission.candidate()?))
+        && mission.ledger.approves(&mission.candidate()?, &bookkeeping::outside_approval(mission)))
 }
 
-/// Spends a fix round of the implementer, and says whether the command had one left.
-pub(crate) fn send_back(mission: &Session) -> bool {
-    mission.project.change_loop(None).send_back(&mission.ledger, Some(Step::Active))
+pub(crate) async fn handoff(session: &mut Session) -> Result<()> {
+    worktree::open(&mut session.mission).await?;
+    submission::submit(session, Stage::Handoff).await
 }
 
-pub(crate) async fn handoff(mission: &mut Session) -> Result<()> {
-    worktree::open(mission).await?;
-    let launcher = mission.project.launcher()?;
-    submission::submit(mission, Stage::Handoff, &launcher).await.map(drop)
+pub(crate) async fn review(session: &mut Session) -> Result<()> {
+    session.mission.launcher_for(&[Step::Review])?;
+    worktree::open(&mut session.mission).await?;
+    submission::submit(session, Stage::Review).await?;
+    session.mission.ensure_no_person_objects()
 }
 
-pub(crate) async fn review(mission: &mut Session) -> Result<()> {
-    let launcher = mission.launcher_for(&[Step::Review])?;
-    worktree::open(mission).await?;
-    submission::submit(mission, Stage::Review, &launcher).await?;
-    mission.ensure_no_person_objects()
-}
-
-pub(crate) async fn approve(mission: &mut Session) -> Result<()> {
-    if mission.project.context.host.env.get("PX_AGENT").is_some() {
+pub(crate) async fn approve(session: &mut Session) -> Result<()> {
+    if session.mission.project.context.host.env.get("PX_AGENT").is_some() {
         return Err(MissionError::ApprovalByAgent.into());
     }
-    worktree::open(mission).await?;
-    let launcher = mission.project.launcher()?;
-    let verified = submission::submit(mission, Stage::Approval, &launcher).await?;
-    mission.ledger.person_approves(verified.candidate())?;
+    worktree::open(&mut session.mission).await?;
+    submission::submit(session, Stage::Approval).await?;
+    let Session { mission, forge, .. } = session;
     progress::end_review_round(mission, PERSON.into(), true);
     progress::enter(mission, State::Approved)?;
-    forge::post(mission, "Approved by a person.").await;
+    forge.post(mission, "Approved by a person.").await;
     Ok(())
 }
 
-pub(crate) async fn request_changes(mission: &mut Session, text: &str) -> Result<()> {
+pub(crate) async fn request_changes(session: &mut Session, text: &str) -> Result<()> {
+    let Session { mission, forge, .. } = session;
     worktree::open(mission).await?;
     progress::hear_people(mission, &[Objection::new(Source::Person, text)], &[])?;
-    forge::post(mission, &format!("Changes requested by a person:\n\n{text}")).await;
+    forge.post(mission, &format!("Changes requested by a person:\n\n{text}")).await;
     Ok(())
 }

@@ -4,12 +4,11 @@ use px_agents::Step;
 use px_review::{Assignment, render};
 use serde_json::json;
 
-use super::submission;
 use crate::Result;
+use crate::mission::claim::worktree::ensure_vacant;
+use crate::mission::claim::{Claim, MissionView, bookkeeping, progress, worktree};
 use crate::mission::project::{IfDone, Options, Repository, fork, issue, subject};
 use crate::mission::record::{Record, plan};
-use crate::mission::session::worktree::ensure_vacant;
-use crate::mission::session::{Session, bookkeeping, progress, worktree};
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
 use crate::shared::settings::limits;
@@ -20,7 +19,7 @@ pub(crate) async fn claim_new(
     text: &str,
     options: &Options,
     needs_agent: bool,
-) -> Result<Session> {
+) -> Result<Claim> {
     project.repo.branch_tip(&project.base)?;
     let backlog = project.backlog()?;
     let mut tasks = backlog.tasks()?;
@@ -36,7 +35,7 @@ pub(crate) async fn claim_new(
         project.ensure_sandbox()?;
         options.launcher_for(project, &[Step::Draft])?;
     }
-    Session::claim(project, record, options)
+    Claim::take(project, record, options)
 }
 
 pub(crate) fn ensure_can_start(project: &Repository, record: &Record) -> Result<()> {
@@ -56,7 +55,7 @@ pub(crate) fn ensure_can_start(project: &Repository, record: &Record) -> Result<
 }
 
 /// Makes whatever a new mission still lacks.
-pub(crate) async fn create(mission: &mut Session) -> Result<()> {
+pub(crate) async fn create(mission: &mut Claim) -> Result<()> {
     if mission.state() != State::Backlog {
         return worktree::open(mission).await;
     }
@@ -99,7 +98,7 @@ pub(crate) async fn create(mission: &mut Session) -> Result<()> {
 }
 
 /// Writes `text`, or the template if there is none, with the base that px has on record.
-fn write_plan(mission: &Session, text: &str) -> Result<String> {
+fn write_plan(mission: &MissionView, text: &str) -> Result<String> {
     let Record { base, .. } = &mission.record;
     let gate = mission.project.config.adapters.verification.command();
     let text = if text.trim().is_empty() { &plan::template(&mission.record, gate)? } else { text };
@@ -108,7 +107,7 @@ fn write_plan(mission: &Session, text: &str) -> Result<String> {
     Ok(text)
 }
 
-pub(crate) async fn draft(mission: &mut Session) -> Result<()> {
+pub(crate) async fn draft(mission: &mut Claim) -> Result<()> {
     if mission.state() != State::Draft {
         return Ok(());
     }
@@ -116,21 +115,18 @@ pub(crate) async fn draft(mission: &mut Session) -> Result<()> {
         write_plan(mission, &plan::without_placeholders(&mission.read_plan()?))?;
     }
     if !plan::is_filled_in(&mission.read_plan()?) {
-        let launcher = mission.launcher_for(&[Step::Draft])?;
+        let change = mission.change(&[Step::Draft])?;
         let values = json!({"request": mission.record.request, "dir": mission.dir(), "product": mission.project.config.product()});
         let prompt = render(include_str!("../../../prompts/mission/draft.md"), values)?;
         let step = mission.step(Step::Draft, prompt);
         let assignment = Assignment::InWorktree(step, mission.checkout(), mission.base_tip()?);
-        mission.project.change_loop(Some(&launcher)).work(&mission.ledger, assignment).await?;
+        change.write(assignment).await?;
     }
     let text = write_plan(mission, &mission.read_plan()?)?;
     let message = format!("workflow({}): draft the plan", mission.record.slug);
     mission.checkout_on_branch()?.commit_all(&message, &mission.project.context.now())?;
     mission.ledger.start_over(Step::Draft)?;
-    if submission::changed_areas(mission)?.is_empty() {
-        // An agent that wrote only the plan may review the work.
-        mission.ledger.forget_authors()?;
-    }
+    mission.ledger.forget_planners(&mission.candidate()?, &bookkeeping::own_files(mission))?;
     mission.record.progress.drafted = true;
     if plan::is_filled_in(&text) {
         return progress::enter(mission, State::Refined);

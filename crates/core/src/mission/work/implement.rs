@@ -7,12 +7,11 @@ use px_review::{Assignment, Source, Work, render};
 use serde_json::json;
 
 use crate::Result;
-use crate::mission::forge;
-use crate::mission::forge::Remarks;
-use crate::mission::project::Repository;
-use crate::mission::session::{
-    NewCheckpoint, Session, bookkeeping, checkpoint, message, progress, worktree,
+use crate::mission::claim::{
+    Claim, MissionView, NewCheckpoint, bookkeeping, checkpoint, message, progress, worktree,
 };
+use crate::mission::forge::{ForgeLink, Remarks};
+use crate::mission::project::Repository;
 use crate::shared::method::{Delivery, Method};
 use crate::shared::model::State;
 use crate::shared::{UserRepo, method};
@@ -21,10 +20,13 @@ use crate::shared::{UserRepo, method};
 const MAX_ROWS: usize = 50;
 
 /// The implementer's step, if there is anything for it to do.
-pub(crate) async fn assignment(mission: &mut Session) -> Result<Option<Assignment>> {
+pub(crate) async fn assignment(
+    mission: &mut Claim,
+    forge: &mut ForgeLink,
+) -> Result<Option<Assignment>> {
     let is_fix = !mission.objections().is_empty();
     if is_fix {
-        forge::take_remarks(mission, Remarks::All).await?;
+        forge.take_remarks(mission, Remarks::All).await?;
     }
     let is_implemented = mission.state() >= State::Active;
     if is_implemented && !is_fix && !mission.ledger.has_unread()? {
@@ -52,14 +54,14 @@ pub(crate) async fn assignment(mission: &mut Session) -> Result<Option<Assignmen
     Ok(Some(Assignment::InWorktree(step, mission.checkout(), mission.base_tip()?)))
 }
 
-pub(crate) fn take_work(mission: &mut Session, work: &Work) -> Result<()> {
+pub(crate) fn take_work(mission: &mut Claim, work: &Work) -> Result<()> {
     message::take(mission, work)?;
     record_work(mission, work.agent.as_str())?;
     progress::enter(mission, State::Active)
 }
 
 /// For what a person has left in the worktree.
-pub(crate) fn take_persons_work(mission: &mut Session) -> Result<()> {
+pub(crate) fn take_persons_work(mission: &mut Claim) -> Result<()> {
     mission.checkout_on_branch()?;
     message::read_commits(mission)?;
     record_work(mission, "a person")?;
@@ -68,7 +70,7 @@ pub(crate) fn take_persons_work(mission: &mut Session) -> Result<()> {
 
 /// Commits whatever is left uncommitted, with a checkpoint of what px sees if there is no other.
 /// Where the worktree is off its branch, the handoff says so.
-pub(crate) fn record_work(mission: &Session, author: &str) -> Result<()> {
+pub(crate) fn record_work(mission: &MissionView, author: &str) -> Result<()> {
     let Ok(checkout) = mission.checkout_on_branch() else { return Ok(()) };
     let Repository { repo, context, .. } = &mission.project;
     checkout.reveal_hidden_changes()?;
@@ -98,7 +100,7 @@ pub(crate) fn record_work(mission: &Session, author: &str) -> Result<()> {
 }
 
 /// Gives the method the first go at what reviewers and people object to. The implementer does the rest.
-async fn fix_by_method(mission: &mut Session, method: &dyn Method) -> Result<()> {
+async fn fix_by_method(mission: &mut Claim, method: &dyn Method) -> Result<()> {
     let mut objections = mission.objections();
     objections.retain(|it| matches!(it.source, Source::Reviewer(_) | Source::Person));
     // With files left over, the implementer had begun on this round.
@@ -115,7 +117,7 @@ async fn fix_by_method(mission: &mut Session, method: &dyn Method) -> Result<()>
 
 /// px writes the checkpoint itself, from what it saw.
 async fn by_method(
-    mission: &mut Session,
+    mission: &mut Claim,
     method: &dyn Method,
     request: String,
     is_fix: bool,

@@ -7,4 +7,4 @@ pub(crate) mod rebase;
 pub(crate) mod submission;
 pub(crate) mod takeover;
 
-pub(crate) use self::submission::{LandingTerms, Stage};
+pub(crate) use self::submission::{Stage, Submission};

@@ -7,82 +7,83 @@ use async_trait::async_trait;
 use px_agents::Step;
 use px_git::{CommitId, Conflict, NewCommit, Pick, TreeId};
 use px_review::{
-    Assignment, Candidate, ConflictMarkers, Proposal, Proposer, StartingPoint, Work, render,
+    Assignment, Candidate, ConflictMarkers, Goal, Policy, Proposal, Proposer, StartingPoint, Work,
+    render,
 };
 use serde_json::json;
 
+use crate::mission::claim::{Claim, MissionView, Pacing, bookkeeping, gates};
 use crate::mission::project::Repository;
 use crate::mission::record::Record;
-use crate::mission::session::{Session, bookkeeping, gates};
 use crate::shared::error::MissionError;
 use crate::{Error, Result};
 
 /// A conflict is an error. The worktree must have nothing uncommitted.
-pub(crate) fn catch_up(mission: &mut Session) -> Result<()> {
+pub(crate) fn catch_up(mission: &mut Claim) -> Result<()> {
     let onto = mission.base_tip()?;
     let Some(conflict) = rebase_onto(mission, onto)? else { return Ok(()) };
     Err(conflicts(mission, &conflict))
 }
 
-pub(crate) fn conflicts(mission: &Session, conflict: &Conflict) -> Error {
+pub(crate) fn conflicts(mission: &MissionView, conflict: &Conflict) -> Error {
     let Record { slug, base, .. } = mission.record.clone();
     MissionError::Conflicts { slug, base, files: conflict.paths() }.into()
 }
 
 /// For the sake of an agent that is to mend what failed on a newer base.
-pub(crate) fn catch_up_if_clean(mission: &mut Session) -> Result<()> {
+pub(crate) fn catch_up_if_clean(mission: &mut Claim) -> Result<()> {
     rebase_onto(mission, mission.base_tip()?).map(drop)
 }
 
 /// Says whether an agent had to resolve a conflict.
-pub(crate) async fn catch_up_or_resolve(mission: &mut Session) -> Result<bool> {
+pub(crate) async fn catch_up_or_resolve(mission: &mut Claim, pacing: &mut Pacing) -> Result<bool> {
     let (onto, conflict) = loop {
         let onto = mission.base_tip()?;
         let Some(conflict) = rebase_onto(mission, onto)? else { return Ok(false) };
-        if mission.turn.is_some() {
+        if pacing.turn.is_some() {
             break (onto, conflict);
         }
-        mission.arrival = None;
-        mission.slot.release();
+        pacing.arrival = None;
+        pacing.slot.release();
         let turn = mission.project.turns.wait_for(conflict.paths());
-        mission.turn = mission.project.context.cancel.run_until_cancelled(turn).await;
+        pacing.turn = mission.project.context.cancel.run_until_cancelled(turn).await;
         mission.project.context.check_cancelled()?;
     };
-    mission.slot.take().await;
-    let launcher = mission.launcher_for(&[Step::ConflictResolution])?;
+    pacing.slot.take().await;
+    let mut change = mission.change(&[Step::ConflictResolution])?;
     let files = px_git::RepoPath::list(&conflict.paths());
     mission.project.context.note(format!("conflicts with {} in {files}", mission.record.base));
 
     let own = mission.candidate()?;
     let before = own.commit;
-    let change_loop = mission.project.change_loop(Some(&launcher));
     let mut resolution = Resolution { mission, own, onto, conflict };
-    let judgement = change_loop.run(&mission.ledger, &mut resolution).await?;
-    if let Some(verified) = &judgement.verified {
-        move_to(mission, before, verified.candidate().commit, onto)?;
+    let outcome = change.advance(&mut resolution, &Goal::Checked).await?.reached();
+    if let Ok(receipt) = &outcome {
+        move_to(mission, before, receipt.commit, onto)?;
     }
     mission.ledger.start_over(Step::ConflictResolution)?;
     let slug = mission.record.slug.clone();
-    let unresolved = MissionError::Unresolved { slug, objections: judgement.last.objections };
-    Ok(judgement.verified.map(|_| true).ok_or(unresolved)?)
+    outcome.map_err(|round| MissionError::Unresolved { slug, objections: round.objections })?;
+    Ok(true)
 }
 
 /// Gives the tip of the base, and the mission's files on it. Its branch is rebased only where there
 /// is a conflict, or if it `must_be`.
 pub(crate) async fn fit_on_base(
-    mission: &mut Session,
+    mission: &mut Claim,
+    pacing: &mut Pacing,
     must_be: bool,
 ) -> Result<(CommitId, TreeId)> {
     let onto = mission.base_tip()?;
     if let (Pick::Clean(tree), false) = (merged_onto(mission, onto)?, must_be) {
         return Ok((onto, tree));
     }
-    catch_up_or_resolve(mission).await?;
+    catch_up_or_resolve(mission, pacing).await?;
     mission.candidate().map(|own| (own.base, own.tree))
 }
 
 /// The mission's whole change on `onto`. Where its bookkeeping conflicts, the base's wins.
-pub(crate) fn merged_onto(mission: &Session, onto: CommitId) -> Result<Pick> {
+pub(crate) fn merged_onto(mission: &MissionView, onto: CommitId) -> Result<Pick> {
     let repo = &mission.project.repo;
     let Candidate { base_tree, tree, .. } = mission.candidate()?;
     let onto = repo.tree_of(onto)?;
@@ -100,7 +101,7 @@ pub(crate) fn merged_onto(mission: &Session, onto: CommitId) -> Result<Pick> {
     }
 }
 
-fn rebase_onto(mission: &mut Session, onto: CommitId) -> Result<Option<Conflict>> {
+fn rebase_onto(mission: &mut Claim, onto: CommitId) -> Result<Option<Conflict>> {
     let own = mission.candidate()?;
     if own.base == onto {
         return Ok(None);
@@ -117,7 +118,11 @@ fn rebase_onto(mission: &mut Session, onto: CommitId) -> Result<Option<Conflict>
 }
 
 /// The mission's commits one by one, unless one of them conflicts on the way.
-fn replayed(mission: &Session, own: &Candidate, mut onto: CommitId) -> Result<Option<CommitId>> {
+fn replayed(
+    mission: &MissionView,
+    own: &Candidate,
+    mut onto: CommitId,
+) -> Result<Option<CommitId>> {
     let Repository { repo, context, .. } = &mission.project;
     for commit in
         repo.range(&[onto, own.base], own.commit)?.iter().filter(|commit| !commit.is_merge())
@@ -132,7 +137,7 @@ fn replayed(mission: &Session, own: &Candidate, mut onto: CommitId) -> Result<Op
     Ok(Some(onto))
 }
 
-fn collapsed(mission: &Session, tree: TreeId, onto: CommitId) -> Result<CommitId> {
+fn collapsed(mission: &MissionView, tree: TreeId, onto: CommitId) -> Result<CommitId> {
     let message = format!(
         "workflow({}): rebase on {} as one commit",
         mission.record.slug, mission.record.base
@@ -145,7 +150,7 @@ fn collapsed(mission: &Session, tree: TreeId, onto: CommitId) -> Result<CommitId
 
 /// Puts the branch on `onto`. Its reflog keeps `old`.
 pub(crate) fn move_to(
-    mission: &mut Session,
+    mission: &mut Claim,
     old: CommitId,
     new: CommitId,
     onto: CommitId,
@@ -169,7 +174,7 @@ pub(crate) fn move_to(
 
 /// An agent's resolution of the conflicts between the mission's `own` change and `onto`.
 struct Resolution<'a> {
-    mission: &'a Session,
+    mission: &'a Claim,
     own: Candidate,
     onto: CommitId,
     conflict: Conflict,
@@ -210,15 +215,17 @@ impl Proposer for Resolution<'_> {
     }
 
     async fn propose(&mut self, work: Option<Work>) -> Result<Proposal> {
-        let mission = self.mission;
-        let repo = &mission.project.repo;
         let tree = work.and_then(|work| work.tree).unwrap_or(self.conflict.tree);
-        let candidate =
-            mission.ledger.candidate(self.onto, collapsed(mission, tree, self.onto)?)?;
+        let commit = collapsed(self.mission, tree, self.onto)?;
+        Ok(Proposal::Ready(self.mission.ledger.candidate(self.onto, commit)?))
+    }
+
+    fn policy(&mut self, candidate: &Candidate) -> Result<Policy> {
+        let repo = &self.mission.project.repo;
         let original = repo.changes(self.own.base_tree, self.own.tree)?;
         let markers = ConflictMarkers::after_conflict(repo, self.conflict.paths(), &original)?;
-        let mut policy = gates::path_policy(mission, candidate.base_tree)?;
+        let mut policy = gates::policy(self.mission, candidate.base_tree, Vec::new())?;
         policy.checks.push(Arc::new(markers));
-        Ok(Proposal::Ready(candidate, Box::new(policy)))
+        Ok(policy)
     }
 }

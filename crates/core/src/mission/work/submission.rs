@@ -4,20 +4,21 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use px_agents::{Launcher, Step};
-use px_git::{CommitId, Pick, RepoPath};
+use px_agents::{AgentName, Step};
+use px_git::RepoPath;
 use px_review::{
-    Assignment, Candidate, ConflictMarkers, Examination, Gated, Landing, Objection, Policy,
-    Proposal, Proposer, QueueRequest, ReviewRequest, Round, Verified, Work, render,
+    Assignment, Candidate, ConflictMarkers, Gate, GateRun, Gated, Goal, Objection, Policy,
+    Proposal, Proposer, ReviewRequest, Round, Work, render,
 };
 use serde_json::json;
 
 use super::{implement, rebase};
-use crate::mission::forge;
-use crate::mission::record::{plan, restrictions};
-use crate::mission::session::{
-    Session, bookkeeping, checkpoint, gates, message, progress, worktree,
+use crate::mission::claim::{
+    Claim, MissionView, bookkeeping, checkpoint, gates, message, progress, worktree,
 };
+use crate::mission::forge::Remarks;
+use crate::mission::record::{plan, restrictions};
+use crate::mission::session::Session;
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
 use crate::shared::settings::{NO_GATE, panel};
@@ -36,23 +37,26 @@ pub(crate) enum Stage {
     Review,
     /// The gate alone, on the branch as it stands.
     Verify,
-    /// The last time, on the tree that is to land.
-    Landing(LandingTerms),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct LandingTerms {
-    /// The commit that it is to land on.
-    pub(crate) onto: CommitId,
-    pub(crate) integration_gates: bool,
-    pub(crate) merged_on_forge: bool,
-    /// Whether a queue runs the gates.
-    pub(crate) is_queued: bool,
+/// A mission's branch, as the loop gets it.
+pub(crate) struct Submission<'a> {
+    pub(crate) session: &'a mut Session,
+    pub(crate) stage: Stage,
 }
 
-struct Submission<'a> {
-    mission: &'a mut Session,
-    stage: Stage,
+pub(crate) async fn submit(session: &mut Session, stage: Stage) -> Result<()> {
+    if stage != Stage::Verify {
+        freeze_plan(&mut session.mission)?;
+    }
+    let goal = match stage {
+        Stage::Implement | Stage::Review => Goal::Approved,
+        Stage::Approval => Goal::ApprovedByPerson,
+        Stage::Handoff | Stage::Verify => Goal::Checked,
+    };
+    let mut change = session.mission.change(&[])?;
+    let outcome = change.advance(&mut Submission { session, stage }, &goal).await?;
+    outcome.reached().map(drop).map_err(|_| session.mission.not_accepted())
 }
 
 #[async_trait]
@@ -64,110 +68,113 @@ impl Proposer for Submission<'_> {
     }
 
     async fn assignment(&mut self) -> Result<Option<Assignment>> {
-        match self.stage {
-            Stage::Implement => implement::assignment(self.mission).await,
-            _ => Ok(None),
+        if self.stage != Stage::Implement {
+            return Ok(None);
         }
+        let Session { mission, pacing, forge } = self.session;
+        pacing.arrival = None;
+        pacing.slot.take().await;
+        implement::assignment(mission, forge).await
     }
 
     async fn propose(&mut self, work: Option<Work>) -> Result<Proposal> {
-        let mission = &mut *self.mission;
+        let mission = &mut self.session.mission;
         if let Some(work) = &work {
             implement::take_work(mission, work)?;
         }
         match self.stage {
-            Stage::Verify => for_gate(mission),
-            Stage::Landing(terms) => for_landing(mission, terms),
+            Stage::Verify => Ok(Proposal::Ready(mission.candidate()?)),
             stage => for_handoff(mission, stage),
         }
     }
 
-    async fn examine(&mut self, _: &Candidate, policy: &Policy) -> Result<Examination> {
-        let mission = &mut *self.mission;
-        let is_unmeant = policy.gates.is_empty() && mission.project.config.ensure_gate().is_err();
-        if is_unmeant && !std::mem::replace(&mut mission.said_no_gate, true) {
-            mission.project.context.warn(NO_GATE);
+    fn policy(&mut self, candidate: &Candidate) -> Result<Policy> {
+        let mission = &self.session.mission;
+        let gates = mission.project.config.verification(None, &areas(mission, candidate)?)?;
+        let mut policy = policy(mission, candidate, gates)?;
+        if self.stage == Stage::Verify {
+            policy.checks.clear();
+            return Ok(policy);
         }
-        if let Some(objection) =
-            forge::secret_on_the_way(mission, policy)?.filter(|_| self.stage != Stage::Verify)
-        {
-            let mut examination = Examination::default();
-            examination.objections.push(objection);
-            return Ok(examination);
+        let has_forge = mission.project.forge().is_ok_and(|forge| forge.is_some());
+        policy.shows_commits = has_forge && !mission.lands_through_forge();
+        policy.message = Some(message::text(mission));
+        let mut request = review_request(mission)?;
+        if !policy.gates.all().is_empty() {
+            // The gate runs on the very tree that will land if all goes well, so that the landing
+            // need not run it again.
+            let reviewer = match self.stage {
+                Stage::Approval => Some(progress::PERSON.into()),
+                _ => choose_reviewer(mission, &mut request)?,
+            };
+            let Candidate { base_tree, tree, commit, .. } = *candidate;
+            let tree = bookkeeping::as_landed(mission, base_tree, tree, reviewer.as_ref())?;
+            policy.gated = Gated::Expected(mission.project.repo.scaffold(tree, Some(commit))?);
         }
-        if !matches!(self.stage, Stage::Verify | Stage::Landing(_)) {
+        policy.review = Some(request);
+        Ok(policy)
+    }
+
+    async fn examine(&mut self, _: &Candidate, _: &[GateRun]) -> Result<Vec<Objection>> {
+        let Session { mission, forge, .. } = self.session;
+        if self.stage != Stage::Verify {
             progress::enter(mission, State::Review)?;
-            forge::publish(mission).await;
+            forge.publish(mission).await;
         }
-        Ok(Examination::default())
+        Ok(Vec::new())
     }
 
     async fn judged(&mut self, round: &Round) -> Result<()> {
-        let mission = &mut *self.mission;
         let has_passed = round.objections.is_empty();
-        mission.has_been_judged = true;
-        mission.record.progress.failed_under =
-            (!has_passed).then(|| gates::digest(mission)).transpose()?;
-        if let Some(review) = &round.review {
-            progress::end_review_round(mission, review.reviewer.clone(), has_passed);
-        }
-        match self.stage {
-            Stage::Verify if !has_passed => {
-                progress::enter(mission, mission.state().min(State::Active))?
-            }
-            _ if !has_passed => progress::enter(mission, State::Active)?,
-            Stage::Implement | Stage::Review => {
-                let awaits_person = mission.ensure_no_person_objects().is_err();
-                progress::enter(
-                    mission,
-                    if awaits_person { State::Review } else { State::Approved },
-                )?;
-            }
-            _ => mission.save()?,
-        }
-        if let Some(review) = &round.review {
-            forge::post_review(mission, review).await;
+        let mission = &self.session.mission;
+        let state = match self.stage {
+            Stage::Verify if !has_passed => Some(mission.state().min(State::Active)),
+            _ if !has_passed => Some(State::Active),
+            Stage::Implement | Stage::Review => match mission.ensure_no_person_objects() {
+                Ok(()) => Some(State::Approved),
+                Err(_) => Some(State::Review),
+            },
+            _ => None,
+        };
+        record_round(self.session, round, state).await?;
+        if has_passed && self.stage == Stage::Implement {
+            // People may comment on the forge while the agents work.
+            let Session { mission, forge, .. } = self.session;
+            forge.take_remarks(mission, Remarks::All).await?;
         }
         Ok(())
     }
-}
 
-pub(crate) async fn submit(
-    mission: &mut Session,
-    stage: Stage,
-    launcher: &Launcher,
-) -> Result<Verified> {
-    if stage != Stage::Verify {
-        freeze_plan(mission)?;
+    fn mends(&self, _: &Round) -> bool {
+        self.stage == Stage::Implement
     }
-    let change_loop = mission.project.change_loop(Some(launcher));
-    let ledger = mission.ledger.clone();
-    let mut submission = Submission { mission, stage };
-    let judgement = match stage {
-        Stage::Implement => change_loop.run(&ledger, &mut submission).await?,
-        _ => change_loop.run_once(&ledger, &mut submission).await?,
-    };
-    judgement.verified.ok_or_else(|| mission.not_accepted())
 }
 
-/// Lands through the queue. A failure of the gates there counts as one in any other round.
-pub(crate) async fn land_in_queue(
-    mission: &mut Session,
-    terms: LandingTerms,
-    landing: Landing,
-    request: QueueRequest,
-) -> Result<Option<CommitId>> {
-    let change_loop = mission.project.change_loop(None);
-    let mut slot = std::mem::take(&mut mission.slot);
-    let mut submission = Submission { mission, stage: Stage::Landing(terms) };
-    let landed =
-        slot.release_during(change_loop.land_in_queue(landing, request, &mut submission)).await;
-    mission.slot = slot;
-    landed
+/// Keeps how `round` went, with the `state` that follows from it, and shows its review on the forge.
+pub(crate) async fn record_round(
+    session: &mut Session,
+    round: &Round,
+    state: Option<State>,
+) -> Result<()> {
+    let Session { mission, forge, .. } = session;
+    let has_passed = round.objections.is_empty();
+    mission.record.progress.failed_under =
+        (!has_passed).then(|| gates::digest(mission)).transpose()?;
+    if let Some(review) = &round.review {
+        progress::end_review_round(mission, review.reviewer.clone(), has_passed);
+    }
+    match state {
+        Some(state) => progress::enter(mission, state)?,
+        None => mission.save()?,
+    }
+    if let Some(review) = &round.review {
+        forge.post_review(mission, review).await;
+    }
+    Ok(())
 }
 
 /// Keeps the plan as it is before any implementer can edit it.
-fn freeze_plan(mission: &mut Session) -> Result<()> {
+pub(crate) fn freeze_plan(mission: &mut Claim) -> Result<()> {
     if mission.record.progress.plan.is_none() {
         let text = mission.read_plan()?;
         let context = &mission.project.context;
@@ -186,7 +193,7 @@ fn freeze_plan(mission: &mut Session) -> Result<()> {
 }
 
 /// What stops a handoff before there is a candidate.
-fn blockers(mission: &Session, stage: Stage) -> Result<Vec<Objection>> {
+fn blockers(mission: &MissionView, stage: Stage) -> Result<Vec<Objection>> {
     if let Err(error) = mission.checkout_on_branch() {
         return Ok(vec![Objection::check("branch", error.to_string())]);
     }
@@ -200,7 +207,7 @@ fn blockers(mission: &Session, stage: Stage) -> Result<Vec<Objection>> {
     Ok(uncommitted.into_iter().chain(checkpoint).collect())
 }
 
-fn for_handoff(mission: &mut Session, stage: Stage) -> Result<Proposal> {
+fn for_handoff(mission: &mut Claim, stage: Stage) -> Result<Proposal> {
     let blockers = blockers(mission, stage)?;
     if !blockers.is_empty() {
         return Ok(Proposal::Incomplete(blockers));
@@ -213,104 +220,49 @@ fn for_handoff(mission: &mut Session, stage: Stage) -> Result<Proposal> {
         }
         other => other?,
     }
-    let areas = changed_areas(mission)?;
-    if areas.is_empty() {
+    if areas(mission, &mission.candidate()?)?.is_empty() {
         let detail = "nothing outside the mission's own files has changed";
         return Ok(Proposal::Incomplete(vec![Objection::check("not-empty", detail)]));
     }
     mission.ledger.set_objections(Step::Active, &[])?;
-    mission.record.progress.open_round(mission.project.context.now().timestamp());
-    mission.save()?;
+    progress::begin_review_round(mission)?;
     bookkeeping::commit_bookkeeping(mission, State::Active)?;
-
-    let candidate = mission.candidate()?;
-    let mut policy = policy(mission, &candidate, &areas)?;
-    let mut request = review_request(mission)?;
-    if !policy.gates.is_empty() {
-        policy.gated = as_it_will_land(mission, stage, &candidate, &mut request)?;
-    }
-    policy.review = matches!(stage, Stage::Implement | Stage::Review).then_some(request);
-    Ok(Proposal::Ready(candidate, Box::new(policy)))
+    Ok(Proposal::Ready(mission.candidate()?))
 }
 
-fn for_gate(mission: &Session) -> Result<Proposal> {
-    let candidate = mission.candidate()?;
-    let mut policy = policy(mission, &candidate, &changed_areas(mission)?)?;
-    policy.checks.clear();
-    Ok(Proposal::Ready(candidate, Box::new(policy)))
-}
-
-/// The gate runs on the very tree that will land if all goes well, so that the landing need not run it
-/// again. That tree names the reviewer, who is therefore chosen now.
-fn as_it_will_land(
-    mission: &Session,
-    stage: Stage,
-    candidate: &Candidate,
+/// The tree that lands names its reviewer, who is therefore chosen before the gate runs.
+pub(crate) fn choose_reviewer(
+    mission: &Claim,
     request: &mut ReviewRequest,
-) -> Result<Gated> {
-    let project = &mission.project;
-    let reviewer = match stage {
-        Stage::Approval => Some(progress::PERSON.into()),
-        // That there is none is for the review to report.
-        _ => project
-            .change_loop(Some(&project.launcher()?))
-            .next_reviewer(&mission.ledger, request)
-            .ok()
-            .flatten(),
-    };
+) -> Result<Option<AgentName>> {
+    // That there is none is for the review to report.
+    let reviewer = mission.change(&[])?.next_reviewer(request).ok().flatten();
     if request.panel.is_none() && request.pinned.is_none() {
         request.pinned.clone_from(&reviewer);
     }
-    let tree =
-        bookkeeping::as_landed(mission, candidate.base_tree, candidate.tree, reviewer.as_ref())?;
-    Ok(Gated::Expected(project.repo.scaffold(tree, Some(candidate.commit))?))
+    Ok(reviewer)
 }
 
-/// The mission's branch stays as it is. What lands is put together in memory.
-fn for_landing(mission: &mut Session, terms: LandingTerms) -> Result<Proposal> {
-    let repo = &mission.project.repo;
-    let merged = match rebase::merged_onto(mission, terms.onto)? {
-        Pick::Clean(tree) => tree,
-        Pick::Conflict(conflict) => return Err(rebase::conflicts(mission, &conflict)),
-    };
-    let base_tree = repo.tree_of(terms.onto)?;
-    let tree = bookkeeping::as_landed(mission, base_tree, merged, None)?;
-    let candidate = mission.ledger.candidate(terms.onto, repo.scaffold(tree, Some(terms.onto))?)?;
-    let areas = gates::areas(mission, &repo.changes(base_tree, tree)?);
-    let mut policy = policy(mission, &candidate, &areas)?;
-    if terms.integration_gates {
-        policy.gates.extend(gates::pipelines(&mission.project, Some(&areas))?);
-    }
-    if mission.project.config.adapters.verification.clean_checkout {
-        policy.workplace = None;
-    }
-    if !(bookkeeping::is_approved(mission, &candidate)
-        || (terms.merged_on_forge && areas.is_empty()))
-    {
-        mission.project.context.note("this is not the change that was approved, so it is reviewed");
-        mission.arrival = None;
-        policy.review = Some(review_request(mission)?);
-    } else if terms.is_queued {
-        policy.gated = Gated::Later;
-    }
-    Ok(Proposal::Ready(candidate, Box::new(policy)))
+pub(crate) fn areas(mission: &MissionView, candidate: &Candidate) -> Result<BTreeSet<String>> {
+    Ok(gates::areas(mission, &mission.project.repo.changes(candidate.base_tree, candidate.tree)?))
 }
 
-pub(crate) fn changed_areas(mission: &Session) -> Result<BTreeSet<String>> {
-    let Candidate { base_tree, tree, .. } = mission.candidate()?;
-    Ok(gates::areas(mission, &mission.project.repo.changes(base_tree, tree)?))
-}
-
-/// The checks, and the gate in the mission's own worktree.
-fn policy(mission: &Session, candidate: &Candidate, areas: &BTreeSet<String>) -> Result<Policy> {
-    let mut policy = gates::path_policy(mission, candidate.base_tree)?;
+/// The checks, and `gates` in the mission's own worktree.
+pub(crate) fn policy(
+    mission: &MissionView,
+    candidate: &Candidate,
+    gates: Vec<Gate>,
+) -> Result<Policy> {
+    let mut policy = gates::policy(mission, candidate.base_tree, gates)?;
     policy.checks.push(Arc::new(ConflictMarkers::default()));
-    policy.gates = mission.project.config.verification(None, areas)?;
     policy.workplace = Some(mission.author_worktree());
+    if !policy.gates.suffice() && mission.project.config.ensure_gate().is_err() {
+        mission.project.context.warn_once(NO_GATE);
+    }
     Ok(policy)
 }
 
-fn review_request(mission: &Session) -> Result<ReviewRequest> {
+pub(crate) fn review_request(mission: &Claim) -> Result<ReviewRequest> {
     let plan = mission.record.progress.plan.as_deref().unwrap_or_default();
     // The request stands in the brief once already.
     let plan: Vec<_> = plan.lines().filter(|line| !line.starts_with('>')).collect();

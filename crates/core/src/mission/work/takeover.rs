@@ -4,11 +4,11 @@ use px_agents::Step;
 use px_agents::process::Process;
 
 use crate::Result;
-use crate::mission::session::{Session, worktree};
+use crate::mission::claim::{Claim, worktree};
 use crate::shared::error::MissionError;
 
 /// Runs the agent's own program on its last conversation, or else the user's shell.
-pub(crate) async fn run(mission: &mut Session) -> Result<()> {
+pub(crate) async fn run(mission: &mut Claim) -> Result<()> {
     let context = mission.project.context.clone();
     if context.host.env.get("PX_AGENT").is_some() {
         return Err(MissionError::MessageByAgent.into());
@@ -29,5 +29,10 @@ pub(crate) async fn run(mission: &mut Session) -> Result<()> {
         program.display(),
         dir.display()
     ));
-    Ok(mission.project.change_loop(None).attend(&mission.checkout(), process, agent).await?)
+    Ok(mission
+        .project
+        .change_loop(None)
+        .runner()
+        .on_terminal(&mission.checkout(), process, agent)
+        .await?)
 }

@@ -132,6 +132,15 @@ impl Context {
         Ok(())
     }
 
+    /// Gives a warning, unless this process has.
+    pub(crate) fn warn_once(&self, text: &str) {
+        let warn = || {
+            self.warn(text);
+            Ok::<_, std::convert::Infallible>(())
+        };
+        let Ok(()) = self.check_once("warning", text.as_bytes(), warn);
+    }
+
     pub(crate) fn check_cancelled(&self) -> Result<()> {
         match self.cancel.is_cancelled() {
             true => Err(px_agents::Error::Cancelled.into()),

@@ -86,6 +86,8 @@ pub enum MissionError {
     PushedByOthers(BranchName),
     #[error("the branch is not pushed: {0}")]
     SecretInHistory(String),
+    #[error("the commit's message holds {0}")]
+    SecretInMessage(String),
     #[error("px cannot turn \"{prose}\" under Restricted Areas into paths")]
     UnclearRestriction { prose: String, file: PathBuf },
     #[error("the forge has no branch {0}")]
@@ -172,6 +174,7 @@ impl MissionError {
             Self::PushedByOthers(branch) => {
                 format!("merge their commits into your {branch}, or delete that branch there")
             }
+            Self::SecretInMessage(_) => "give another message".into(),
             Self::SecretInHistory(_) => "take that commit out, as with `git rebase -i`".into(),
             Self::UnclearRestriction { file, .. } => format!(
                 "in {}, make it a list item that starts with its paths, or move it under Scope",

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use px_agents::store;
 use px_git::{BranchName, Repo};
-use px_review::{Gate, PathSet, Policy, Preparation};
+use px_review::{Gate, Gates, PathSet, Policy, Preparation};
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -162,9 +162,11 @@ impl Config {
         Ok(can_land.then_some(()).ok_or(px_review::Error::NoGate)?)
     }
 
-    /// A policy with the files that may hold secrets, and nothing else.
-    pub(crate) fn policy(&self) -> Result<Policy> {
-        let mut policy = Policy::default();
+    /// A policy with `gates` and the files that may hold secrets, and with no review.
+    pub(crate) fn policy(&self, gates: Vec<Gate>) -> Result<Policy> {
+        let has_no_tests = gates.is_empty() && self.adapters.verification.no_tests;
+        let gates = if has_no_tests { Gates::NoTests } else { Gates::MustPass(gates) };
+        let mut policy = Policy::new(gates, None);
         policy.fixtures = PathSet::new(&self.adapters.verification.secret_fixtures)?;
         Ok(policy)
     }

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use px_agents::digest;
 use px_git::CommitId;
 
-use super::batch::{Failure, Leader};
 use super::entry::{Batch, Entry, TicketId};
-use super::store::Queue;
+use super::leader::Leader;
+use super::store::{Queue, Ticket};
 use super::turn::Watch;
 use super::{QueueRequest, turn};
-use crate::attempt::Rounds;
+use crate::attempt::{Failure, Proposer, Rounds};
 use crate::gates::passes;
-use crate::landing::{Landing, Retries, publishing};
+use crate::landing::{Landing, Retries, landings};
 use crate::model::{Error, Event, Result};
 
 pub(crate) enum Outcome {
@@ -20,28 +20,50 @@ pub(crate) enum Outcome {
     Failed(Failure),
 }
 
+/// A change that is `alone` shares no batch.
 pub(crate) async fn land(
     rounds: &Rounds,
     landing: &Landing,
-    mut request: QueueRequest,
+    request: &QueueRequest,
+    alone: bool,
+    proposer: &mut impl Proposer,
+) -> Result<Outcome> {
+    let repo = &rounds.workspaces.repo;
+    let queue = Queue::of(repo, &request.branch);
+    let ticket = queue.ticket()?;
+    let entry = Entry { is_suspect: alone, ..entry(rounds, landing, request, ticket.id)? };
+    let name = entry.name.clone();
+    landing.verified.ledger.hold("landing", entry.commit)?;
+    // What is kept from now on is this landing's.
+    repo.release(&[landings::ref_of(&name)])?;
+    {
+        let lock = landings::exclude(repo)?;
+        landing.ensure_no_one_objects()?;
+        queue.edit_under(&lock, |entries| entries.push(entry))?;
+    }
+    let meanwhile = async {
+        proposer.while_queued().await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        never = meanwhile => never,
+        outcome = wait(rounds, landing, request, ticket, &name) => outcome,
+    }
+}
+
+/// Waits until the change has left the queue, and leads a batch when its turn comes.
+async fn wait(
+    rounds: &Rounds,
+    landing: &Landing,
+    request: &QueueRequest,
+    ticket: Ticket,
+    name: &str,
 ) -> Result<Outcome> {
     let workspaces = &rounds.workspaces;
     let repo = &workspaces.repo;
     let queue = Queue::of(repo, &request.branch);
-    let ticket = queue.ticket()?;
-    let entry = entry(rounds, landing, &request, ticket.id)?;
-    let name = entry.name.clone();
-    landing.verified.ledger.hold("landing", entry.commit)?;
-    // What is kept from now on is this landing's.
-    repo.release(&[publishing::landed_ref(&name)])?;
-    {
-        let lock = Landing::exclude(repo)?;
-        landing.ensure_no_one_objects()?;
-        queue.edit_under(&lock, |entries| entries.push(entry))?;
-    }
-    request.arrival = None;
-
-    let landed_as = |name: &str| Landing::on_branch(repo, name, &request.branch).ok().flatten();
+    let landed_as = |name: &str| landings::on_branch(repo, name, &request.branch).ok().flatten();
     let mut watch = Watch::of(&queue);
     let mut leader = Leader {
         rounds,
@@ -101,7 +123,7 @@ pub(crate) async fn land(
         watch.pause(&workspaces.cancel).await?;
     }
 
-    if let Some(commit) = landed_as(&name) {
+    if let Some(commit) = landed_as(name) {
         return Ok(Outcome::Landed(commit));
     }
     landing.ensure_no_one_objects()?;
@@ -117,7 +139,7 @@ fn entry(
 ) -> Result<Entry> {
     let workspaces = &rounds.workspaces;
     let verified = &landing.verified;
-    let gates = verified.policy.gates.iter().cloned();
+    let gates = verified.policy.gates.all().iter().cloned();
     let has_worktree = verified.policy.workplace.is_some();
     let terms = (
         workspaces.preparation.digest(),
@@ -135,7 +157,7 @@ fn entry(
         terms: digest(terms),
         rules: request.rules.clone(),
         after: request.after.clone(),
-        is_suspect: request.alone,
+        is_suspect: false,
         batch: None,
     })
 }

@@ -4,8 +4,8 @@
 //! a batch: it stacks the others on its own, gates the stack, and lands the part that passes. An owner
 //! that finds its entry gone asks git whether it has landed.
 
-mod batch;
 mod entry;
+mod leader;
 mod member;
 mod request;
 mod stack;

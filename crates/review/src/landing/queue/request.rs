@@ -2,10 +2,8 @@
 
 use px_git::{BranchName, RepoPath};
 
-use super::Arrival;
-
 /// How a change is to go through a queue.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct QueueRequest {
     /// The branch to land on.
@@ -14,17 +12,13 @@ pub struct QueueRequest {
     pub rules: Vec<RepoPath>,
     /// The names of the ledgers of changes that must land first.
     pub after: Vec<String>,
-    /// Keep it out of batches.
-    pub alone: bool,
     /// Its batch is gated on top of earlier ones while fewer than this many are being gated.
     pub jobs: usize,
-    /// Its announcement, which ends when it is in the queue.
-    pub arrival: Option<Arrival>,
 }
 
 impl QueueRequest {
     /// For a change that depends on nothing, with one batch at a time.
     pub fn new(branch: BranchName) -> Self {
-        Self { branch, rules: Vec::new(), after: Vec::new(), alone: false, jobs: 1, arrival: None }
+        Self { branch, rules: Vec::new(), after: Vec::new(), jobs: 1 }
     }
 }

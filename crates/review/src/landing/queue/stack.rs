@@ -3,7 +3,7 @@
 use px_git::{BranchName, CommitId, NewCommit, Pick, RepoPath};
 
 use super::entry::Entry;
-use crate::landing::Landing;
+use crate::landing::landings;
 use crate::model::{Gate, Result};
 use crate::workspace::Workspaces;
 
@@ -26,7 +26,7 @@ impl Stack {
         let mut stack =
             Self { base: repo.branch_tip(branch)?, layers: Vec::new(), outdated: Vec::new() };
         let has_landed =
-            |name: &str| Landing::on_branch(repo, name, branch).is_ok_and(|it| it.is_some());
+            |name: &str| landings::on_branch(repo, name, branch).is_ok_and(|it| it.is_some());
         for entry in entries {
             let is_below = |name: &String| stack.layers.iter().any(|(it, _)| it.name == *name);
             if has_landed(&entry.name) {
@@ -44,6 +44,11 @@ impl Stack {
 
     pub(super) fn tip(&self) -> CommitId {
         self.layers.last().map_or(self.base, |(_, commit)| *commit)
+    }
+
+    /// The last commit and the gates of the lowest `count` changes.
+    pub(super) fn lowest(&self, count: usize) -> (CommitId, Vec<Gate>) {
+        (self.layers[count - 1].1, self.gates(count))
     }
 
     /// The gates of the lowest `count` changes.

@@ -69,7 +69,7 @@ impl Queue {
         entries.iter().map(|entry| (entry.name.clone(), entry.place(&entries))).collect()
     }
 
-    /// Takes the change with the ledger `name` out, under [`Landing::exclude`](crate::Landing::exclude).
+    /// Takes the change with the ledger `name` out, under [`landings::exclude`](crate::landings::exclude).
     pub fn withdraw(&self, exclusion: &Lock, name: &str) -> Result<()> {
         self.edit_under(exclusion, |entries| entries.retain(|entry| entry.name != name))
     }

@@ -1,13 +1,13 @@
 //! The body of a mission's pull request.
 
 use px_forge::markdown::code;
-use px_review::Gate;
+use px_review::GateRun;
 
 use crate::Result;
-use crate::mission::session::Session;
+use crate::mission::claim::MissionView;
 
 /// The parts that matter most come first, since a long body is cut.
-pub(super) fn body(mission: &Session, message: &str, gates: &[Gate]) -> Result<String> {
+pub(super) fn body(mission: &MissionView, message: &str, gates: &[GateRun]) -> Result<String> {
     let mut parts = Vec::new();
     parts.extend(mission.record.progress.issue.map(|issue| format!("Closes #{issue}\n")));
     parts.push(format!("## Change\n\n{}", code(message)));

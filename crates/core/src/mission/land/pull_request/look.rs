@@ -6,14 +6,13 @@ use px_forge::{Check, CheckState, Merge, Merging, Pull, PullNumber, PullState};
 use px_git::{CommitId, Pick};
 use px_review::Objection;
 
+use crate::mission::claim::{Claim, MissionView};
 use crate::mission::forge;
 use crate::mission::forge::Remarks;
 use crate::mission::record::Proposed;
-use crate::mission::session::{Session, progress};
 use crate::mission::work::rebase;
 use crate::shared::error::MissionError;
 use crate::shared::forge::Connection;
-use crate::shared::model::State;
 use crate::{Error, Result};
 
 /// How much of the end of a failed check's log its agent is given, and of how many checks.
@@ -25,11 +24,14 @@ pub(super) enum Seen {
     /// It must be proposed again, on the base as it is now.
     Outdated,
     Waiting(String),
+    /// It goes back to its agent, with these.
+    Objected(Vec<Objection>),
+    /// A person has sent the agent a message.
+    Interrupted,
 }
 
-/// It is an error if the mission goes back to its agent.
 pub(super) async fn look(
-    mission: &mut Session,
+    mission: &mut Claim,
     connection: &Connection,
     number: PullNumber,
     proposed: Proposed,
@@ -51,11 +53,14 @@ pub(super) async fn look(
     }
     let failed: Vec<_> = checks.iter().filter(|it| it.state == CheckState::Failed).collect();
     if !failed.is_empty() && !proposed.was_sent_back {
-        send_back(mission, connection, &failed).await?;
-        return Err(mission.not_accepted());
+        let objections = objections_of(connection, &failed).await?;
+        // If px is killed now, the agent must still get them.
+        mission.ledger.set_objections(Step::Active, &objections)?;
+        update(mission, |proposed| proposed.was_sent_back = true)?;
+        return Ok(Seen::Objected(objections));
     }
     if has_news {
-        return Err(mission.not_accepted());
+        return Ok(Seen::Objected(mission.objections()));
     }
     if let Some(check) = failed.first() {
         return Err(stop(
@@ -103,7 +108,7 @@ pub(super) async fn look(
 }
 
 async fn merge(
-    mission: &mut Session,
+    mission: &mut Claim,
     connection: &Connection,
     pull: &Pull,
     proposed: Proposed,
@@ -122,7 +127,7 @@ async fn merge(
         return Err(stop(mission, "it has left the forge's merge queue".into()));
     }
     if mission.ledger.has_unread()? {
-        return Err(px_review::Error::UnreadMessages.into());
+        return Ok(Seen::Interrupted);
     }
 
     let last = mission.project.repo.commit(proposed.commit)?;
@@ -148,7 +153,7 @@ async fn merge(
 
 /// Whether the base has moved so that the change conflicts, or at all if it `must_be_on_tip`.
 fn is_outdated(
-    mission: &Session,
+    mission: &MissionView,
     connection: &Connection,
     proposed: Proposed,
     must_be_on_tip: bool,
@@ -158,11 +163,7 @@ fn is_outdated(
     Ok(must_be_on_tip || matches!(rebase::merged_onto(mission, there)?, Pick::Conflict(_)))
 }
 
-async fn send_back(
-    mission: &mut Session,
-    connection: &Connection,
-    failed: &[&Check],
-) -> Result<()> {
+async fn objections_of(connection: &Connection, failed: &[&Check]) -> Result<Vec<Objection>> {
     let mut objections = Vec::new();
     for check in failed.iter().take(MAX_LOGS) {
         let log = connection.forge.log(check).await?.unwrap_or_default();
@@ -170,16 +171,14 @@ async fn send_back(
         let detail = format!("{}\n{}", check.name, text::ending(said.trim(), LOG_BYTES));
         objections.push(Objection::check("hosted", text::printable(&detail)));
     }
-    mission.ledger.set_objections(Step::Active, &objections)?;
-    update(mission, |proposed| proposed.was_sent_back = true)?;
-    progress::enter(mission, State::Active)
+    Ok(objections)
 }
 
-fn update(mission: &mut Session, edit: impl FnOnce(&mut Proposed)) -> Result<()> {
+fn update(mission: &mut Claim, edit: impl FnOnce(&mut Proposed)) -> Result<()> {
     mission.record.progress.proposed.as_mut().map(edit);
     mission.save()
 }
 
-pub(super) fn stop(mission: &Session, why: String) -> Error {
+pub(super) fn stop(mission: &MissionView, why: String) -> Error {
     MissionError::PullWaits { slug: mission.record.slug.clone(), why }.into()
 }

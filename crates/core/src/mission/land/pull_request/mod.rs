@@ -6,4 +6,4 @@ mod look;
 mod propose;
 mod wait;
 
-pub(crate) use self::wait::{is_merged, land};
+pub(crate) use self::wait::{Progress, is_merged};

@@ -4,12 +4,16 @@ use std::time::{Duration, Instant};
 
 use px_forge::PullState;
 use px_git::CommitId;
+use px_review::{Proposal, Receipt};
 
 use super::look::Seen;
 use super::{look, propose};
+use crate::mission::claim::{Claim, MissionView, worktree};
+use crate::mission::land::local::Footing;
 use crate::mission::project::IntegrateOptions;
 use crate::mission::record::Landing;
-use crate::mission::session::{Session, worktree};
+use crate::mission::session::Session;
+use crate::shared::error::MissionError;
 use crate::shared::forge::Connection;
 use crate::{Error, Result};
 
@@ -18,7 +22,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// Whether it lands through the forge, and the forge says that it has.
-pub(crate) async fn is_merged(mission: &Session) -> bool {
+pub(crate) async fn is_merged(mission: &MissionView) -> bool {
     let Some(number) = mission.record.progress.pull.filter(|_| mission.lands_through_forge())
     else {
         return false;
@@ -27,19 +31,124 @@ pub(crate) async fn is_merged(mission: &Session) -> bool {
     connection.forge.pull(number).await.is_ok_and(|it| matches!(it.state, PullState::Merged(_)))
 }
 
-/// Says whether it has landed. It has not only if `how` says not to wait.
-pub(crate) async fn land(mission: &mut Session, how: &IntegrateOptions) -> Result<bool> {
-    let connection = &mission.project.required_forge()?;
-    mission.record.progress.through_forge = true;
-    mission.arrival = None;
+/// How far one landing has come on the forge.
+#[derive(Default)]
+pub(crate) struct Progress {
+    standing: Standing,
+    /// When it began to wait. That goes on if the change is proposed again on a newer base.
+    since: Option<Instant>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Standing {
+    #[default]
+    Unknown,
+    /// The pull request lacks the change, or has it on a base that will not do.
+    Outdated,
+    Proposed,
+    Merged,
+}
+
+impl Progress {
+    pub(crate) fn is_merged(&self) -> bool {
+        self.standing == Standing::Merged
+    }
+
+    pub(crate) async fn propose(&mut self, mission: &mut Claim, receipt: &Receipt) -> Result<()> {
+        let connection = mission.project.required_forge()?;
+        propose::propose(mission, &connection, receipt).await?;
+        self.standing = Standing::Proposed;
+        Ok(())
+    }
+
+    /// Waits for as long as the pull request has the mission's change.
+    pub(in crate::mission::land) async fn footing(
+        &mut self,
+        session: &mut Session,
+        how: &IntegrateOptions,
+    ) -> Result<Footing> {
+        let connection = &session.mission.project.required_forge()?;
+        session.pacing.arrival = None;
+        let seen = match self.standing {
+            Standing::Unknown => match first_look(&mut session.mission, connection).await? {
+                Some(seen) => seen,
+                None => self.wait(session, connection, how).await?,
+            },
+            Standing::Proposed => self.wait(session, connection, how).await?,
+            Standing::Outdated | Standing::Merged => Seen::Outdated,
+        };
+        let Session { mission, pacing, .. } = session;
+        Ok(Footing::None(match seen {
+            Seen::Merged(commit) => {
+                finish(mission, connection, commit)?;
+                self.standing = Standing::Merged;
+                Proposal::Nothing
+            }
+            Seen::Waiting(_) => Proposal::Nothing,
+            Seen::Objected(objections) => Proposal::Incomplete(objections),
+            Seen::Interrupted => Proposal::Interrupted,
+            Seen::Outdated if mission.ledger.has_unread()? => Proposal::Interrupted,
+            Seen::Outdated => {
+                self.standing = Standing::Outdated;
+                let onto = propose::base_to_build_on(mission, pacing, connection).await?;
+                return Ok(Footing::On { onto, was_merged_by_hand: false });
+            }
+        }))
+    }
+
+    /// It gives [`Seen::Waiting`] only if `how` says not to wait.
+    async fn wait(
+        &mut self,
+        session: &mut Session,
+        connection: &Connection,
+        how: &IntegrateOptions,
+    ) -> Result<Seen> {
+        let Session { mission, pacing, .. } = session;
+        let context = mission.project.context.clone();
+        let limit = Duration::from_secs(mission.project.config.adapters.review.wait_seconds);
+        let limit = context.host.meter.within_time_left(Some(limit)).unwrap_or(limit);
+        let since = *self.since.get_or_insert_with(Instant::now);
+        let mut pause = FIRST_PAUSE;
+        let mut said = String::new();
+        loop {
+            if mission.ledger.has_unread()? {
+                return Ok(Seen::Interrupted);
+            }
+            let progress = &mission.record.progress;
+            let Some((number, proposed)) = progress.pull.zip(progress.proposed) else {
+                return Ok(Seen::Outdated);
+            };
+            let why = match look::look(mission, connection, number, proposed).await {
+                Ok(Seen::Waiting(why)) => why,
+                Err(Error::Forge(error)) if error.may_pass() => error.to_string(),
+                seen => return seen,
+            };
+            if why != said {
+                context.note(format!("the pull request waits: {why}"));
+            }
+            let left = limit.saturating_sub(since.elapsed());
+            if how.no_wait {
+                return Ok(Seen::Waiting(why));
+            } else if left.is_zero() {
+                return Err(look::stop(mission, why));
+            }
+            said = why;
+            pacing.turn = None;
+            pacing.slot.release();
+            context.cancel.run_until_cancelled(tokio::time::sleep(pause.min(left))).await;
+            context.check_cancelled()?;
+            pause = pause.mul_f32(1.25).min(LONGEST_PAUSE);
+        }
+    }
+}
+
+/// Gives nothing if an earlier command has proposed the change, and its pull request is open.
+async fn first_look(mission: &mut Claim, connection: &Connection) -> Result<Option<Seen>> {
     if let Some(number) = mission.record.progress.pull {
         match connection.forge.pull(number).await?.state {
-            PullState::Merged(commit) => return finish(mission, connection, commit).map(|()| true),
+            PullState::Merged(commit) => return Ok(Some(Seen::Merged(commit))),
             PullState::Closed => {
-                return Err(crate::shared::error::MissionError::PullClosed(
-                    mission.record.slug.clone(),
-                )
-                .into());
+                return Err(MissionError::PullClosed(mission.record.slug.clone()).into());
             }
             PullState::Open => {}
         }
@@ -47,62 +156,14 @@ pub(crate) async fn land(mission: &mut Session, how: &IntegrateOptions) -> Resul
     mission.ensure_was_approved()?;
     worktree::open(mission).await?;
     worktree::ensure_committed(mission)?;
-
-    let context = mission.project.context.clone();
-    let limit = Duration::from_secs(mission.project.config.adapters.review.wait_seconds);
-    let limit = context.host.meter.within_time_left(Some(limit)).unwrap_or(limit);
-    let start = Instant::now();
-    let mut is_outdated = propose::current(mission)?.is_none();
-    let mut pause = FIRST_PAUSE;
-    let mut said = String::new();
-    loop {
-        if mission.ledger.has_unread()? {
-            return Err(px_review::Error::UnreadMessages.into());
-        }
-        if std::mem::take(&mut is_outdated)
-            && propose::propose(mission, connection, how).await?.is_none()
-        {
-            return Ok(true);
-        }
-        let progress = &mission.record.progress;
-        let Some((number, proposed)) = progress.pull.zip(progress.proposed) else {
-            is_outdated = true;
-            continue;
-        };
-        let why = match look::look(mission, connection, number, proposed).await {
-            Ok(Seen::Merged(commit)) => return finish(mission, connection, commit).map(|()| true),
-            Ok(Seen::Outdated) => {
-                is_outdated = true;
-                continue;
-            }
-            Ok(Seen::Waiting(why)) => why,
-            Err(Error::Forge(error)) if error.may_pass() => error.to_string(),
-            Err(error) => return Err(error),
-        };
-        if why != said {
-            context.note(format!("the pull request waits: {why}"));
-        }
-        let left = limit.saturating_sub(start.elapsed());
-        if how.no_wait {
-            return Ok(false);
-        } else if left.is_zero() {
-            return Err(look::stop(mission, why));
-        }
-        said = why;
-        mission.turn = None;
-        mission.slot.release();
-        context.cancel.run_until_cancelled(tokio::time::sleep(pause.min(left))).await;
-        context.check_cancelled()?;
-        pause = pause.mul_f32(1.25).min(LONGEST_PAUSE);
-    }
+    Ok(propose::current(mission)?.is_none().then_some(Seen::Outdated))
 }
 
 /// Records the merge, and brings the local base up to it where that can be done.
-fn finish(mission: &mut Session, connection: &Connection, merged: Option<CommitId>) -> Result<()> {
+fn finish(mission: &mut Claim, connection: &Connection, merged: Option<CommitId>) -> Result<()> {
     let base = mission.record.base.clone();
-    let there = connection
-        .fetch(&base)?
-        .ok_or_else(|| crate::shared::error::MissionError::BaseNotOnForge(base.clone()))?;
+    let there =
+        connection.fetch(&base)?.ok_or_else(|| MissionError::BaseNotOnForge(base.clone()))?;
     let repo = &mission.project.repo;
     let commit = merged.filter(|it| repo.is_ancestor(*it, there).unwrap_or(false)).unwrap_or(there);
     let proposed = propose::current(mission)?;

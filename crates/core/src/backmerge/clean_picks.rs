@@ -1,4 +1,4 @@
-//! Gating a run of clean picks once. The commit that breaks such a run is then carried alone.
+//! Choosing a run of clean picks for one batch. The commit that breaks such a run is then carried alone.
 
 use px_git::{CommitId, Evidence, Pick, Presence};
 use px_review::Gated;
@@ -11,14 +11,14 @@ use crate::{Error, Result};
 /// It bounds what one failure costs.
 const LONGEST_RUN: usize = 256;
 
-pub(super) struct Together {
+pub(super) struct CleanPicks {
     /// How many picks to try at once. It shrinks where failures are frequent.
     length: usize,
     /// The commit that broke the last run.
     culprit: Option<usize>,
 }
 
-impl Default for Together {
+impl Default for CleanPicks {
     fn default() -> Self {
         Self { length: LONGEST_RUN, culprit: None }
     }
@@ -31,7 +31,7 @@ enum Simple {
     Picked(CommitId),
 }
 
-impl Together {
+impl CleanPicks {
     /// Decides as many of `open`, from the first, as go together. That may be none.
     pub(super) async fn decide(
         &mut self,
@@ -53,14 +53,14 @@ impl Together {
         let simple = simple_run(run, open, self.length)?;
         let picks: Vec<_> = simple.iter().filter_map(Simple::commit).collect();
         // Before any review is paid for.
-        let (passing, gates) = change_loop.passing_together(&picks, &run.setup.gates).await?;
+        let (passing, gates) = change_loop.runner().on_series(&picks, &run.setup.gates).await?;
         let mut with_picks = open.iter().zip(&simple).filter(|(_, it)| it.commit().is_some());
         self.culprit = with_picks.nth(passing).map(|(index, _)| *index);
         self.length = if self.culprit.is_some() { 2 * passing } else { 2 * self.length }
             .clamp(2, LONGEST_RUN);
 
         let mut decisions = Vec::new();
-        let mut landings = Vec::new();
+        let mut changes = Vec::new();
         let mut ledgers = Vec::new();
         let mut tip = run.tip;
         for (&index, simple) in
@@ -77,10 +77,9 @@ impl Together {
                 decided.gates.clone_from(&gates);
                 decided.detail = (passing > 1).then(|| "it was gated together with others".into());
             }
-            if let Carried::Verified(verified) = carried {
-                let landing = change_loop.prepare_landing(*verified)?;
-                tip = landing.commit();
-                landings.push(landing);
+            if let Carried::Passed(change, commit) = carried {
+                tip = commit;
+                changes.push(*change);
                 ledgers.push((decisions.len(), ledger));
             }
             run.record(index, &mut decided)?;
@@ -91,13 +90,15 @@ impl Together {
             }
         }
 
-        let landed =
-            match change_loop.land_together(landings, &plan.work_branch).await.map_err(Error::from)
-            {
-                // Carried alone, the first of them meets that again, and knows what to do.
-                Err(Error::Git(_)) => 0,
-                landed => landed?,
-            };
+        let landed = match change_loop
+            .land_together(changes, &plan.work_branch)
+            .await
+            .map_err(Error::from)
+        {
+            // Carried alone, the first of them meets that again, and knows what to do.
+            Err(Error::Git(_)) => 0,
+            landed => landed?,
+        };
         decisions.truncate(ledgers.get(landed).map_or(decisions.len(), |(position, _)| *position));
         ledgers[..landed].iter().try_for_each(|(_, ledger)| ledger.close())?;
         run.tip = decisions.iter().rev().find_map(|it| it.new_commit).unwrap_or(run.tip);

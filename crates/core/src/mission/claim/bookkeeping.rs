@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use px_agents::AgentName;
 use px_agents::store::{self, FileError};
-use px_git::{FileKind, Pick, RepoPath, TreeId};
-use px_review::Candidate;
+use px_git::{FileKind, RepoPath, TreeId};
+use px_review::OwnFiles;
 use serde_json::{Map, Value, json};
 
-use super::claim::Session;
+use super::view::MissionView;
 use crate::Result;
 use crate::mission::record::{Disposition, ReviewRound};
 use crate::shared::backlog::task;
@@ -17,25 +17,52 @@ use crate::shared::model::State;
 
 const REVIEW_STATE: &str = "review-state.json";
 
-fn is_task_file(mission: &Session, path: &RepoPath) -> bool {
-    let Some(name) = &mission.record.task_file else { return false };
-    let folders = [&mission.backlog.open, &mission.backlog.completed];
-    folders.iter().any(|folder| path.as_path().parent() == Some(folder.as_path()))
-        && (path.as_path().ends_with(name)
-            || id_in_name(path).as_ref() == Some(&mission.record.slug))
+/// Tells whether a path is the mission's task. It borrows nothing, so that the loop can keep it.
+fn task_file_test(mission: &MissionView) -> impl Fn(&RepoPath) -> bool + Send + Sync + use<> {
+    let name = mission.record.task_file.clone();
+    let slug = mission.record.slug.clone();
+    let folders = [mission.backlog.open.clone(), mission.backlog.completed.clone()];
+    move |path| {
+        let Some(name) = &name else { return false };
+        folders.iter().any(|folder| path.as_path().parent() == Some(folder.as_path()))
+            && (path.as_path().ends_with(name) || id_in_name(path).as_ref() == Some(&slug))
+    }
 }
 
-pub(crate) fn is_bookkeeping(mission: &Session, path: &RepoPath) -> bool {
+fn is_task_file(mission: &MissionView, path: &RepoPath) -> bool {
+    task_file_test(mission)(path)
+}
+
+/// The task, and all that is at `path`.
+fn task_and(mission: &MissionView, path: RepoPath) -> OwnFiles {
+    let is_task_file = task_file_test(mission);
+    OwnFiles::new(move |other| other.is_within(&path) || is_task_file(other))
+}
+
+/// The files that are about the mission, as opposed to being its work.
+pub(crate) fn own_files(mission: &MissionView) -> OwnFiles {
+    task_and(mission, mission.dir())
+}
+
+/// Those of them that px changes after an approval.
+pub(crate) fn outside_approval(mission: &MissionView) -> OwnFiles {
+    match mission.project.config.keeps_records_in_notes() {
+        true => own_files(mission),
+        false => task_and(mission, mission.dir().join(REVIEW_STATE)),
+    }
+}
+
+pub(crate) fn is_bookkeeping(mission: &MissionView, path: &RepoPath) -> bool {
     *path == mission.dir().join(REVIEW_STATE) || is_task_file(mission, path)
 }
 
 /// Whether `path` is about the mission, as opposed to being its work.
-pub(crate) fn owns(mission: &Session, path: &RepoPath) -> bool {
+pub(crate) fn owns(mission: &MissionView, path: &RepoPath) -> bool {
     path.is_within(&mission.dir()) || is_task_file(mission, path)
 }
 
 /// The task's files in `tree`. There are two only if an agent has copied it.
-fn task_files(mission: &Session, tree: TreeId) -> Result<Vec<RepoPath>> {
+fn task_files(mission: &MissionView, tree: TreeId) -> Result<Vec<RepoPath>> {
     let mut paths = Vec::new();
     if mission.record.task_file.is_some() {
         for folder in [&mission.backlog.open, &mission.backlog.completed] {
@@ -50,7 +77,7 @@ fn task_files(mission: &Session, tree: TreeId) -> Result<Vec<RepoPath>> {
 
 /// `tree` with the bookkeeping of `other`, or with none.
 pub(crate) fn with_bookkeeping_of(
-    mission: &Session,
+    mission: &MissionView,
     tree: TreeId,
     other: Option<TreeId>,
 ) -> Result<TreeId> {
@@ -70,7 +97,7 @@ pub(crate) fn with_bookkeeping_of(
 }
 
 /// `tree` with the mission's folder as `other` has it.
-pub(crate) fn with_folder_of(mission: &Session, tree: TreeId, other: TreeId) -> Result<TreeId> {
+pub(crate) fn with_folder_of(mission: &MissionView, tree: TreeId, other: TreeId) -> Result<TreeId> {
     let repo = &mission.project.repo;
     let mut edits: BTreeMap<_, _> =
         repo.files(tree, &mission.dir())?.into_iter().map(|(path, _)| (path, None)).collect();
@@ -78,37 +105,9 @@ pub(crate) fn with_folder_of(mission: &Session, tree: TreeId, other: TreeId) -> 
     Ok(repo.edit_tree(tree, &Vec::from_iter(edits))?)
 }
 
-/// Whether `candidate` is the change that was approved, perhaps on a newer base.
-pub(crate) fn is_approved(mission: &Session, candidate: &Candidate) -> bool {
-    let approval = mission.ledger.history().approval();
-    approval.is_some_and(|it| is_same_change(mission, (it.base_tree, it.tree), candidate))
-}
-
-/// Whether the change from one of `earlier` to the other is `candidate`, but for px's own files.
-pub(crate) fn is_same_change(
-    mission: &Session,
-    earlier: (TreeId, TreeId),
-    candidate: &Candidate,
-) -> bool {
-    let repo = &mission.project.repo;
-    let bare = |mut tree| {
-        if mission.project.config.keeps_records_in_notes() {
-            tree = with_folder_of(mission, tree, repo.empty_tree())?;
-        }
-        with_bookkeeping_of(mission, tree, None)
-    };
-    let compare = || -> Result<bool> {
-        let carried =
-            repo.merge_trees(bare(earlier.0)?, bare(candidate.base_tree)?, bare(earlier.1)?)?;
-        Ok(carried == Pick::Clean(bare(candidate.tree)?))
-    };
-    // Git may have pruned the earlier one; then it counts as another.
-    compare().unwrap_or(false)
-}
-
 /// `tree` as it lands on `base`: its task is done, and its review is approved by `reviewer`.
 pub(crate) fn as_landed(
-    mission: &Session,
+    mission: &MissionView,
     base: TreeId,
     tree: TreeId,
     reviewer: Option<&AgentName>,
@@ -144,7 +143,7 @@ pub(crate) fn as_landed(
 
 /// Commits the task and the review state as they should be in `state`. Where an agent has
 /// left the worktree off its branch, the handoff says so, and this waits for the next time.
-pub(crate) fn commit_bookkeeping(mission: &Session, state: State) -> Result<()> {
+pub(crate) fn commit_bookkeeping(mission: &MissionView, state: State) -> Result<()> {
     let Ok(checkout) = mission.checkout_on_branch() else { return Ok(()) };
     let mut written = write_task(mission, state)?;
     written.extend(write_review_state(mission)?);
@@ -152,7 +151,7 @@ pub(crate) fn commit_bookkeeping(mission: &Session, state: State) -> Result<()> 
     Ok(checkout.commit_paths(&written, &message, &mission.project.context.now())?)
 }
 
-fn write_task(mission: &Session, state: State) -> Result<Vec<RepoPath>> {
+fn write_task(mission: &MissionView, state: State) -> Result<Vec<RepoPath>> {
     let Some(name) = &mission.record.task_file else { return Ok(Vec::new()) };
     let on_disk = |path: &RepoPath| mission.record.worktree.join(path.as_path());
     let mut paths = task_files(mission, mission.project.repo.tree_of(mission.tip()?)?)?;
@@ -175,7 +174,7 @@ fn write_task(mission: &Session, state: State) -> Result<Vec<RepoPath>> {
 
 /// The path and the content that the task at `path` has in `state`.
 fn task_in(
-    mission: &Session,
+    mission: &MissionView,
     state: State,
     path: &RepoPath,
     mut bytes: Vec<u8>,
@@ -191,7 +190,7 @@ fn task_in(
     (folder.join(path.as_path().file_name().unwrap_or_default()), bytes)
 }
 
-fn write_review_state(mission: &Session) -> Result<Option<RepoPath>> {
+fn write_review_state(mission: &MissionView) -> Result<Option<RepoPath>> {
     let Some(round) = &mission.record.progress.round else { return Ok(None) };
     let phase = match round.outcome {
         _ if !mission.objections().is_empty() => "fixing",
@@ -213,7 +212,7 @@ fn write_review_state(mission: &Session) -> Result<Option<RepoPath>> {
 
 /// The file has parallix's form. Keys that px does not know are kept from the `old` one.
 fn review_state(
-    mission: &Session,
+    mission: &MissionView,
     round: &ReviewRound,
     phase: &str,
     old: &[u8],
@@ -237,7 +236,11 @@ fn review_state(
 }
 
 /// A link that an agent made must not lead px's own write out of the worktree.
-pub(crate) fn write_in_worktree(mission: &Session, path: &RepoPath, bytes: &[u8]) -> Result<()> {
+pub(crate) fn write_in_worktree(
+    mission: &MissionView,
+    path: &RepoPath,
+    bytes: &[u8],
+) -> Result<()> {
     mission.checkout().ensure_no_links(path)?;
     Ok(store::write(&mission.record.worktree.join(path.as_path()), bytes)?)
 }

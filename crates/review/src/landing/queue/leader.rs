@@ -6,17 +6,11 @@ use super::entry::{Entry, TicketId};
 use super::stack::Stack;
 use super::store::Queue;
 use super::turn::Watch;
-use crate::attempt::Rounds;
-use crate::gates::{Bisection, base_gate, passes};
-use crate::landing::{Landing, Retries, publishing, together};
-use crate::model::{Candidate, Error, Event, GateRun, QueuePlace, QueueStage, Result};
+use crate::attempt::{Failure, Rounds};
+use crate::gates::{base_gate, passes};
+use crate::landing::{Landing, Retries, batch, landings, publishing};
+use crate::model::{Error, Event, QueuePlace, QueueStage, Result};
 use crate::workspace::Workspaces;
-
-/// The leader's own change has failed its gates, with nothing else on the base.
-pub(crate) struct Failure {
-    pub(crate) candidate: Candidate,
-    pub(crate) gates: Vec<GateRun>,
-}
 
 pub(super) struct Leader<'a> {
     pub(super) rounds: &'a Rounds,
@@ -52,9 +46,12 @@ impl Leader<'_> {
             }
             hope
         };
-        let (passed, have_landed) =
-            tokio::join!(self.passes(&trial, &stack, stack.layers.len()), wait);
-        tracing::debug!(passed = passed.ok(), "a batch was gated ahead of its turn");
+        let (commit, gates) = stack.lowest(stack.layers.len());
+        let (runs, have_landed) = tokio::join!(batch::try_gates(&trial, commit, &gates), wait);
+        tracing::debug!(
+            passed = matches!(runs, Ok(Some(_))),
+            "a batch was gated ahead of its turn"
+        );
         have_landed
     }
 
@@ -72,7 +69,7 @@ impl Leader<'_> {
                     {
                         is_open = true
                     }
-                    None if Landing::on_branch(repo, &earlier.name, self.branch)?.is_some() => {}
+                    None if landings::on_branch(repo, &earlier.name, self.branch)?.is_some() => {}
                     _ => return Ok(false),
                 }
             }
@@ -99,7 +96,7 @@ impl Leader<'_> {
     }
 
     async fn try_once(&self, members: &[Entry]) -> Result<Option<Failure>> {
-        Landing::recover(&self.rounds.workspaces.repo, self.branch)?;
+        landings::recover(&self.rounds.workspaces.repo, self.branch)?;
         let entries = self.queue.entries();
         let is_still_in = |member: &&Entry| {
             entries.iter().any(|it| it.ticket == member.ticket && it.leader() == Some(self.ticket))
@@ -134,12 +131,10 @@ impl Leader<'_> {
 
     /// It blames no one. A suspect is gated alone by its owner, who so gets its evidence.
     async fn land_many(&self, stack: &Stack) -> Result<()> {
-        let mut bisection = Bisection::of(stack.layers.len());
-        while let Some(count) = bisection.next() {
-            self.begin_run(stack, count, bisection.has_failed())?;
-            bisection.hear(count, self.passes(&self.rounds.workspaces, stack, count).await?);
-        }
-        let passing = bisection.passing();
+        let lowest = |count| stack.lowest(count);
+        let begin = |count, has_failed| self.begin_run(stack, count, has_failed);
+        let (passing, _) =
+            batch::passing(&self.rounds.workspaces, stack.layers.len(), lowest, begin).await?;
         let mut suspects = &stack.layers[passing..(passing + 1).min(stack.layers.len())];
         if passing == 0 && self.fails_on_base(stack).await {
             suspects = &stack.layers;
@@ -176,15 +171,6 @@ impl Leader<'_> {
         Ok(stack)
     }
 
-    /// Whether the lowest `count` changes pass together.
-    async fn passes(&self, workspaces: &Workspaces, stack: &Stack, count: usize) -> Result<bool> {
-        // What the leader's agent has left in its worktree must not decide on other changes.
-        let is_own = count == 1 && stack.layers[0].0.ticket == self.ticket;
-        let worktree = self.landing.verified.policy.workplace.as_ref().filter(|_| is_own);
-        let commit = stack.layers[count - 1].1;
-        Ok(together::try_gates(workspaces, worktree, commit, &stack.gates(count)).await?.is_some())
-    }
-
     /// Tells those who wait how long that should take.
     fn begin_run(&self, stack: &Stack, count: usize, is_bisecting: bool) -> Result<()> {
         let Workspaces { repo, observer, .. } = &self.rounds.workspaces;
@@ -211,7 +197,7 @@ impl Leader<'_> {
     fn publish(&self, stack: &Stack, count: usize) -> Result<()> {
         let Workspaces { repo, clock, .. } = &self.rounds.workspaces;
         let layers = &stack.layers[..count];
-        let lock = Landing::exclude(repo)?;
+        let lock = landings::exclude(repo)?;
         let entries = self.queue.entries();
         if !layers.iter().all(|(layer, _)| entries.iter().any(|it| it.ticket == layer.ticket)) {
             return Ok(());

@@ -1,10 +1,10 @@
 //! Moving a mission from state to state, and recording the verdicts on it.
 
 use px_agents::{AgentName, Step};
-use px_review::Objection;
+use px_review::{FromPerson, Objection};
 
 use super::bookkeeping;
-use super::claim::Session;
+use super::locked::Claim;
 use crate::mission::record::Disposition;
 use crate::shared::model::State;
 use crate::{EventKind, Result};
@@ -13,7 +13,7 @@ use crate::{EventKind, Result};
 pub(crate) const PERSON: &str = "human";
 
 /// Records `state`, and then mirrors it in the files on the mission's branch.
-pub(crate) fn enter(mission: &mut Session, state: State) -> Result<()> {
+pub(crate) fn enter(mission: &mut Claim, state: State) -> Result<()> {
     let before = std::mem::replace(&mut mission.record.progress.state, state);
     mission.save()?;
     if before != state {
@@ -25,7 +25,13 @@ pub(crate) fn enter(mission: &mut Session, state: State) -> Result<()> {
     bookkeeping::commit_bookkeeping(mission, state)
 }
 
-pub(crate) fn end_review_round(mission: &mut Session, reviewer: AgentName, is_approved: bool) {
+pub(crate) fn begin_review_round(mission: &mut Claim) -> Result<()> {
+    let now = mission.project.context.now().timestamp();
+    mission.record.progress.open_round(now);
+    mission.save()
+}
+
+pub(crate) fn end_review_round(mission: &mut Claim, reviewer: AgentName, is_approved: bool) {
     let now = mission.project.context.now().timestamp();
     let round = mission.record.progress.open_round(now);
     round.reviewer = Some(reviewer);
@@ -36,12 +42,11 @@ pub(crate) fn end_review_round(mission: &mut Session, reviewer: AgentName, is_ap
 /// Sends the mission back with what people have said. `requests` for changes stand until a person
 /// approves; `remarks` only go to the agent.
 pub(crate) fn hear_people(
-    mission: &mut Session,
+    mission: &mut Claim,
     requests: &[Objection],
     remarks: &[Objection],
 ) -> Result<()> {
-    mission.ledger.person_objects(Step::Active, requests)?;
-    mission.ledger.tell(Step::Active, remarks)?;
+    mission.ledger.hear(FromPerson::Objects { step: Step::Active, requests, remarks })?;
     end_review_round(mission, PERSON.into(), false);
     enter(mission, mission.state().min(State::Active))
 }

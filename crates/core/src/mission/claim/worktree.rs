@@ -6,7 +6,8 @@ use px_agents::store;
 use px_git::RepoPath;
 
 use super::bookkeeping;
-use super::claim::Session;
+use super::locked::Claim;
+use super::view::MissionView;
 use crate::Result;
 use crate::mission::record::Record;
 use crate::shared::error::MissionError;
@@ -14,14 +15,14 @@ use crate::shared::model::State;
 
 /// Makes the worktree ready for work: made again if it was deleted, set up, and rid of what an
 /// interrupted gate left in it.
-pub(crate) async fn open(mission: &mut Session) -> Result<()> {
+pub(crate) async fn open(mission: &mut Claim) -> Result<()> {
     if mission.state() == State::Done {
         return Err(MissionError::AlreadyDone(mission.record.slug.clone()).into());
     }
     let repo = mission.project.repo.clone();
     repo.user()?;
     repo.merge_base(mission.base_tip()?, mission.tip()?)?;
-    mission.project.change_loop(None).restore(&mission.author_worktree())?;
+    mission.author_worktree().restore(&repo, &mission.project.context.loop_observer())?;
     if let Some(moved) = repo.checkout_of(&mission.record.branch)? {
         moved.path().clone_into(&mut mission.record.worktree);
     }
@@ -31,18 +32,16 @@ pub(crate) async fn open(mission: &mut Session) -> Result<()> {
         let checkout = repo.add_untrusted_worktree(worktree, Some(branch), mission.tip()?)?;
         mission.record.worktree = checkout.path().to_owned();
     }
-    let change_loop = mission.project.change_loop(None);
-    change_loop.prepare(&mission.checkout()).await?;
     mission.save()?;
     for folder in [&mission.dir(), &mission.backlog.open, &mission.backlog.completed] {
         store::remove_unfinished(&mission.record.worktree.join(folder.as_path()));
     }
     let gates = mission.project.config.verification(None, &Default::default())?;
-    Ok(change_loop.ensure_gates_test(&mission.checkout(), &gates)?)
+    Ok(mission.project.change_loop(None).runner().prepare(&mission.checkout(), &gates).await?)
 }
 
 /// Commits the mission's own files, unless others are uncommitted too. Gives those others.
-pub(crate) fn commit_own_files(mission: &Session) -> Result<Vec<RepoPath>> {
+pub(crate) fn commit_own_files(mission: &MissionView) -> Result<Vec<RepoPath>> {
     let checkout = mission.checkout_on_branch()?;
     let (own, others): (Vec<_>, Vec<_>) =
         checkout.status()?.paths().into_iter().partition(|path| bookkeeping::owns(mission, path));
@@ -54,7 +53,7 @@ pub(crate) fn commit_own_files(mission: &Session) -> Result<Vec<RepoPath>> {
     Ok(others)
 }
 
-pub(crate) fn ensure_committed(mission: &Session) -> Result<()> {
+pub(crate) fn ensure_committed(mission: &MissionView) -> Result<()> {
     let files = commit_own_files(mission)?;
     if !files.is_empty() {
         let path = mission.record.worktree.clone();

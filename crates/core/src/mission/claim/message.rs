@@ -8,7 +8,8 @@ use px_review::Work;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::claim::Session;
+use super::locked::Claim;
+use super::view::MissionView;
 use crate::Result;
 use crate::mission::project::IntegrateOptions;
 use crate::mission::record::Record;
@@ -34,7 +35,7 @@ struct Answer {
 }
 
 /// The message without px's own trailers, as the reviewer sees it.
-pub(crate) fn text(mission: &Session) -> String {
+pub(crate) fn text(mission: &MissionView) -> String {
     let progress = &mission.record.progress;
     let committed = progress.committed_message.as_deref();
     let own = progress.message.as_deref().or(committed);
@@ -43,7 +44,7 @@ pub(crate) fn text(mission: &Session) -> String {
 }
 
 /// The whole message, for a commit whose own is `text`.
-pub(crate) fn compose(mission: &Session, text: &str, how: &IntegrateOptions) -> Result<String> {
+pub(crate) fn compose(mission: &MissionView, text: &str, how: &IntegrateOptions) -> Result<String> {
     let mut added = Vec::new();
     if how.message.is_none() && !mission.project.config.keeps_records_in_notes() {
         added = mission.credits();
@@ -86,7 +87,7 @@ pub(crate) fn cleaned(message: &str) -> Option<String> {
 }
 
 /// Keeps the message that an agent gave in its answer, and that of its commits.
-pub(crate) fn take(mission: &mut Session, work: &Work) -> Result<()> {
+pub(crate) fn take(mission: &mut Claim, work: &Work) -> Result<()> {
     if let Some(message) = work.answer::<Answer>().ok().and_then(|it| cleaned(&it.message)) {
         mission.record.progress.message = Some(message);
     }
@@ -94,7 +95,7 @@ pub(crate) fn take(mission: &mut Session, work: &Work) -> Result<()> {
 }
 
 /// Takes the first commit's message, with the trailers of all. Later ones mostly tell of fix rounds.
-pub(crate) fn read_commits(mission: &mut Session) -> Result<()> {
+pub(crate) fn read_commits(mission: &mut Claim) -> Result<()> {
     let candidate = mission.candidate()?;
     let commits = mission.project.repo.range(&[candidate.base], candidate.commit)?;
     let texts: Vec<_> = commits.iter().filter_map(|commit| cleaned(&commit.text())).collect();
@@ -107,7 +108,7 @@ pub(crate) fn read_commits(mission: &mut Session) -> Result<()> {
 }
 
 /// Like [`take`], from an agent that was asked for another message after its branch was at `before`.
-pub(crate) fn take_another(mission: &mut Session, work: &Work, before: &Commit) -> Result<()> {
+pub(crate) fn take_another(mission: &mut Claim, work: &Work, before: &Commit) -> Result<()> {
     let tip = mission.project.repo.commit(mission.tip()?)?;
     if tip.id != before.id && is_lasting(&tip) {
         mission.record.progress.message = cleaned(&tip.text());
@@ -120,7 +121,7 @@ pub(crate) fn is_lasting(commit: &Commit) -> bool {
 }
 
 /// The subjects of the base's latest commits.
-pub(crate) fn recent_subjects(mission: &Session) -> Result<Vec<String>> {
+pub(crate) fn recent_subjects(mission: &MissionView) -> Result<Vec<String>> {
     let mut subjects = Vec::new();
     let mut next = Some(mission.base_tip()?);
     // A shallow clone ends at a commit whose parent it lacks.

@@ -1,43 +1,47 @@
-//! Gating commits that follow one another once, and landing as many as pass.
+//! Gating changes that follow one another in one run, and finding how many of them pass.
 
 use px_git::{BranchName, CommitId};
 
+use super::bisection::Bisection;
 use super::publishing::{CheckedOut, Landing};
-use crate::gates::{Bisection, OnFailure, Place, gating};
+use crate::gates::{OnFailure, Place, gating};
 use crate::model::{Error, Gate, GateRun, Result};
-use crate::workspace::{AuthorWorktree, Workspaces};
+use crate::workspace::Workspaces;
 
 /// The runs of `gates` on `commit`, if they pass. Whatever goes wrong may be the fault of one change
 /// in it, and shows again when that one is gated alone.
-pub(crate) async fn try_gates(
+pub(super) async fn try_gates(
     workspaces: &Workspaces,
-    worktree: Option<&AuthorWorktree>,
     commit: CommitId,
     gates: &[Gate],
 ) -> Result<Option<Vec<GateRun>>> {
-    let place = Place::of(worktree, commit);
-    let runs = gating::run_new(workspaces, place, gates, OnFailure::Accept).await;
+    let runs = gating::run_new(workspaces, Place::Gating(commit), gates, OnFailure::Accept).await;
     workspaces.ensure_not_cancelled()?;
     let runs = runs.inspect_err(|error| tracing::debug!(%error, "a stack could not be gated"));
     Ok(runs.ok().filter(|runs| runs.iter().all(|run| run.passed)))
 }
 
-/// How many of `commits` pass together, and the runs that show it.
+/// How many of `size` changes pass together, and the runs that show it. `lowest` gives the last
+/// commit and the gates of a number of them. `begin` hears of each try, and whether one has failed.
 pub(crate) async fn passing(
     workspaces: &Workspaces,
-    commits: &[CommitId],
-    gates: &[Gate],
+    size: usize,
+    lowest: impl Fn(usize) -> (CommitId, Vec<Gate>),
+    begin: impl Fn(usize, bool) -> Result<()>,
 ) -> Result<(usize, Vec<GateRun>)> {
-    let mut bisection = Bisection::of(commits.len());
+    let mut bisection = Bisection::of(size);
     let mut evidence = Vec::new();
     while let Some(count) = bisection.next() {
-        let runs = try_gates(workspaces, None, commits[count - 1], gates).await?;
+        begin(count, bisection.has_failed())?;
+        let (commit, gates) = lowest(count);
+        let runs = try_gates(workspaces, commit, &gates).await?;
         bisection.hear(count, runs.is_some());
         evidence = runs.unwrap_or(evidence);
     }
     Ok((bisection.passing(), evidence))
 }
 
+/// Lands as many of `landings` as pass, with their commits as they are.
 pub(crate) async fn land(
     workspaces: &Workspaces,
     landings: &[Landing],
@@ -47,12 +51,20 @@ pub(crate) async fn land(
     if landings.windows(2).any(|pair| base_of(&pair[1]) != pair[0].commit()) {
         return Err(Error::NotWhatWasChecked);
     }
-    let gates = Gate::union(landings.iter().flat_map(|it| &it.verified.policy.gates));
-    let commits: Vec<_> = landings.iter().map(Landing::commit).collect();
-    let passed = &landings[..passing(workspaces, &commits, &gates).await?.0];
+    let count = match landings {
+        [only] if only.ensure_gated().is_ok() => 1,
+        _ => {
+            let lowest = |count: usize| {
+                let gates = landings[..count].iter().flat_map(|it| it.verified.policy.gates.all());
+                (landings[count - 1].commit(), Gate::union(gates))
+            };
+            passing(workspaces, landings.len(), lowest, |_, _| Ok(())).await?.0
+        }
+    };
+    let passed = &landings[..count];
     if let Some((first, last)) = passed.first().zip(passed.last()) {
         passed.iter().try_for_each(Landing::ensure_no_one_objects)?;
         last.publish_from(base_of(first), branch, CheckedOut::Refuse)?;
     }
-    Ok(passed.len())
+    Ok(count)
 }

@@ -6,7 +6,7 @@ use px_agents::store;
 use px_agents::text::one_line;
 use px_review::Objection;
 
-use super::claim::Session;
+use super::view::MissionView;
 use crate::Result;
 use crate::mission::project::{Repository, subject};
 use crate::mission::record::plan;
@@ -99,10 +99,10 @@ pub(crate) fn write_unlocked(
     slug: Option<&str>,
     new: &NewCheckpoint,
 ) -> Result<PathBuf> {
-    write(&Session::view(project, subject::named(project, slug)?)?, new)
+    write(&MissionView::of(project, subject::named(project, slug)?)?, new)
 }
 
-pub(crate) fn write(mission: &Session, new: &NewCheckpoint) -> Result<PathBuf> {
+pub(crate) fn write(mission: &MissionView, new: &NewCheckpoint) -> Result<PathBuf> {
     let checkout = mission.checkout_on_branch()?;
     checkout.ensure_no_links(&mission.dir())?;
     let dir = mission.dir_on_disk();

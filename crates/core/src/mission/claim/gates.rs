@@ -10,9 +10,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::bookkeeping;
-use super::claim::Session;
+use super::locked::Claim;
+use super::view::MissionView;
 use crate::Result;
-use crate::mission::project::Repository;
+use crate::mission::project::{IntegrateOptions, Repository};
 use crate::mission::record::restrictions;
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
@@ -70,17 +71,28 @@ pub(crate) fn pipelines(
     Ok(gates.iter().map(|(name, gate)| project.config.gate(name, &gate.command)).collect())
 }
 
+/// The gates of a change to `areas` when it lands.
+pub(crate) fn of_landing(
+    mission: &MissionView,
+    areas: &BTreeSet<String>,
+    how: &IntegrateOptions,
+) -> Result<Vec<Gate>> {
+    let mut gates = mission.project.config.verification(None, areas)?;
+    if !how.no_integration_gates {
+        gates.extend(pipelines(&mission.project, Some(areas))?);
+    }
+    Ok(gates)
+}
+
 pub(crate) fn every_gate(project: &Repository) -> Result<Vec<Gate>> {
     Ok([project.config.verification(None, &BTreeSet::new())?, pipelines(project, None)?].concat())
 }
 
 /// It is asked once in a command, so that a mission can go on while others land.
-pub(crate) async fn ensure_base_passes(mission: &mut Session) -> Result<()> {
+pub(crate) async fn ensure_base_passes(mission: &mut Claim) -> Result<()> {
     if mission.state() != State::Done {
         let gates = mission.project.config.verification(None, &BTreeSet::new())?;
-        let change_loop = mission.project.change_loop(None);
-        if let Some(run) =
-            change_loop.failure_on_base(&mission.ledger, mission.base_tip()?, &gates).await?
+        if let Some(run) = mission.change(&[])?.failure_on_base(mission.base_tip()?, &gates).await?
         {
             let base = mission.record.base.clone();
             return Err(MissionError::BaseFails { base, command: run.command }.into());
@@ -91,7 +103,7 @@ pub(crate) async fn ensure_base_passes(mission: &mut Session) -> Result<()> {
 }
 
 /// A digest of all the settings that decide whether a change passes.
-pub(crate) fn digest(mission: &Session) -> Result<u64> {
+pub(crate) fn digest(mission: &MissionView) -> Result<u64> {
     let project = &mission.project;
     let gates = json!([project.config.adapters.verification, pipelines(project, None)?]);
     let preparation = project.config.preparation(project.home()).digest();
@@ -99,7 +111,7 @@ pub(crate) fn digest(mission: &Session) -> Result<u64> {
 }
 
 /// The top-level folders that the work changes. A file at the top counts as the area "".
-pub(crate) fn areas(mission: &Session, changes: &[Change]) -> BTreeSet<String> {
+pub(crate) fn areas(mission: &MissionView, changes: &[Change]) -> BTreeSet<String> {
     let paths = changes
         .iter()
         .filter(|change| !bookkeeping::owns(mission, &change.path))
@@ -108,13 +120,14 @@ pub(crate) fn areas(mission: &Session, changes: &[Change]) -> BTreeSet<String> {
 }
 
 /// The checks that keep a change off the gates' own files, out of the restricted areas, and from
-/// doing what the user has not asked for.
-pub(crate) fn path_policy(mission: &Session, base: TreeId) -> Result<Policy> {
+/// doing what the user has not asked for, and then `gates`.
+pub(crate) fn policy(mission: &MissionView, base: TreeId, gates: Vec<Gate>) -> Result<Policy> {
     let progress = &mission.record.progress;
-    let gates = every_gate(&mission.project)?;
+    let all_gates = every_gate(&mission.project)?;
     let allowed = PathSet::new(&progress.allowed)?;
-    let mut policy = mission.project.config.policy()?;
-    policy.checks.push(policy_check(&mission.project.repo, base, &gates, allowed)?);
+    let mut policy = mission.project.config.policy(gates)?;
+    policy.checks.push(policy_check(&mission.project.repo, base, &all_gates, allowed)?);
+    policy.own_files = bookkeeping::outside_approval(mission);
     policy.began_on = progress.began_on.or(progress.fork);
 
     // An edit to the plan can add a restriction, and cannot lift one.

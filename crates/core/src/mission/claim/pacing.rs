@@ -1,14 +1,27 @@
-//! A mission's share of `--jobs`. It needs none while it only waits.
+//! How a mission takes turns with the others of one command.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use px_review::Arrival;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::mission::project::Turn;
 
 /// A landing that takes no longer keeps its slot, so that the next mission starts from it.
 const QUICK_LANDING: Duration = Duration::from_secs(2);
 
 /// The default is that of a command for one mission, which waits for no other.
+#[derive(Default)]
+pub(crate) struct Pacing {
+    /// Held while it is on its way into the queue, with nothing slow to do.
+    pub(crate) arrival: Option<Arrival>,
+    pub(crate) slot: Slot,
+    /// Kept from a conflict until it has landed, or gone back to its agent.
+    pub(crate) turn: Option<Turn>,
+}
+
+/// A mission's share of `--jobs`. It needs none while it only waits.
 #[derive(Default)]
 pub(crate) struct Slot {
     /// `--jobs`, and its permits.
@@ -39,20 +52,12 @@ impl Slot {
 
     /// Lets another mission start while this one is in the queue. With one job, each mission is to
     /// start from the one before, so there it does not.
-    pub(crate) async fn release_during<T>(&mut self, landing: impl Future<Output = T>) -> T {
-        let release = async {
-            if !self.only_lands {
-                tokio::time::sleep(QUICK_LANDING).await;
-            }
-            if self.only_lands || self.jobs() != Some(1) {
-                self.release();
-            }
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            never = release => never,
-            outcome = landing => outcome,
+    pub(crate) async fn release_in_queue(&mut self) {
+        if !self.only_lands {
+            tokio::time::sleep(QUICK_LANDING).await;
+        }
+        if self.only_lands || self.jobs() != Some(1) {
+            self.release();
         }
     }
 }
