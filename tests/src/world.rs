@@ -41,7 +41,7 @@ const TOOLS: &[&str] = &[
 
 const CONFIG: &str = "workflow.config.json";
 /// Without it, or a gate, no agent's change would land.
-const NO_TESTS: &str = r#"{"adapters":{"verification":{"noTests":true}}}"#;
+const NO_TESTS: &str = r#"{"adapters":{"verification":{"none":true}}}"#;
 const EMPTY_GATE: &str = r#"{"adapters":{"verification":{"command":"true"}}}"#;
 
 const REF_FORMAT: &str = "GIT_DEFAULT_REF_FORMAT";
@@ -111,7 +111,7 @@ impl World {
         world
     }
 
-    /// This new world, with a gate that does nothing in place of `noTests`, which 0.1.1 refuses.
+    /// This new world, with a gate that does nothing in place of `none`, which 0.1.1 refuses.
     #[must_use]
     pub fn with_an_empty_gate(self) -> Self {
         self.write(CONFIG, EMPTY_GATE);
@@ -216,7 +216,7 @@ impl World {
     /// no tests.
     pub fn configure(&self, mut adapters: Value) {
         if adapters["verification"]["command"].is_null() {
-            adapters["verification"]["noTests"] = true.into();
+            adapters["verification"]["none"] = true.into();
         }
         self.commit(
             "Configure",

@@ -111,7 +111,7 @@ pub(crate) async fn setup_with_trial(project: &Repository, command: Option<&str>
 pub(crate) fn setup_without_tests(project: &Repository) -> Result<Setup> {
     let gate = project.config.adapters.verification.command.clone();
     let setup = write_setup(project, None, Commands { gate, set_up: None })?;
-    write_config(project, vec![("verification", "noTests", json!(true))])?;
+    write_config(project, vec![("verification", "none", json!(true))])?;
     Ok(Setup { no_tests: true, ..setup })
 }
 

@@ -164,6 +164,7 @@ pub(crate) struct Verification {
     /// The gate: a shell command that every candidate must pass.
     pub(crate) command: Option<String>,
     /// The repository has no tests, so an agent's change may land with no gate.
+    #[serde(rename = "none")]
     pub(crate) no_tests: bool,
     /// Files that may hold tokens and keys, as globs.
     pub(crate) secret_fixtures: Vec<String>,
