@@ -13,6 +13,7 @@ mod interface;
 mod missions;
 mod programs;
 mod prompts;
+mod proof;
 mod review_code;
 #[cfg(target_os = "linux")]
 mod sandbox;

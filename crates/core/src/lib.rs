@@ -12,6 +12,7 @@ pub mod ecosystem;
 pub mod frontend;
 pub mod mission;
 pub mod operator;
+pub mod prove;
 pub mod review_code;
 pub mod schema;
 mod shared;

@@ -158,6 +158,22 @@ impl Repo {
         let added = diff.hunks.iter().flat_map(|hunk| hunk.after.clone());
         Ok(added.map(|line| (line + 1, diff.new[line].to_vec())).collect())
     }
+
+    /// For each hunk of `change`, its first line, and the new file with only that hunk taken back.
+    pub fn without_each_hunk(&self, change: &Change) -> Result<Vec<(usize, Option<Entry>)>> {
+        let old = self.content_or_empty(change.old)?;
+        let new = self.content_or_empty(change.new)?;
+        let (Some(_), Some(file), false) = (change.old, change.new, is_binary(&new)) else {
+            return Ok(vec![(1, change.old)]);
+        };
+        let diff = LineDiff::new(&old, &new);
+        let without = |Hunk { before, after }: &Hunk| {
+            let parts =
+                [&diff.new[..after.start], &diff.old[before.clone()], &diff.new[after.end..]];
+            Ok((after.start + 1, Some(self.write_file(file.kind, &parts.concat().concat())?)))
+        };
+        diff.hunks.iter().map(without).collect()
+    }
 }
 
 /// How patch `other` differs from patch `one`, line numbers and blob ids aside. It is empty for

@@ -19,6 +19,7 @@ mod gates;
 mod landing;
 mod ledger;
 mod model;
+mod proof;
 mod reviewing;
 mod workspace;
 
@@ -33,9 +34,10 @@ pub use self::landing::{Arrival, CheckedOut, Queue, QueueRequest, Retries, landi
 pub use self::ledger::{Approval, Budget, EarlierReview, FromPerson, History, Ledger, Waiver};
 pub use self::model::{
     AgentStep, Assignment, Attention, AttentionKind, BaseGate, Candidate, Check, ConflictMarkers,
-    Decision, Error, Event, Finding, Gate, GateRun, InvalidSeverity, Objection, OwnFiles, Panel,
-    PathSet, ProtectedPaths, QueuePlace, QueueStage, Result, Review, ReviewRequest, Role, Severity,
-    Source, StartingPoint, Strictness, Verdict, Work, render,
+    Decision, Error, Event, Finding, FindingKind, FindingWaiver, Gate, GateRun, InvalidSeverity,
+    NewTests, Objection, OwnFiles, Panel, PathSet, Proof, ProofFinding, ProtectedPaths, QueuePlace,
+    QueueStage, Result, Review, ReviewRequest, Role, Severity, Source, StartingPoint, Strictness,
+    TestCounts, Verdict, Waived, Waivers, Work, render,
 };
 pub use self::reviewing::{FindingId, Location, PanelFinding, PanelReport, Reviewer, Unconfirmed};
 pub use self::workspace::job;

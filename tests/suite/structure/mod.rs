@@ -12,7 +12,7 @@ use self::modules::Crate;
 
 const CRATES: [&str; 9] =
     ["os", "git", "agents", "forge", "review", "workers", "core", "cli", "tui"];
-const WORKFLOWS: [&str; 5] = ["mission", "backmerge", "review_code", "tdd", "ecosystem"];
+const WORKFLOWS: [&str; 6] = ["prove", "mission", "backmerge", "review_code", "tdd", "ecosystem"];
 
 fn read(name: &str) -> Crate {
     Crate::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates").join(name).join("src"))
@@ -54,7 +54,8 @@ fn no_workflow_uses_another_and_nothing_shared_uses_one() {
 
 #[test]
 fn each_folder_of_the_loop_and_of_missions_uses_only_those_before_it() {
-    let of_loop = "model ledger workspace agent gates checks reviewing attempt landing change_loop";
+    let of_loop =
+        "model ledger workspace agent gates proof checks reviewing attempt landing change_loop";
     let of_missions = "record project claim forge session work land run view upkeep api";
     for (name, above, order) in [("review", &[][..], of_loop), ("core", &["mission"], of_missions)]
     {
@@ -82,6 +83,7 @@ fn only_the_loop_moves_a_branch_past_a_change() {
     let mut files: Vec<_> = output.lines().collect();
     files.sort_unstable();
     let own_branches = [
+        "backmerge/publish.rs",
         "backmerge/run.rs",
         "ecosystem/change.rs",
         "mission/land/integrate.rs",

@@ -57,6 +57,11 @@ impl Home {
         self.root.join("home")
     }
 
+    /// Has the next step start with a new one.
+    pub fn discard(&self) {
+        let _ = px_os::remove_all(&self.root);
+    }
+
     /// The folder for what one agent program keeps, which no other step can read.
     pub(super) fn of_program(&self, name: &str) -> PathBuf {
         self.root.join(PROGRAMS).join(name)

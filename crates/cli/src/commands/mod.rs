@@ -20,6 +20,7 @@ mod integrate;
 mod log;
 mod mission_start;
 mod pick_up;
+mod prove;
 mod queue;
 mod rebase;
 mod repair;
@@ -121,6 +122,8 @@ commands! {
     Repair => repair,
     /// Remove what landed missions and killed processes have left
     Clean => clean,
+    /// Have the tests of the base judge a commit or a pull request
+    Prove => prove,
     /// Have security, QA and architecture reviewers look at your changes
     ReviewCode => review_code,
     /// Implement a ticket test-first, one commit for each slice

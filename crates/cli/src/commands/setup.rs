@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use px_core::agents::async_trait;
 use px_core::mission::{Project, Setup, Trial};
+use px_core::review::GateRun;
 use px_core::{Asker, Exit, Question, Result};
 
 use crate::report::Report;
@@ -77,10 +78,18 @@ fn describe(setup: &Setup) -> String {
         ("sandbox", Some(setup.sandbox.to_string())),
         ("allowed", list(&setup.allowed.flags())),
         ("trial", setup.trial.as_ref().map(result)),
+        ("tests", setup.gates.iter().all(|run| run.passed).then(|| census(&setup.gates)).flatten()),
         ("next", Some(next_step(setup).into())),
     ];
     let lines = lines.into_iter().filter_map(|(label, text)| Some(format!("{label:7} {}", text?)));
     lines.collect::<Vec<_>>().join("\n")
+}
+
+fn census(runs: &[GateRun]) -> Option<String> {
+    let none = "px cannot count this gate's tests, so a deleted one would not show. If it writes \
+                JUnit XML, name the file in adapters.verification.junit";
+    let count = runs.iter().filter_map(GateRun::tests_passed).reduce(u64::saturating_add);
+    runs.first().map(|_| count.map_or(none.into(), |count| format!("{count} pass")))
 }
 
 fn result(trial: &Trial) -> String {

@@ -36,6 +36,7 @@ fn condition(mission: &Summary) -> String {
         flag(!mission.objections.is_empty() && mission.notice.is_none(), "needs fixes"),
         flag(mission.attention.is_some(), "waits for you"),
         flag(mission.base_gate == Some(BaseGate::Failed), "the gate fails on the base"),
+        count(mission.proof.as_ref().map(|proof| proof.waivers().len()), "waived"),
         flag(!mission.flaky_gates.is_empty(), "flaky gate"),
         count(mission.ahead, "ahead"),
         count(mission.behind, "behind"),
@@ -89,6 +90,12 @@ fn detail(mission: &Summary) -> String {
     ];
     let objections =
         mission.objections.iter().map(|objection| ("to mend", Some(objection.to_string())));
-    let lines = fields.into_iter().chain(objections);
+    let proof = mission.proof.iter().flat_map(|proof| {
+        let open = proof.findings.iter().filter(|finding| finding.waiver.is_none());
+        let overview = proof.overview().into_iter().map(|line| ("proof", Some(line)));
+        let waivers = proof.waivers().into_iter().map(|line| ("waived", Some(line)));
+        overview.chain(open.map(|it| ("finding", Some(it.to_string())))).chain(waivers)
+    });
+    let lines = fields.into_iter().chain(proof).chain(objections);
     lines.filter_map(|(name, value)| Some(format!("{name:12} {}\n", value?))).collect()
 }

@@ -51,6 +51,10 @@ impl Carry<'_> {
                 self.fail(Reason::AgentFailed, error.to_string());
                 Ok(Carried::Nothing)
             }
+            Err(error @ Error::Loop(px_review::Error::NeedsWaiver(_))) => {
+                self.fail(Reason::CheckFailed, error.to_string());
+                Ok(Carried::Nothing)
+            }
             Err(error @ Error::Loop(px_review::Error::NoGate)) => {
                 self.fail(Reason::NeedsAgent, format!("{error}: give --verify, or run `px setup`"));
                 Ok(Carried::Nothing)

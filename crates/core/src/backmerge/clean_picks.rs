@@ -53,7 +53,8 @@ impl CleanPicks {
         let simple = simple_run(run, open, self.length)?;
         let picks: Vec<_> = simple.iter().filter_map(Simple::commit).collect();
         // Before any review is paid for.
-        let (passing, gates) = change_loop.runner().on_series(&picks, &run.setup.gates).await?;
+        let (passing, gates) =
+            change_loop.runner().on_series(run.tip, &picks, &run.setup.gates).await?;
         let mut with_picks = open.iter().zip(&simple).filter(|(_, it)| it.commit().is_some());
         self.culprit = with_picks.nth(passing).map(|(index, _)| *index);
         self.length = if self.culprit.is_some() { 2 * passing } else { 2 * self.length }

@@ -278,6 +278,12 @@ impl Mission {
         active::request_changes(&mut self.0, text).await
     }
 
+    /// Takes the user's word that these `findings` of its proof are meant. That holds for as long as
+    /// the change is the same.
+    pub async fn waive(&mut self, findings: &[String], reason: &str) -> Result<()> {
+        active::waive(&mut self.0, findings, reason).await
+    }
+
     /// What [`Self::integrate`] would do. It moves no ref, and runs no gate and no agent.
     pub fn preview(&self, how: &IntegrateOptions) -> Result<Preview> {
         integrate::preview(&self.0.mission, how)

@@ -3,7 +3,7 @@
 
 use px_forge::{NewPull, Pull, PullState, Remark, markdown};
 use px_git::CommitId;
-use px_review::{FromPerson, Objection, Review, Secrets, Source};
+use px_review::{FromPerson, Objection, Proof, Review, Secrets, Source};
 
 use crate::Result;
 use crate::mission::claim::{Claim, MissionView, gates, progress};
@@ -54,7 +54,10 @@ impl ForgeLink {
         let findings =
             findings.map(|finding| format!("\n\n{}", markdown::code(&finding.to_string())));
         let text = format!("Review round {round}: `{}` {outcome}.", review.reviewer);
-        self.post(mission, &(text + &findings.collect::<String>())).await;
+        let waivers = mission.ledger.history().proof().map(Proof::waivers).unwrap_or_default();
+        let waivers =
+            waivers.iter().map(|it| format!("\n\n{}", markdown::code(&format!("Waived: {it}"))));
+        self.post(mission, &(text + &findings.chain(waivers).collect::<String>())).await;
     }
 
     /// Turns what people have newly said into objections, and says whether there were any.

@@ -30,6 +30,7 @@ pub(crate) fn build(
     setup.checks.clone_from(&context.checks);
     setup.preparation = config.preparation(home);
     setup.reuses_passes = !context.no_cache;
+    setup.junit.clone_from(&verification.junit);
     setup.fresh_checkouts = verification.clean_checkout;
     setup.workers = context.workers.clone().map(|workers| (workers, verification.labels.clone()));
     if setup.workers.is_some() && !config.adapters.missions.copy_files.is_empty() {

@@ -12,6 +12,7 @@ pub(crate) mod method;
 pub(crate) mod model;
 pub(crate) mod records;
 pub(crate) mod sandbox_trial;
+pub(crate) mod sarif;
 pub(crate) mod settings;
 mod user_repo;
 

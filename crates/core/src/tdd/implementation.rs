@@ -4,9 +4,11 @@ use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use px_agents::Step;
+use px_agents::text::fence;
 use px_git::{CommitId, NewCommit};
 use px_review::{
-    Candidate, GateRun, Objection, Policy, Proposal, Proposer, Receipt, Source, Waiver, Work,
+    Candidate, GateRun, Objection, Policy, Proposal, Proposer, Receipt, ReviewRequest, Source,
+    Waiver, Work,
 };
 use regex::Regex;
 use schemars::JsonSchema;
@@ -151,7 +153,14 @@ impl Proposer for Implementation<'_> {
     }
 
     fn policy(&mut self, _: &Candidate) -> Result<Policy> {
-        self.work.run.policy(0..self.work.baseline.len())
+        let SliceWork { run, baseline, brief, .. } = self.work;
+        let mut review = ReviewRequest::default();
+        let material = fence("TICKET", &run.record.ticket) + &fence("SLICE", brief);
+        review.brief = format!("The change is one slice of the work on a ticket.\n\n{material}");
+        review.transcripts = Some(run.folder.file("transcripts"));
+        let mut policy = run.policy(0..baseline.len())?;
+        policy.review_of_findings = Some(review);
+        Ok(policy)
     }
 
     async fn examine(&mut self, candidate: &Candidate, runs: &[GateRun]) -> Result<Vec<Objection>> {

@@ -188,7 +188,8 @@ impl Run {
         commit: CommitId,
         which: impl IntoIterator<Item = usize>,
     ) -> Result<Vec<Outcome>> {
-        let runs = self.change_loop.runner().on_commit(commit, &self.commands(which)).await?;
+        let runs =
+            self.change_loop.runner().on_commit(self.tip()?, commit, &self.commands(which)).await?;
         Ok(Outcome::of_all(&runs))
     }
 

@@ -4,14 +4,16 @@ use px_agents::{Conversation, Task};
 use serde_json::json;
 
 use crate::model::prompt::render;
-use crate::model::{Objection, Result};
+use crate::model::{Objection, Result, Source};
 
 /// What an author is told at the start of a fix round.
 pub fn fix_prompt(objections: &[Objection]) -> Result<String> {
+    let has_findings =
+        objections.iter().any(|it| it.source == Source::Check(Objection::PROOF.into()));
     let objections = objections.iter().map(|o| json!({"heading": o.heading(), "detail": o.detail}));
     render(
         include_str!("../../prompts/fix.md"),
-        json!({"objections": objections.collect::<Vec<_>>()}),
+        json!({"objections": objections.collect::<Vec<_>>(), "has_findings": has_findings}),
     )
 }
 

@@ -1,5 +1,6 @@
 //! One round, from a proposal to its evidence.
 
+mod findings;
 mod proposer;
 mod round;
 mod verified;

@@ -7,7 +7,9 @@ use px_agents::Step;
 use px_git::{CommitId, TreeId};
 
 use crate::checks::Policy;
-use crate::model::{Assignment, BaseGate, Candidate, Error, GateRun, Objection, Review, Work};
+use crate::model::{
+    Assignment, BaseGate, Candidate, Error, GateRun, Objection, ProofFinding, Review, Work,
+};
 
 /// Says what is wanted of an agent, and what the result must pass. The loop does the rest, and
 /// calls these methods in their order here.
@@ -111,6 +113,8 @@ pub struct Round {
     pub review: Option<Review>,
     /// Why it was not accepted; empty if it was.
     pub objections: Vec<Objection>,
+    /// The findings of its proof that still need a person's waiver.
+    pub awaits_waivers: Vec<ProofFinding>,
 }
 
 /// What a change that has reached its goal passed. No method takes it as evidence.

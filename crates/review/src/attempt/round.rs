@@ -6,18 +6,20 @@ use std::sync::Arc;
 use px_agents::store;
 use px_git::{CommitId, NewCommit};
 
+use super::findings;
 use super::proposer::{Proposal, Proposer, Round};
 use super::verified::Verified;
 use crate::agent::{briefing, step};
 use crate::checks::{Gated, Gates, HookVerdict, Policy, commit_hooks, soundness};
-use crate::gates::{Extent, OnFailure, Place, base_gate, gating};
+use crate::gates::{Extent, OnFailure, base_gate, gating};
 use crate::ledger::{EarlierReview, Ledger};
 use crate::model::{
     Assignment, BaseGate, Candidate, Check, Error, Event, Gate, GateRun, Objection, Result, Review,
-    ReviewRequest, Source,
+    ReviewRequest, Source, Waivers,
 };
+use crate::proof::Prover;
 use crate::reviewing::{UnderReview, panel, reviewer};
-use crate::workspace::Workspaces;
+use crate::workspace::{Workspaces, gate_checkout};
 
 const KEPT_REVIEWS: usize = 10;
 
@@ -33,6 +35,8 @@ pub(crate) struct Rounds {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Aim {
     Check,
+    /// The same, with a proof, for a person who is about to approve.
+    Prove,
     Review,
     /// An approval that still holds stands in for the review.
     Land,
@@ -89,13 +93,17 @@ impl Rounds {
         if is_an_agent_s && candidate.authors.is_empty() {
             candidate.authors = ledger.history().authors;
         }
-        let aim = if is_draft && aim != Aim::Check { Aim::Review } else { aim };
+        let aim =
+            if is_draft && matches!(aim, Aim::Land | Aim::LandInQueue) { Aim::Review } else { aim };
         let mut policy = proposer.policy(&candidate)?;
         let round = self.judge(ledger, proposer, &mut candidate, &mut policy, aim).await?;
         let round = Round { number, candidate: Some(candidate.clone()), ..round };
         self.conclude(ledger, proposer, &round, patches).await?;
         if !round.objections.is_empty() {
             return Ok(Judged::Refused(round));
+        }
+        if !round.awaits_waivers.is_empty() {
+            return Err(Error::NeedsWaiver(round.awaits_waivers).into());
         }
         let verified = Verified { candidate, ledger: ledger.clone(), policy, _by_a_round: () };
         Ok(Judged::Passed(round, (!is_draft).then(|| verified.into())))
@@ -156,23 +164,71 @@ impl Rounds {
         }
 
         let is_landing = matches!(aim, Aim::Land | Aim::LandInQueue);
-        let is_approved = || is_landing && ledger.approves(candidate, &policy.own_files);
-        let review = policy.review.clone().filter(|_| aim != Aim::Check && !is_approved());
-        if aim == Aim::LandInQueue && review.is_none() {
-            policy.gated = Gated::Later;
-        }
+        let is_approved = is_landing && ledger.approves(candidate, &policy.own_files);
+        let asks_agents = !matches!(aim, Aim::Check | Aim::Prove);
+        let mut review = policy.review.clone().filter(|_| asks_agents && !is_approved);
         if review.is_some() || !policy.gates.all().is_empty() {
             ledger.hold("candidate", candidate.commit)?;
         }
-        self.pass_gates(ledger, candidate, policy, &mut round).await?;
+        let needs_proof =
+            aim != Aim::Check && !candidate.authors.is_empty() && !policy.gates.all().is_empty();
+        let is_proven = !needs_proof
+            || findings::is_proven(&self.workspaces, ledger, (candidate, policy), is_approved);
+        let gates = policy.gates.all().to_vec();
+        let own_files = policy.own_files.clone();
+        let mut prover =
+            (!is_proven).then(|| Prover::new(&self.workspaces, candidate, &gates, &own_files));
+        if aim == Aim::LandInQueue
+            && review.is_none()
+            && !prover.as_ref().map_or(Ok(false), Prover::has_work)?
+        {
+            policy.gated = Gated::Later;
+        } else if prover.is_some() && policy.gated == Gated::Later {
+            policy.gated = Gated::Candidate;
+        }
+        self.pass_gates(ledger, candidate, policy, prover.as_mut(), &mut round).await?;
         if round.objections.is_empty() {
             round.objections = proposer.examine(candidate, &round.gates).await?;
             self.announce(&round.objections);
         }
-        if let Some(request) = review.filter(|_| round.objections.is_empty()) {
+        if !round.objections.is_empty() {
+            return Ok(round);
+        }
+
+        if let Some(prover) = prover {
+            let proof = prover.prove(&round.gates, policy.tries_hunks).await?;
+            self.workspaces.observer.emit(Event::Proved(proof.clone().into()));
+            findings::keep(&self.workspaces, ledger, (candidate, policy), proof)?;
+        }
+        let open = || if needs_proof { findings::open(ledger, policy.waivers) } else { Vec::new() };
+        if asks_agents && !open().is_empty() {
+            let can_answer =
+                proposer.mends(&round) && ledger.next_fix_round(proposer.step()).is_some();
+            if can_answer && let Some(objection) = findings::for_the_author(ledger, &open())? {
+                round.objections.push(objection);
+                return Ok(round);
+            }
+            if policy.waivers == Waivers::Reviewer {
+                review = policy.review.clone().or(policy.review_of_findings.clone());
+            }
+        }
+        if let Some(mut request) = review {
+            if needs_proof {
+                request.brief +=
+                    &findings::for_the_reviewer(ledger, proposer.step(), policy.waivers)?;
+            }
             let review = self.review(ledger, candidate, &round.gates, request).await?;
+            if policy.waivers == Waivers::Reviewer {
+                findings::take_waivers(ledger, &review)?;
+            }
             round.objections.extend(review.objection());
             round.review = Some(review);
+        }
+        round.awaits_waivers = open();
+        if asks_agents && policy.waivers == Waivers::Reviewer && !round.awaits_waivers.is_empty() {
+            let objection = findings::not_waived(&std::mem::take(&mut round.awaits_waivers));
+            self.announce(std::slice::from_ref(&objection));
+            round.objections.push(objection);
         }
         Ok(round)
     }
@@ -211,6 +267,7 @@ impl Rounds {
         ledger: &Ledger,
         candidate: &Candidate,
         policy: &Policy,
+        mut prover: Option<&mut Prover<'_>>,
         round: &mut Round,
     ) -> Result<()> {
         let commit = match policy.gated {
@@ -218,14 +275,18 @@ impl Rounds {
             Gated::Expected(commit) => ledger.hold("expected", commit).map(|()| commit)?,
             Gated::Later => return Ok(()),
         };
+        if let Some(prover) = &mut prover {
+            prover.begin().await?;
+        }
         if let Gates::Examined(gates) = &policy.gates {
             if !gates.is_empty() {
-                let place = Place::Gating(commit);
-                round.gates = gating::run(&self.workspaces, place, gates, Extent::All).await?;
+                let workspaces = &self.workspaces.building_on(candidate.base);
+                round.gates = gating::run(workspaces, commit, gates, Extent::All).await?;
             }
             return Ok(());
         }
         round.gates = self.run_gates(candidate.base, commit, policy).await?;
+        prover.inspect(|prover| prover.overrule_early_exits(&mut round.gates));
         round.objections.extend(round.gates.iter().filter_map(GateRun::objection));
         self.compare_with_base(ledger, candidate, policy, round).await
     }
@@ -252,11 +313,11 @@ impl Rounds {
         if gates.is_empty() {
             return Ok(Vec::new());
         }
-        let place = Place::of(policy.workplace.as_ref(), commit);
-        match gating::run_new(&self.workspaces, place, gates, OnFailure::TryAlone).await {
+        let workspaces = &self.workspaces.building_on(base);
+        match gating::run_new(workspaces, commit, gates, OnFailure::TryAlone).await {
             // If the base cannot be set up either, that is the error.
             Err(Error::Setup { command, output }) => {
-                self.workspaces.for_gates(base).await?;
+                gate_checkout::of(workspaces, base, workspaces.repo.tree_of(base)?).await?;
                 Ok(vec![GateRun::of_failed_set_up(&command, output)])
             }
             runs => runs,

@@ -143,7 +143,8 @@ impl Change {
         number: u32,
     ) -> Result<Next, P::Error> {
         let aim = match goal {
-            Goal::Checked | Goal::ApprovedByPerson => Aim::Check,
+            Goal::Checked => Aim::Check,
+            Goal::ApprovedByPerson => Aim::Prove,
             Goal::Approved => Aim::Review,
             Goal::Landed(Destination::Queue(_)) => Aim::LandInQueue,
             Goal::Landed(_) => Aim::Land,

@@ -4,9 +4,10 @@ use px_agents::Agent;
 use px_agents::process::Process;
 use px_git::{Checkout, CommitId, TreeId};
 
-use crate::gates::{Extent, GateTrial, Place, gate_trial, gating, passes};
+use crate::gates::{Extent, GateTrial, gate_trial, gating, passes};
 use crate::landing::batch;
-use crate::model::{Gate, GateRun, Result};
+use crate::model::{Candidate, Gate, GateRun, OwnFiles, Proof, Result};
+use crate::proof::Prover;
 use crate::workspace::{Company, Purpose, Renewal, Workspaces};
 
 /// Runs commands with a loop's checkouts and confinement. It can land nothing.
@@ -14,20 +15,33 @@ use crate::workspace::{Company, Purpose, Renewal, Workspaces};
 pub struct Runner<'a>(pub(super) &'a Workspaces);
 
 impl Runner<'_> {
-    /// Runs each of `gates` on exactly `commit`, in a checkout that no agent is given.
-    pub async fn on_commit(self, commit: CommitId, gates: &[Gate]) -> Result<Vec<GateRun>> {
-        gating::run(self.0, Place::Gating(commit), gates, Extent::All).await
+    /// Runs each of `gates` on exactly `commit`, which is `base` or builds on it.
+    pub async fn on_commit(
+        self,
+        base: CommitId,
+        commit: CommitId,
+        gates: &[Gate],
+    ) -> Result<Vec<GateRun>> {
+        gating::run(&self.0.building_on(base), commit, gates, Extent::All).await
     }
 
-    /// How many of `commits`, each of which builds on the one before, pass `gates` together. Also
+    /// Runs `gates` on `candidate`, and has the tests of its base judge it. With `hunks`, each hunk
+    /// is taken back in turn too.
+    pub async fn prove(self, candidate: &Candidate, gates: &[Gate], hunks: bool) -> Result<Proof> {
+        let own_files = &OwnFiles::default();
+        Prover::new(self.0, candidate, gates, own_files).prove_alone(hunks).await
+    }
+
+    /// How many of `commits`, which follow one another on `base`, pass `gates` together. Also
     /// gives the runs that show it.
     pub async fn on_series(
         self,
+        base: CommitId,
         commits: &[CommitId],
         gates: &[Gate],
     ) -> Result<(usize, Vec<GateRun>)> {
         let layer = |count: usize| (commits[count - 1], gates.to_vec());
-        batch::passing(self.0, commits.len(), layer, |_, _| Ok(())).await
+        batch::passing(&self.0.building_on(base), commits.len(), layer, |_, _| Ok(())).await
     }
 
     /// Runs `gates` in someone's own checkout as it stands, up to the first that fails. The
@@ -91,8 +105,9 @@ impl Runner<'_> {
         self.0.attend(checkout, process, agent).await
     }
 
-    /// Removes the results of gates that are too old to be reused.
+    /// Removes what gates have built, and those of their results that are too old to be reused.
     pub fn discard_old_results(self) {
+        self.0.scratch.discard_build_products();
         passes::discard_expired(&self.0.repo, self.0.clock.now().timestamp());
     }
 }

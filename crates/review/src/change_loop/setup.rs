@@ -9,7 +9,7 @@ use px_git::Repo;
 use crate::attempt::Rounds;
 use crate::model::{Check, Event};
 use crate::workspace::job::Workers;
-use crate::workspace::{Boundary, Delegation, Preparation, Scratch, Workspaces};
+use crate::workspace::{Boundary, CensusTerms, Delegation, Preparation, Scratch, Workspaces};
 
 /// What a [`ChangeLoop`](crate::ChangeLoop) works with.
 #[non_exhaustive]
@@ -26,7 +26,9 @@ pub struct Setup {
     pub checks: Vec<Arc<dyn Check>>,
     /// How a new checkout is made ready before anything is built in it.
     pub preparation: Preparation,
-    /// Whether gates that run in a throwaway checkout get a new one each time.
+    /// The JUnit reports that gates write, as globs.
+    pub junit: Vec<String>,
+    /// Whether gates get a new checkout each time, with nothing built in it.
     pub fresh_checkouts: bool,
     /// Whether gates are left out on a tree that has passed them all, with the same preparation.
     pub reuses_passes: bool,
@@ -49,6 +51,7 @@ impl Setup {
             observer: Observer::default(),
             checks: Vec::new(),
             preparation: Preparation::default(),
+            junit: Vec::new(),
             fresh_checkouts: false,
             reuses_passes: false,
             workers: None,
@@ -87,6 +90,8 @@ impl Setup {
             preparation: self.preparation,
             fresh_for_gates: self.fresh_checkouts,
             reuses_passes: self.reuses_passes,
+            census: CensusTerms { junit: self.junit, only_listens: false },
+            trusted: Arc::default(),
         };
         Rounds { workspaces, checks: self.checks }
     }

@@ -4,7 +4,7 @@ use px_agents::text;
 use px_git::{Pick, RepoPath, TreeId};
 
 use crate::model::{Candidate, Objection, Result};
-use crate::workspace::{CommitAttempt, Workspaces, copying};
+use crate::workspace::{CommitAttempt, Workspaces, copying, gate_checkout};
 
 /// How often a hook may fail because it has changed files, as a formatter does.
 const REFORMATS: u32 = 3;
@@ -26,8 +26,8 @@ pub(crate) async fn run(
     message: &str,
 ) -> Result<HookVerdict> {
     let repo = &workspaces.repo;
-    let here = workspaces.here();
-    let workspace = here.for_gates(candidate.base).await?;
+    let here = workspaces.here().building_on(candidate.base);
+    let workspace = gate_checkout::of(&here, candidate.base, candidate.tree).await?;
     let checkout = workspace.checkout();
     // The hooks are the base's, whatever the candidate does to them. husky's, in `.husky/_`, run the
     // scripts of the folder above.

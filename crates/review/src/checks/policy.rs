@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use px_git::CommitId;
 
-use crate::model::{Check, Gate, OwnFiles, PathSet, ReviewRequest};
-use crate::workspace::AuthorWorktree;
+use crate::model::{Check, Gate, OwnFiles, PathSet, ReviewRequest, Waivers};
 
 /// What a candidate must pass, in this order. It comes from the user's side.
 #[derive(Clone)]
@@ -28,12 +27,16 @@ pub struct Policy {
     pub runs_hooks: bool,
     /// Its gates.
     pub gates: Gates,
-    /// Where the gates run; by default, in a throwaway checkout.
-    pub workplace: Option<AuthorWorktree>,
     /// What the gates run on.
     pub gated: Gated,
     /// The review, unless there is to be none.
     pub review: Option<ReviewRequest>,
+    /// Where there is to be none, the review that it gets after all if its proof has findings.
+    pub review_of_findings: Option<ReviewRequest>,
+    /// Who may waive a finding of its proof.
+    pub waivers: Waivers,
+    /// Whether its proof takes each hunk back in turn, to see which no test notices.
+    pub tries_hunks: bool,
     /// The files that the workflow itself writes. An approval holds whatever happens to them.
     pub own_files: OwnFiles,
 }
@@ -75,7 +78,9 @@ impl Policy {
             shows_commits: false,
             began_on: None,
             runs_hooks: false,
-            workplace: None,
+            review_of_findings: None,
+            waivers: Waivers::default(),
+            tries_hunks: false,
             gated: Gated::Candidate,
             own_files: OwnFiles::default(),
             gates,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::gating;
 use super::gating::Extent;
 use crate::model::{Event, Gate, GateRun, PathSet, Result};
-use crate::workspace::{Company, Workspaces};
+use crate::workspace::{Company, Workspaces, gate_checkout};
 
 const SOURCES: &str = "*.{c,cc,cjs,cpp,cs,cts,ex,go,h,hpp,java,js,jsx,kt,mjs,mts,php,py,rb,rs,scala,sh,swift,ts,tsx,zig}";
 /// A gate that fails only on these has not been shown to look at the project's code.
@@ -54,7 +54,7 @@ pub(crate) async fn run(
     gates: &[Gate],
 ) -> Result<GateTrial> {
     let repo = &workspaces.repo;
-    let workspace = workspaces.for_one_trial(commit).await?;
+    let workspace = gate_checkout::for_one_trial(workspaces, commit).await?;
     let try_all =
         || gating::in_turn(workspaces, &*workspace, gates, Extent::UntilOneFails, Company::Any);
     let (runs, _) = try_all().await?;

@@ -3,39 +3,9 @@
 use px_git::CommitId;
 
 use super::passes;
-use super::passes::{Cleanliness, Inputs};
+use super::passes::Inputs;
 use crate::model::{Event, Gate, GateRun, Result};
-use crate::workspace::{
-    AuthorWorktree, Builds, Company, GateTurn, Purpose, Renewal, Workspace, Workspaces,
-};
-
-/// Where gates run.
-#[derive(Clone, Copy)]
-pub(crate) enum Place<'a> {
-    Worktree(&'a AuthorWorktree, CommitId),
-    /// A throwaway checkout that no agent is given, so that no agent's cache decides the gate of
-    /// another change.
-    Gating(CommitId),
-}
-
-impl<'a> Place<'a> {
-    pub(crate) fn of(worktree: Option<&'a AuthorWorktree>, commit: CommitId) -> Self {
-        worktree.map_or(Self::Gating(commit), |worktree| Self::Worktree(worktree, commit))
-    }
-
-    fn inputs(self, workspaces: &Workspaces) -> Result<Inputs> {
-        let (Self::Worktree(_, commit) | Self::Gating(commit)) = self;
-        Ok(Inputs {
-            tree: workspaces.repo.tree_of(commit)?,
-            preparation: workspaces.preparation.digest(),
-            cleanliness: match self {
-                Self::Gating(_) if workspaces.fresh_for_gates => Cleanliness::New,
-                Self::Gating(_) => Cleanliness::Reused,
-                Self::Worktree(..) => Cleanliness::Touched,
-            },
-        })
-    }
-}
+use crate::workspace::{Builds, Company, GateTurn, Workspace, Workspaces, gate_checkout};
 
 /// What follows from a failure beside other gates.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,18 +18,16 @@ pub(crate) enum OnFailure {
 /// Runs `gates` up to the first that fails, unless the tree has passed them all.
 pub(crate) async fn run_new(
     workspaces: &Workspaces,
-    place: Place<'_>,
+    commit: CommitId,
     gates: &[Gate],
     on_failure: OnFailure,
 ) -> Result<Vec<GateRun>> {
-    let inputs = place.inputs(workspaces)?;
-    if gates.is_empty() || passes::is_known(workspaces, inputs, gates) {
-        let passed = |gate: &Gate| GateRun::passed_before(&gate.name, &gate.command);
-        let runs: Vec<_> = gates.iter().map(passed).collect();
+    let inputs = Inputs::of(workspaces, commit)?;
+    if let Some(runs) = passes::known(workspaces, inputs, gates) {
         runs.iter().for_each(|run| workspaces.observer.emit(Event::GateFinished(run.clone())));
         return Ok(runs);
     }
-    let runs = attempt(workspaces, place, gates, Extent::UntilOneFails, on_failure).await?;
+    let runs = attempt(workspaces, commit, gates, Extent::UntilOneFails, on_failure).await?;
     passes::keep(workspaces, inputs, &runs);
     Ok(runs)
 }
@@ -74,30 +42,30 @@ pub(crate) enum Extent {
 /// Runs `gates`, whatever the tree has passed before.
 pub(crate) async fn run(
     workspaces: &Workspaces,
-    place: Place<'_>,
+    commit: CommitId,
     gates: &[Gate],
     extent: Extent,
 ) -> Result<Vec<GateRun>> {
-    let inputs = place.inputs(workspaces)?;
-    let runs = attempt(workspaces, place, gates, extent, OnFailure::TryAlone).await?;
+    let inputs = Inputs::of(workspaces, commit)?;
+    let runs = attempt(workspaces, commit, gates, extent, OnFailure::TryAlone).await?;
     passes::keep(workspaces, inputs, &runs);
     Ok(runs)
 }
 
 async fn attempt(
     workspaces: &Workspaces,
-    place: Place<'_>,
+    commit: CommitId,
     gates: &[Gate],
     extent: Extent,
     on_failure: OnFailure,
 ) -> Result<Vec<GateRun>> {
-    let (first, had_company) = once(workspaces, place, gates, extent, Company::Any).await?;
+    let (first, had_company) = once(workspaces, commit, gates, extent, Company::Any).await?;
     let tries_alone = had_company && on_failure == OnFailure::TryAlone;
     let Some(failed) = first.iter().find(|run| !run.passed).filter(|_| tries_alone) else {
         return Ok(first);
     };
     workspaces.observer.emit(Event::GateRunsAlone { name: failed.name.clone() });
-    let (mut second, _) = once(workspaces, place, gates, extent, Company::Alone).await?;
+    let (mut second, _) = once(workspaces, commit, gates, extent, Company::Alone).await?;
     for (run, _) in second.iter_mut().zip(&first).filter(|(now, then)| now.passed && !then.passed) {
         run.flaky = true;
         workspaces.observer.emit(Event::Warning(format!(
@@ -112,30 +80,16 @@ async fn attempt(
 /// Also says whether another gate ran meanwhile.
 async fn once(
     workspaces: &Workspaces,
-    place: Place<'_>,
+    commit: CommitId,
     gates: &[Gate],
     extent: Extent,
     company: Company,
 ) -> Result<(Vec<GateRun>, bool)> {
-    let (worktree, commit) = match place {
-        Place::Worktree(worktree, commit) => (worktree, commit),
-        Place::Gating(commit) => {
-            let workspace = workspaces.for_gates(commit).await?;
-            return in_turn(workspaces, &*workspace, gates, extent, company).await;
-        }
-    };
-    let restore = || worktree.restore(&workspaces.repo, &workspaces.observer);
-    let outcome = async {
-        let checkout = worktree.lend(commit, &workspaces.observer)?;
-        if workspaces.prepare(checkout, Purpose::Building, Renewal::ForFiles).await? {
-            restore()?;
-            worktree.lend(commit, &workspaces.observer)?;
-        }
-        in_turn(workspaces, &*workspaces.existing(checkout), gates, extent, company).await
-    };
-    let outcome = outcome.await;
-    restore()?;
-    outcome
+    let mut workspaces = workspaces.clone();
+    workspaces.census.only_listens |= passes::fail_when_asked(&workspaces.repo, gates);
+    let workspace =
+        gate_checkout::of(&workspaces, commit, workspaces.repo.tree_of(commit)?).await?;
+    in_turn(&workspaces, &*workspace, gates, extent, company).await
 }
 
 pub(crate) async fn in_turn(

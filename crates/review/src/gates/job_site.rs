@@ -4,7 +4,7 @@ use px_agents::{CancellationToken, Host, Launcher, Observer, Sandbox, Step, Turn
 use px_git::{Checkout, CheckoutState, Repo};
 
 use super::gating;
-use super::gating::{Extent, Place};
+use super::gating::Extent;
 use crate::model::{Error, Gate, Result};
 use crate::workspace::job::{Happening, Job, Outcome, Said, Work};
 use crate::workspace::{Boundary, Preparation, Scratch, Workspaces};
@@ -49,7 +49,9 @@ impl JobSite {
                 Work::Turn { order, folder } => {
                     turn(&workspaces, *order, &folder, writes.then_some(watch), &mut left).await
                 }
-                Work::Gates { gates, runs_all, is_fresh, .. } => {
+                Work::Gates { gates, runs_all, is_fresh, census, trusted, .. } => {
+                    workspaces.census = census;
+                    workspaces.trusted = trusted.into();
                     workspaces.fresh_for_gates = is_fresh;
                     let gates: Vec<_> = gates.into_iter().map(Gate::from).collect();
                     run_gates(&workspaces, &gates, runs_all, state).await
@@ -102,6 +104,8 @@ impl JobSite {
             reuses_passes: false,
             clock: host.clock,
             delegation: None,
+            census: Default::default(),
+            trusted: Default::default(),
         })
     }
 }
@@ -149,7 +153,7 @@ async fn run_gates(
         false => repo.scaffold(state.files, Some(state.head))?,
     };
     let extent = if runs_all { Extent::All } else { Extent::UntilOneFails };
-    let runs = gating::run(workspaces, Place::Gating(commit), gates, extent).await?;
+    let runs = gating::run(workspaces, commit, gates, extent).await?;
     Ok(Said::Gates {
         tree: repo.tree_of(commit)?,
         runs: runs.into_iter().map(Into::into).collect(),

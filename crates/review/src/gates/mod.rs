@@ -7,5 +7,5 @@ mod job_site;
 pub(crate) mod passes;
 
 pub use self::gate_trial::GateTrial;
-pub(crate) use self::gating::{Extent, OnFailure, Place};
+pub(crate) use self::gating::{Extent, OnFailure};
 pub use self::job_site::{JobSite, Watcher};

@@ -8,32 +8,24 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use px_agents::digest;
 use px_agents::store;
-use px_git::{Repo, TreeId};
+use px_git::{CommitId, Repo, TreeId};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Gate, GateRun};
+use crate::model::{Census, Gate, GateRun, Result};
 use crate::workspace::Workspaces;
 
 /// A gate also depends on the machine, which px does not watch.
 const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// Who could have left ignored files where a gate ran. A pass serves for its own level and lower ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Cleanliness {
-    /// An agent.
-    Touched,
-    /// Only earlier gates.
-    Reused,
-    /// No one.
-    New,
-}
-
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Pass {
     commands: Vec<String>,
     preparation: u64,
-    cleanliness: Cleanliness,
+    /// Whether no earlier gate had run in its checkout.
+    was_fresh: bool,
+    /// One for each command.
+    censuses: Vec<Census>,
     at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     worker: Option<String>,
@@ -47,7 +39,13 @@ struct Pass {
 pub(crate) struct Inputs {
     pub(crate) tree: TreeId,
     pub(crate) preparation: u64,
-    pub(crate) cleanliness: Cleanliness,
+}
+
+impl Inputs {
+    pub(crate) fn of(workspaces: &Workspaces, commit: CommitId) -> Result<Self> {
+        let preparation = digest((workspaces.preparation.digest(), &workspaces.census.junit));
+        Ok(Self { tree: workspaces.repo.tree_of(commit)?, preparation })
+    }
 }
 
 fn labels(workspaces: &Workspaces) -> Option<Vec<String>> {
@@ -65,17 +63,30 @@ fn read(file: &Path, now: Timestamp) -> Vec<Pass> {
     passes.filter(|pass| now.duration_since(pass.at) < LIFETIME).collect()
 }
 
-/// Whether `inputs` have passed `gates`, or a list that begins with them.
-pub(crate) fn is_known(workspaces: &Workspaces, inputs: Inputs, gates: &[Gate]) -> bool {
+/// The runs in which `inputs` have passed `gates`, or a list that begins with them.
+pub(crate) fn known(
+    workspaces: &Workspaces,
+    inputs: Inputs,
+    gates: &[Gate],
+) -> Option<Vec<GateRun>> {
+    if gates.is_empty() || !workspaces.reuses_passes {
+        return gates.is_empty().then(Vec::new);
+    }
     let file = folder(&workspaces.repo).join(inputs.tree.to_string());
     let commands: Vec<_> = gates.iter().map(|gate| gate.command.clone()).collect();
     let counts = |pass: &Pass| {
         pass.commands.starts_with(&commands)
             && pass.preparation == inputs.preparation
-            && pass.cleanliness >= inputs.cleanliness
+            && pass.was_fresh >= workspaces.fresh_for_gates
+            && pass.censuses.len() == pass.commands.len()
             && pass.labels == labels(workspaces)
     };
-    workspaces.reuses_passes && read(&file, workspaces.clock.now().timestamp()).iter().any(counts)
+    let pass = read(&file, workspaces.clock.now().timestamp()).into_iter().rfind(counts)?;
+    let run = |(gate, census): (&Gate, Census)| GateRun {
+        census: census.into(),
+        ..GateRun::passed_before(&gate.name, &gate.command)
+    };
+    Some(gates.iter().zip(pass.censuses).map(run).collect())
 }
 
 /// Records how a list of gates ended. A failure takes back what the tree has passed before.
@@ -89,7 +100,8 @@ pub(crate) fn keep(workspaces: &Workspaces, inputs: Inputs, runs: &[GateRun]) {
     let pass = Pass {
         commands: runs.iter().map(|run| run.command.clone()).collect(),
         preparation: inputs.preparation,
-        cleanliness: inputs.cleanliness,
+        was_fresh: workspaces.fresh_for_gates,
+        censuses: runs.iter().map(|run| Census::clone(&run.census)).collect(),
         worker: runs.last().and_then(|run| run.worker.clone()),
         labels: labels(workspaces),
         at: workspaces.clock.now().timestamp(),
@@ -107,6 +119,20 @@ pub(crate) fn discard_all(repo: &Repo) {
     for file in std::fs::read_dir(folder(repo)).into_iter().flatten().flatten() {
         let _ = std::fs::remove_file(file.path());
     }
+}
+
+/// Whether one of `gates` has been seen to fail only because px asked for a census.
+pub(crate) fn fail_when_asked(repo: &Repo, gates: &[Gate]) -> bool {
+    gates.iter().any(|gate| mark_of(repo, &gate.command).exists())
+}
+
+pub(crate) fn note_failure_when_asked(repo: &Repo, command: &str) -> Result<()> {
+    Ok(store::write(&mark_of(repo, command), b"")?)
+}
+
+/// It is among the passes, and goes when `px clean` finds no pass in it.
+fn mark_of(repo: &Repo, command: &str) -> PathBuf {
+    folder(repo).join(format!("unasked-{:016x}", digest(command)))
 }
 
 fn time_file(repo: &Repo, command: &str) -> PathBuf {

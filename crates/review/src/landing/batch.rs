@@ -4,7 +4,7 @@ use px_git::{BranchName, CommitId};
 
 use super::bisection::Bisection;
 use super::publishing::{CheckedOut, Landing};
-use crate::gates::{OnFailure, Place, gating};
+use crate::gates::{OnFailure, gating};
 use crate::model::{Error, Gate, GateRun, Result};
 use crate::workspace::Workspaces;
 
@@ -15,7 +15,7 @@ pub(super) async fn try_gates(
     commit: CommitId,
     gates: &[Gate],
 ) -> Result<Option<Vec<GateRun>>> {
-    let runs = gating::run_new(workspaces, Place::Gating(commit), gates, OnFailure::Accept).await;
+    let runs = gating::run_new(workspaces, commit, gates, OnFailure::Accept).await;
     workspaces.ensure_not_cancelled()?;
     let runs = runs.inspect_err(|error| tracing::debug!(%error, "a stack could not be gated"));
     Ok(runs.ok().filter(|runs| runs.iter().all(|run| run.passed)))
@@ -58,6 +58,8 @@ pub(crate) async fn land(
                 let gates = landings[..count].iter().flat_map(|it| it.verified.policy.gates.all());
                 (landings[count - 1].commit(), Gate::union(gates))
             };
+            let base = landings.first().map(base_of);
+            let workspaces = &base.map_or(workspaces.clone(), |base| workspaces.building_on(base));
             passing(workspaces, landings.len(), lowest, |_, _| Ok(())).await?.0
         }
     };

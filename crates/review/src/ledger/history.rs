@@ -6,7 +6,7 @@ use px_agents::{AgentName, Conversation, Family, Step};
 use px_git::TreeId;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Attention, BaseGate, Objection};
+use crate::model::{Attention, BaseGate, Objection, Proof};
 
 /// The stored part of a [`Ledger`](crate::Ledger).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,22 @@ pub struct History {
     pub(crate) is_waiting: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) reviews: Vec<EarlierReview>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) proven: Option<Proven>,
+    /// The ids of the findings that its author has been told of.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) findings_told: BTreeSet<String>,
+}
+
+/// The latest proof, with its waivers, and what it is of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Proven {
+    pub(crate) base_tree: TreeId,
+    pub(crate) tree: TreeId,
+    /// A digest of the gates, and of what was asked for.
+    pub(crate) terms: u64,
+    pub(crate) proof: Proof,
 }
 
 /// A review that a change has had.
@@ -147,6 +163,11 @@ impl History {
     /// Its latest reviews, the oldest first.
     pub fn reviews(&self) -> &[EarlierReview] {
         &self.reviews
+    }
+
+    /// What the tests of the base said of it when it last passed its gates.
+    pub fn proof(&self) -> Option<&Proof> {
+        self.proven.as_ref().map(|proven| &proven.proof)
     }
 
     /// How the gate that it last failed did on its base.

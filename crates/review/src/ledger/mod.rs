@@ -10,8 +10,10 @@ use px_agents::{AgentName, Family, Step};
 use px_git::{CommitId, Repo, TreeId};
 
 pub use self::history::{Approval, EarlierReview, History, Waiver};
-pub(crate) use self::history::{Progress, Thread};
-use crate::model::{Attention, Candidate, GateRun, Objection, OwnFiles, Result, Source};
+pub(crate) use self::history::{Progress, Proven, Thread};
+use crate::model::{
+    Attention, Candidate, Error, FindingWaiver, GateRun, Objection, OwnFiles, Result, Source,
+};
 
 /// How often a change may go back to its authors in one command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +40,13 @@ pub enum FromPerson<'a> {
     },
     /// The author of this request takes it back.
     Withdraws(&'a Objection),
+    /// A finding of the proof is meant.
+    Waives {
+        /// Its id.
+        finding: &'a str,
+        /// Why.
+        reason: &'a str,
+    },
     /// They have merged the change on a forge, which closes all requests.
     Merged,
 }
@@ -191,7 +200,12 @@ impl Ledger {
     /// Records what a person says. They approve through
     /// [`Goal::ApprovedByPerson`](crate::Goal::ApprovedByPerson).
     pub fn hear(&self, said: FromPerson<'_>) -> Result<()> {
+        if let FromPerson::Waives { finding, reason } = said {
+            let is_known = self.waive_finding(finding, None, reason)?;
+            return is_known.then_some(()).ok_or_else(|| Error::NoSuchFinding(finding.into()));
+        }
         Ok(self.update(|history| match said {
+            FromPerson::Waives { .. } => {}
             FromPerson::Objects { step, requests, remarks } => {
                 history.approval = None;
                 history.is_waiting = false;
@@ -206,6 +220,27 @@ impl Ledger {
             FromPerson::Withdraws(request) => history.close_objections(|it| it == request),
             FromPerson::Merged => history.close_objections(|it| it.source == Source::Person),
         })?)
+    }
+
+    /// Says whether the latest proof has the finding `id`. An agent's waiver never replaces another.
+    pub(crate) fn waive_finding(
+        &self,
+        id: &str,
+        agent: Option<&AgentName>,
+        reason: &str,
+    ) -> Result<bool> {
+        let mut is_known = false;
+        self.update(|history| {
+            let findings = history.proven.iter_mut().flat_map(|it| &mut it.proof.findings);
+            for finding in findings.filter(|finding| finding.id == id.trim()) {
+                is_known = true;
+                if agent.is_none() || finding.waiver.is_none() {
+                    let reason = px_agents::text::printable(reason.trim());
+                    finding.waiver = Some(FindingWaiver { agent: agent.cloned(), reason });
+                }
+            }
+        })?;
+        Ok(is_known)
     }
 
     /// Whether `candidate` is the change that was last approved, perhaps on a newer base.
@@ -286,19 +321,26 @@ impl Ledger {
         Ok(self.update(|history| history.flaky_gates.extend(flaky))?)
     }
 
-    /// Takes one fix round from the budget, and gives its number and the limit.
+    /// The number of the next fix round and the limit, if the budget has one left.
+    pub(crate) fn next_fix_round(&self, step: Option<Step>) -> Option<(u32, u32)> {
+        let (account, limit) = self.account(step);
+        let state = self.state();
+        let spent = state.spent.get(&account).copied().unwrap_or(0);
+        (spent < limit && !state.is_stuck).then_some((spent + 1, limit))
+    }
+
+    /// Like [`Self::next_fix_round`], and takes it from the budget.
     pub(crate) fn spend_fix_round(&self, step: Option<Step>) -> Option<(u32, u32)> {
-        let (account, limit) = match self.budget {
+        let (number, limit) = self.next_fix_round(step)?;
+        self.state().spent.insert(self.account(step).0, number);
+        Some((number, limit))
+    }
+
+    fn account(&self, step: Option<Step>) -> (Option<Step>, u32) {
+        match self.budget {
             Budget::Shared(limit) => (None, limit),
             Budget::EachStep(limit) => (step, limit),
-        };
-        let mut state = self.state();
-        let is_stuck = state.is_stuck;
-        let spent = state.spent.entry(account).or_default();
-        (*spent < limit && !is_stuck).then(|| {
-            *spent += 1;
-            (*spent, limit)
-        })
+        }
     }
 
     pub(crate) fn thread(&self, step: Step) -> Thread {

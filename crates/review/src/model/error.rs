@@ -6,6 +6,7 @@ use px_git::RepoPath;
 
 use super::attention::Attention;
 use super::objection::Objection;
+use super::proof::ProofFinding;
 
 /// The result of judging or landing a change.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,6 +37,10 @@ pub enum Error {
     NoLauncher,
     #[error("a person has objected, and no person has approved since:{}", bullets(.0))]
     PersonObjects(Vec<Objection>),
+    #[error("these findings of the proof wait for a person's waiver:{}", bullets(.0))]
+    NeedsWaiver(Vec<ProofFinding>),
+    #[error("the proof of this change has no finding `{0}`")]
+    NoSuchFinding(String),
     #[error("no agent's change lands, because no gate is set to verify it")]
     NoGate,
     #[error("{} is your own checkout, and a step cannot be confined in it", .0.display())]
@@ -68,6 +73,12 @@ impl Error {
                 Some("review one folder or a few commits at a time".into())
             }
             Self::NotWhatWasChecked => Some("a commit hook may have changed a file".into()),
+            Self::NeedsWaiver(_) => Some(
+                "for a mission, run `px review <slug> --waive <finding> --reason \"...\"`, or ask \
+                 for a change with `px tell`"
+                    .into(),
+            ),
+            Self::NoSuchFinding(_) => Some("`px status <slug>` lists the findings".into()),
             Self::NoGate => Some(
                 "run `px setup`, or `px setup --no-tests` if the repository has no tests".into(),
             ),

@@ -9,6 +9,7 @@ use px_git::BranchName;
 
 use super::gate_run::GateRun;
 use super::objection::Objection;
+use super::proof::Proof;
 use super::queue_place::QueuePlace;
 use super::review::Review;
 
@@ -43,6 +44,10 @@ pub enum Event {
     GateOnBase { name: String },
     /// It failed there, and runs with copies of the user's ignored files.
     GateWithIgnoredFiles { name: String },
+    /// The gates run once more, on other files, for the sake of the proof. This says on which.
+    Proving(String),
+    /// The proof of a change is complete.
+    Proved(Box<Proof>),
     /// The gates run after this many source files were broken on purpose.
     GateOnBrokenCode { files: usize },
     /// A checkout got a copy of what this set-up command made in another.
@@ -113,6 +118,12 @@ impl fmt::Display for Event {
             }
             Self::GateWithIgnoredFiles { name } => {
                 write!(f, "trying gate {name} on the base, with copies of your ignored files")
+            }
+            Self::Proving(what) => write!(f, "proof: running {what}"),
+            Self::Proved(proof) => {
+                let findings = proof.findings.iter().map(ToString::to_string);
+                let lines: Vec<_> = proof.overview().into_iter().chain(findings).collect();
+                write!(f, "proof: {}", lines.join("\nproof: "))
             }
             Self::GateOnBrokenCode { files } => {
                 write!(

@@ -16,6 +16,8 @@ use super::gate_run::GateRun;
 
 /// How many lines of a command's output become events.
 const MAX_SHOWN_LINES: usize = 50_000;
+/// How many are searched for tests.
+const MAX_READ_LINES: usize = 2_000_000;
 
 /// A shell command that must succeed in the candidate's checkout. It always comes from the
 /// user's side, never from the candidate.
@@ -62,8 +64,8 @@ impl Gate {
         Err(Error::Setup { command: self.command.clone(), output })
     }
 
-    pub(crate) fn report(&self, finished: &Finished, observer: &Observer<Event>) -> GateRun {
-        let run = GateRun {
+    pub(crate) fn report(&self, finished: &Finished) -> GateRun {
+        GateRun {
             name: self.name.clone(),
             command: self.command.clone(),
             passed: finished.ending.is_success(),
@@ -74,11 +76,11 @@ impl Gate {
             elapsed: finished.elapsed,
             output: text::printable(&finished.stdout),
             is_whole: finished.stdout.len() < px_agents::process::TAIL_BYTES,
-        };
-        observer.emit(Event::GateFinished(run.clone()));
-        run
+            census: Default::default(),
+        }
     }
 
+    /// `is_shown` gets each line that it prints.
     pub(crate) async fn execute(
         &self,
         dir: &Path,
@@ -86,19 +88,23 @@ impl Gate {
         confinement: Option<Confinement>,
         cancel: &CancellationToken,
         observer: &Observer<Event>,
+        mut is_shown: impl FnMut(&str) -> bool + Send,
     ) -> Result<Finished> {
         observer.emit(Event::CommandStarted { command: self.command.clone() });
         let mut process = Process::shell(&self.command, dir, env);
         process.time_limit = Some(self.time_limit);
         process.confinement = confinement;
         let mut lines = Lines::new(4 << 10);
-        let mut shown = 0;
+        let mut count = 0;
         let finished = process.run(cancel, |activity| match activity {
-            Activity::Stdout(bytes) | Activity::Stderr(bytes) if shown < MAX_SHOWN_LINES => {
+            Activity::Stdout(bytes) | Activity::Stderr(bytes) if count < MAX_READ_LINES => {
                 lines.push(bytes, |line| {
-                    shown += 1;
-                    let line = String::from_utf8_lossy(&line[..line.len().min(1000)]).into_owned();
-                    observer.emit(Event::CommandOutput(line));
+                    count += 1;
+                    let line = String::from_utf8_lossy(line);
+                    if is_shown(&line) && count <= MAX_SHOWN_LINES {
+                        let start = &line[..line.floor_char_boundary(1000)];
+                        observer.emit(Event::CommandOutput(start.to_owned()));
+                    }
                 });
             }
             _ => {}

@@ -1,7 +1,7 @@
 //! What a gate showed.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use px_agents::text;
@@ -9,10 +9,14 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::census::{Census, TestEnding};
 use super::objection::{Objection, Source};
+use super::proof::some_of;
 
 /// How much of a failed gate's output its author is given.
 const FEEDBACK_BYTES: usize = 16 << 10;
+
+const OVERRULED: &str = "it exited with 0, but ";
 
 /// A line that says what went wrong.
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -46,7 +50,7 @@ pub struct GateRun {
     pub name: String,
     /// Its command.
     pub command: String,
-    /// Whether it exited with 0.
+    /// Whether it exited with 0, and no test failed.
     pub passed: bool,
     /// How it ended, in words.
     pub ending: String,
@@ -68,6 +72,9 @@ pub struct GateRun {
     /// Whether that is all that it printed.
     #[serde(skip)]
     pub is_whole: bool,
+    /// The tests that it ran.
+    #[serde(skip)]
+    pub(crate) census: Arc<Census>,
 }
 
 impl GateRun {
@@ -83,7 +90,35 @@ impl GateRun {
             elapsed: Duration::ZERO,
             output: String::new(),
             is_whole: false,
+            census: Arc::default(),
         }
+    }
+
+    /// How many tests passed in it, if px could count them.
+    pub fn tests_passed(&self) -> Option<u64> {
+        (!self.census.is_empty()).then(|| self.census.passes())
+    }
+
+    /// Takes the tests that it ran. One that failed fails the gate, whatever that exited with.
+    pub(crate) fn with_census(mut self, census: Census) -> Self {
+        let failed: Vec<_> = census.failed().map(|test| test.to_string()).collect();
+        if self.passed && !failed.is_empty() {
+            self.overrule(&format!("these tests failed: {}", some_of(&failed, 5)));
+        } else if self.passed && census.unnamed.of(TestEnding::Failed) > 0 {
+            self.overrule("a test failed");
+        }
+        Self { census: census.into(), ..self }
+    }
+
+    /// Fails a run that exited with 0.
+    pub(crate) fn overrule(&mut self, why: &str) {
+        self.passed = false;
+        self.ending = format!("{OVERRULED}{why}");
+    }
+
+    /// Whether the command itself said that it failed.
+    pub(crate) fn has_failed_by_itself(&self) -> bool {
+        !self.passed && !self.ending.starts_with(OVERRULED)
     }
 
     /// The run that stands for a set-up command which failed on a candidate.

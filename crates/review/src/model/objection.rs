@@ -36,6 +36,7 @@ impl Objection {
     pub(crate) const SUBMODULE: &str = "submodule";
     pub(crate) const TAKEN_BACK: &str = "taken-back";
     pub(crate) const SECRET: &str = "secret";
+    pub(crate) const PROOF: &str = "proof";
     pub(crate) const MESSAGE_HOOK: &str = "commit-msg";
 
     /// An objection by `source`.
@@ -81,6 +82,11 @@ impl fmt::Display for Objection {
         match self.source {
             // Its output has been shown as it ran.
             Source::Gate(_) => f.write_str(&self.heading()),
+            // The tests and their failures are for the agent.
+            Source::Check(ref name) if name == Self::PROOF => {
+                let summary = self.detail.split("\n\n").next().unwrap_or_default();
+                write!(f, "{}: {summary}", self.heading())
+            }
             _ => write!(f, "{}: {}", self.heading(), self.detail),
         }
     }

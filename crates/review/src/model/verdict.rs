@@ -14,6 +14,19 @@ pub struct Verdict {
     /// What is wrong with it.
     #[serde(default, deserialize_with = "null_as_empty")]
     pub findings: Vec<Finding>,
+    /// The findings of px's proof that the request calls for, if the prompt lists any.
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<Waived>,
+}
+
+/// A reviewer's word that one finding of the proof is meant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Waived {
+    /// Its id.
+    pub finding: String,
+    /// What in the request calls for it.
+    pub reason: String,
 }
 
 /// The reviewer's own conclusion.
@@ -122,7 +135,9 @@ impl fmt::Display for Finding {
     }
 }
 
-fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Finding>, D::Error> {
+fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 

@@ -1,15 +1,15 @@
-//! An author's own checkout, and keeping it as it was while gates borrow it.
+//! Putting right an author's worktree in which px 0.1 was killed while it ran a gate there.
 
 use std::path::{Path, PathBuf};
 
 use px_agents::Observer;
 use px_agents::store::{self, FileError};
 use px_git::{BranchName, Checkout, CommitId, Repo, RepoPath};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::model::{Event, Result};
 
-/// An author's own checkout, lent to the gates because its build caches are warm.
+/// An author's own checkout.
 #[derive(Clone, Debug)]
 pub struct AuthorWorktree {
     checkout: Checkout,
@@ -17,7 +17,7 @@ pub struct AuthorWorktree {
 }
 
 /// It has left its branch for another commit.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Detached {
     branch: BranchName,
     commit: CommitId,
@@ -31,27 +31,6 @@ impl AuthorWorktree {
 
     fn marker(&self) -> PathBuf {
         self.journal.join("gate-running")
-    }
-
-    /// Makes sure that the checkout holds exactly `commit`.
-    pub(crate) fn lend(&self, commit: CommitId, observer: &Observer<Event>) -> Result<&Checkout> {
-        self.checkout.reveal_hidden_changes()?;
-        let status = self.checkout.status()?;
-        if !status.is_clean() {
-            let path = self.checkout.path().to_owned();
-            return Err(px_git::Error::UnsavedWork { path, files: status.paths() }.into());
-        }
-        let head = self.checkout.head()?;
-        if head == commit {
-            store::write(&self.marker(), b"")?;
-        } else {
-            let branch = self.checkout.branch()?.ok_or(crate::model::Error::NotWhatWasChecked)?;
-            self.make_way(head, commit, observer)?;
-            store::write_json(&self.marker(), &Detached { branch, commit })?;
-            self.checkout.discard_and_detach(commit)?;
-            self.checkout.update_submodules()?;
-        }
-        Ok(&self.checkout)
     }
 
     /// Sets aside whatever changed while gates ran, even in a process that was killed, so that it

@@ -10,17 +10,18 @@ use tokio::sync::OnceCell;
 
 use crate::model::GateRun;
 
-/// A gate that fails on a base.
+/// How gates did on a base.
 #[derive(Clone, Debug)]
-pub(crate) struct BaseFailure {
-    pub(crate) run: GateRun,
+pub(crate) struct BaseResult {
+    /// Up to the first that failed.
+    pub(crate) runs: Vec<GateRun>,
     /// The user's ignored files, if it fails without them and passes with them.
     pub(crate) needs: Vec<RepoPath>,
 }
 
 /// The tree, the commands, and the digest of the preparation.
 type Key = (TreeId, Vec<String>, u64);
-type Answer = Arc<OnceCell<Option<BaseFailure>>>;
+type Answer = Arc<OnceCell<BaseResult>>;
 
 #[derive(Debug, Default)]
 pub(crate) struct BaseRuns(Mutex<HashMap<Key, Answer>>);

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 use px_agents::store::{self, FileError};
 use px_git::{Checkout, Repo, RepoPath, TreeId};
 
-use super::build_folder;
+use super::cargo_config;
 use super::editable::entries;
 use crate::model::{Gate, Result};
 
@@ -97,7 +97,7 @@ impl<'a> Builds<'a> {
         let start = modified(&self.stamp());
         let ignored = self.checkout.ignored_entries()?;
         let folders = ignored.iter().map(|path| self.checkout.path().join(path.as_path()));
-        let mut folders = folders.chain([self.checkout.own_file(build_folder::NAME)]);
+        let mut folders = folders.chain([self.checkout.own_file(cargo_config::BUILD_FOLDER)]);
         if folders
             .any(|it| it.join(".rustc_info.json").exists() && changed(&it, start, BUILD_DEPTH))
         {

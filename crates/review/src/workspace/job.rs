@@ -10,7 +10,8 @@ use px_agents::{
 use px_git::{Checkout, CommitId, Repo, RepoPath, TreeId};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Event, Gate, GateRun};
+use super::CensusTerms;
+use crate::model::{Census, Event, Gate, GateRun};
 
 /// Other machines that run agents and gates.
 #[async_trait]
@@ -78,15 +79,16 @@ pub struct Job {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(crate) enum Work {
     /// `folder` is where the checkout is on the machine that asks.
-    Turn {
-        order: Box<TurnOrder>,
-        folder: String,
-    },
+    Turn { order: Box<TurnOrder>, folder: String },
     Gates {
         gates: Vec<Command>,
         runs_all: bool,
         is_fresh: bool,
         labels: Vec<String>,
+        #[serde(default)]
+        census: CensusTerms,
+        #[serde(default)]
+        trusted: Vec<TreeId>,
     },
 }
 
@@ -212,20 +214,30 @@ pub(crate) struct Run {
     elapsed: Duration,
     output: String,
     is_whole: bool,
+    #[serde(default)]
+    census: Census,
 }
 
 impl From<GateRun> for Run {
     fn from(run: GateRun) -> Self {
-        Self { elapsed: run.elapsed, output: run.output.clone(), is_whole: run.is_whole, run }
+        let census = Census::clone(&run.census);
+        Self {
+            elapsed: run.elapsed,
+            output: run.output.clone(),
+            is_whole: run.is_whole,
+            census,
+            run,
+        }
     }
 }
 
 impl From<Run> for GateRun {
-    fn from(Run { run, elapsed, output, is_whole }: Run) -> Self {
+    fn from(Run { run, elapsed, output, is_whole, census }: Run) -> Self {
         Self {
             elapsed,
             output: px_agents::text::printable(&output),
             is_whole,
+            census: census.into(),
             cached: false,
             ..run
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use px_agents::process::{Ending, Finished, Process};
+use px_agents::process::{Ending, Finished, Process, TAIL_BYTES};
 use px_agents::sandbox::{Confinement, Denial};
 use px_agents::store::FileError;
 use px_agents::{
@@ -14,10 +14,11 @@ use px_agents::{
 };
 use px_git::{Checkout, CommitId, Pick, Repo, RepoPath, TreeId};
 
+use super::census::{CensusTaker, CensusTerms};
 use super::confined::{ConfinedStep, Runs};
 use super::other_checkouts::OtherCheckouts;
 use super::ports::Ports;
-use super::{Boundary, CommitAttempt, Lease, Workspace, build_folder, builds, saved_work};
+use super::{Boundary, CommitAttempt, Lease, Purpose, Workspace, builds, cargo_config, saved_work};
 use crate::model::{AgentStep, Error, Event, Gate, GateRun, Result};
 
 /// Commits with the git in `$0`. Git writes the message's file once `pre-commit` has passed, so that
@@ -41,6 +42,7 @@ pub(super) struct LocalWorkspace<'a> {
     pub(super) boundary: Option<&'a Boundary>,
     pub(super) locks: PathBuf,
     pub(super) clock: &'a Clock,
+    pub(super) census: &'a CensusTerms,
 }
 
 impl LocalWorkspace<'_> {
@@ -58,11 +60,15 @@ impl LocalWorkspace<'_> {
         let of_ports = ports.iter().flat_map(Ports::vars);
         let mut vars: Vec<_> = of_ports.map(|(name, value)| (name.into(), value.into())).collect();
         // The user's own checkout keeps the build folder that the user gave it.
-        if let Some(folder) =
-            checkout.is_untrusted().then(|| build_folder::own(checkout, self.env)).flatten()
+        if let Some(folder) = checkout
+            .is_untrusted()
+            .then(|| cargo_config::own_build_folder(checkout, self.env))
+            .flatten()
         {
             std::fs::create_dir_all(&folder).map_err(FileError::io(&folder))?;
-            vars.extend(build_folder::VARIABLES.map(|name| (name.into(), folder.clone().into())));
+            vars.extend(
+                cargo_config::BUILD_VARIABLES.map(|name| (name.into(), folder.clone().into())),
+            );
             confinement.iter_mut().for_each(|confinement| confinement.own.push(folder.clone()));
         }
         builds::note_seen(repo, checkout);
@@ -74,10 +80,20 @@ impl LocalWorkspace<'_> {
         outcome
     }
 
-    async fn execute(&self, gate: &Gate, runs: Runs, others: &OtherCheckouts) -> Result<Finished> {
+    async fn execute(
+        &self,
+        gate: &Gate,
+        runs: Runs,
+        others: &OtherCheckouts,
+        mut census: Option<&mut CensusTaker>,
+    ) -> Result<Finished> {
         let run = async |mut confinement: Option<Confinement>, vars: Vec<_>| {
             let vars = vars.into_iter().chain(others.vars.iter().cloned());
             let mut env = vars.fold(self.env.clone(), |env, (name, value)| env.with(name, value));
+            if let Some(census) = &census {
+                env = census.ask(env, self.census);
+                confinement.iter_mut().for_each(|it| it.own.push(census.folder.clone()));
+            }
             let mut temp = None;
             match confinement.as_mut().filter(|it| it.mechanism.is_some()) {
                 Some(confinement) => confinement.stand_ins.extend(others.stand_ins.clone()),
@@ -88,7 +104,8 @@ impl LocalWorkspace<'_> {
                         .with("TMPDIR", temp.insert(made.map_err(FileError::io(folder))?).path());
                 }
             }
-            gate.execute(self.path(), &env, confinement, self.cancel, self.observer).await
+            let is_shown = |line: &str| census.as_mut().is_none_or(|census| census.hear(line));
+            gate.execute(self.path(), &env, confinement, self.cancel, self.observer, is_shown).await
         };
         self.confined(runs, run).await
     }
@@ -187,15 +204,24 @@ impl Workspace for LocalWorkspace<'_> {
 
     async fn run_gate(&self, gate: &Gate) -> Result<GateRun> {
         let others = self.other_checkouts(gate)?;
-        match self.execute(gate, Runs::Gate, &others).await {
+        let is_gating = self.lease.as_ref().is_some_and(|it| it.purpose() == Purpose::Gating);
+        let taker = is_gating.then(|| CensusTaker::begin(&self.checkout, self.census));
+        let mut taker = taker.transpose()?;
+        let mut finished = match self.execute(gate, Runs::Gate, &others, taker.as_mut()).await {
             Err(Error::Agent(px_agents::Error::Denied { denial: Denial::Read(code), .. }))
                 if others.stand_ins.keys().any(|hidden| code.starts_with(hidden)) =>
             {
                 let way = others.open_way.map_or("a path that leads there".into(), |(_, way)| way);
-                Err(Error::TestsOtherCheckout { command: gate.command.clone(), code, way })
+                return Err(Error::TestsOtherCheckout { command: gate.command.clone(), code, way });
             }
-            finished => Ok(gate.report(&finished?, self.observer)),
-        }
+            finished => finished?,
+        };
+        let (census, output) = taker.map(CensusTaker::finish).unwrap_or_default();
+        let is_whole = finished.stdout.len() < TAIL_BYTES;
+        finished.stdout = output.unwrap_or(finished.stdout);
+        let run = GateRun { is_whole, ..gate.report(&finished) }.with_census(census);
+        self.observer.emit(Event::GateFinished(run.clone()));
+        Ok(run)
     }
 
     fn ensure_tests_its_own(&self, gate: &Gate) -> Result<()> {
@@ -207,7 +233,7 @@ impl Workspace for LocalWorkspace<'_> {
     }
 
     async fn run_set_up(&self, command: &Gate) -> Result<Duration> {
-        let finished = self.execute(command, Runs::Other, &OtherCheckouts::default()).await?;
+        let finished = self.execute(command, Runs::Other, &OtherCheckouts::default(), None).await?;
         command.ensure_set_up(&finished).map(|()| finished.elapsed)
     }
 

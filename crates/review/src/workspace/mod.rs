@@ -2,16 +2,20 @@
 
 mod author_worktree;
 mod base_runs;
-mod build_folder;
+mod build_products;
 mod builds;
+mod cargo_config;
+mod census;
 mod confined;
 pub(crate) mod copying;
 mod editable;
 pub(crate) mod files_lock;
+pub(crate) mod gate_checkout;
 mod gate_turn;
 mod inputs;
 mod interface;
 pub mod job;
+mod leftovers;
 mod local;
 mod other_checkouts;
 mod ports;
@@ -25,8 +29,9 @@ mod watch;
 mod workspaces;
 
 pub use self::author_worktree::AuthorWorktree;
-pub(crate) use self::base_runs::BaseFailure;
+pub(crate) use self::base_runs::BaseResult;
 pub(crate) use self::builds::Builds;
+pub(crate) use self::census::CensusTerms;
 pub(crate) use self::confined::Boundary;
 pub(crate) use self::gate_turn::{Company, GateTurn};
 pub(crate) use self::interface::{CommitAttempt, Workspace};

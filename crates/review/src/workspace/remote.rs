@@ -39,6 +39,7 @@ pub(super) struct RemoteWorkspace<'a> {
     pub(super) delegation: &'a Delegation,
     pub(super) set_up: Option<&'a Gate>,
     pub(super) is_fresh: bool,
+    pub(super) trusted: &'a [TreeId],
     /// What read-only agents wrote on workers. It never reaches the checkout here.
     pub(super) discarded: Mutex<BTreeSet<RepoPath>>,
 }
@@ -100,9 +101,18 @@ impl RemoteWorkspace<'_> {
         let commands: Vec<_> = gates.iter().map(|gate| &gate.command).collect();
         let labels = self.delegation.labels.clone();
         let set_up = self.set_up.map(|gate| &gate.command);
-        let key = JobKey(digest((tree, &commands, runs_all, self.is_fresh, &labels, set_up)));
+        let census = self.local.census.clone();
+        let key =
+            JobKey(digest((tree, &commands, runs_all, self.is_fresh, &labels, set_up, &census)));
         let gates_sent = gates.iter().map(Command::from).collect();
-        let work = Work::Gates { gates: gates_sent, runs_all, is_fresh: self.is_fresh, labels };
+        let work = Work::Gates {
+            gates: gates_sent,
+            runs_all,
+            is_fresh: self.is_fresh,
+            labels,
+            census,
+            trusted: self.trusted.to_vec(),
+        };
         let Finished { worker, outcome, files, .. } = loop {
             if let Some(finished) = self.request(key, work.clone(), Vec::new(), None).await? {
                 break finished;

@@ -3,14 +3,22 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use px_agents::store::{FileError, Lock};
 use px_git::{Checkout, CommitId, Repo, RepoPath};
 
 use super::base_runs::BaseRuns;
+use super::build_products::BuildProducts;
+use super::leftovers::Leftovers;
 use super::products::Products;
 use super::{copying, saved_work};
 use crate::model::Result;
+
+/// Gates that are quicker build nothing that is worth keeping.
+const WORTH_KEEPING: Duration = Duration::from_secs(2);
+/// How many checkouts of one repository keep what gates have built.
+const KEPT_BUILDS: u32 = 4;
 
 /// What a checkout is for. The kinds are never mixed, so that nothing a reviewer writes, not even
 /// an ignored file, can reach a gate.
@@ -55,6 +63,12 @@ struct Slot {
     prepared: bool,
     /// The ignored files that its preparation made.
     products: HashSet<RepoPath>,
+    leftovers: Leftovers,
+    /// The digest of its preparation, if what gates build in it may be kept.
+    keeps_builds_for: Option<u64>,
+    /// For how long it has been used.
+    use_so_far: Duration,
+    number: u32,
     _lock: Lock,
 }
 
@@ -66,6 +80,7 @@ pub struct Lease {
     purpose: Purpose,
     pool: Scratch,
     is_spoiled: bool,
+    since: Instant,
 }
 
 impl Scratch {
@@ -106,6 +121,7 @@ impl Scratch {
             purpose,
             pool: self.clone(),
             is_spoiled: false,
+            since: Instant::now(),
         })
     }
 
@@ -132,9 +148,27 @@ impl Scratch {
     pub fn sweep(&self) {
         self.0.sweep();
     }
+
+    /// Removes what gates have built for later ones to start from.
+    pub(crate) fn discard_build_products(&self) {
+        for lock in self.0.locks() {
+            copying::remove(&BuildProducts::folder(&lock));
+        }
+        self.0.sweep();
+    }
 }
 
 impl Slot {
+    fn keep_builds(self) -> Result<()> {
+        let is_worth_it = self.use_so_far >= WORTH_KEEPING && self.number <= KEPT_BUILDS;
+        let Some(preparation) = self.keeps_builds_for.filter(|_| is_worth_it) else {
+            return Ok(());
+        };
+        let mut entries = self.checkout.ignored_entries()?;
+        entries.retain(|it| !self.products.contains(it) && !it.as_path().ends_with("__pycache__"));
+        BuildProducts { preparation, leftovers: self.leftovers, entries }.keep(&self.checkout)
+    }
+
     /// Deletes the ignored files that are not its products.
     fn discard_ignored(&self) -> px_git::Result<()> {
         if self.products.is_empty() {
@@ -172,6 +206,10 @@ impl Pool {
                     checkout,
                     prepared: false,
                     products: HashSet::new(),
+                    leftovers: Leftovers::default(),
+                    keeps_builds_for: None,
+                    use_so_far: Duration::ZERO,
+                    number,
                     _lock: lock,
                 });
             }
@@ -180,16 +218,24 @@ impl Pool {
 
     fn remove(&self, path: &Path) -> Result<()> {
         saved_work::salvage(&self.repo.checkout(path))?;
-        for folder in [path, &path.with_extension("git")] {
-            px_os::remove_all(folder).map_err(FileError::io(folder))?;
+        let is_empty = path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        if !(is_empty && BuildProducts::are_kept_for(path)) {
+            for folder in [path, &path.with_extension("git"), &BuildProducts::folder(path)] {
+                px_os::remove_all(folder).map_err(FileError::io(folder))?;
+            }
         }
         Ok(self.repo.forget_worktree(path)?)
     }
 
+    /// Each checkout has one.
+    fn locks(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = self.root.canonicalize().and_then(std::fs::read_dir).into_iter().flatten();
+        let paths = entries.flatten().map(|entry| entry.path());
+        paths.filter(|path| path.extension().is_some_and(|ending| ending == "lock"))
+    }
+
     fn sweep(&self) {
-        let Ok(entries) = self.root.canonicalize().and_then(std::fs::read_dir) else { return };
-        let locks = entries.flatten().map(|entry| entry.path());
-        for lock in locks.filter(|path| path.extension().is_some_and(|ending| ending == "lock")) {
+        for lock in self.locks() {
             if let Ok(Some(_held)) = Lock::attempt(&lock) {
                 // The next sweep tries again.
                 let _ = self.remove(&lock.with_extension(""));
@@ -200,7 +246,11 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.idle.get_mut().unwrap_or_else(PoisonError::into_inner).clear();
+        for slot in self.idle.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
+            if let Err(error) = slot.keep_builds() {
+                tracing::debug!(%error, "the next gate builds everything again");
+            }
+        }
         self.sweep();
         px_agents::sandbox::discard_unused_homes(&self.home);
     }
@@ -223,11 +273,25 @@ impl Lease {
     pub(super) fn mark_prepared(&mut self) -> Result<()> {
         if let Some(slot) = &mut self.slot {
             slot.prepared = true;
-            if slot.purpose == Purpose::Reading {
+            if slot.purpose != Purpose::Building {
                 slot.products = slot.checkout.ignored_entries()?.into_iter().collect();
             }
         }
         Ok(())
+    }
+
+    /// Whose code has run in it.
+    pub(super) fn leftovers(&mut self) -> Option<&mut Leftovers> {
+        self.slot.as_mut().map(|slot| &mut slot.leftovers)
+    }
+
+    /// Has what gates build in it kept for checkouts with the same `preparation`. If it has started
+    /// from such products, they stay however quick its gates are.
+    pub(super) fn keep_builds(&mut self, preparation: u64, has_some: bool) {
+        if let Some(slot) = &mut self.slot {
+            slot.keeps_builds_for = Some(preparation);
+            slot.use_so_far += WORTH_KEEPING * u32::from(has_some);
+        }
     }
 
     /// Makes sure that no later lease gets this checkout. It is removed when this is dropped.
@@ -246,6 +310,7 @@ impl Drop for Lease {
         // One whose work cannot be saved now is not used again, and the next sweep tries once more.
         if saved_work::salvage(&self.checkout).is_ok() {
             let mut idle = self.pool.0.idle.lock().unwrap_or_else(PoisonError::into_inner);
+            self.slot.iter_mut().for_each(|slot| slot.use_so_far += self.since.elapsed());
             idle.extend(self.slot.take());
         }
     }

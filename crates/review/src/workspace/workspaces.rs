@@ -1,17 +1,22 @@
 //! Getting a workspace for each kind of work.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use px_agents::process::Process;
 use px_agents::sandbox::secrets::Secret;
 use px_agents::{Agent, CancellationToken, Clock, Environment, Launcher, Observer};
-use px_git::{Checkout, CommitId, Repo};
+use px_git::{Checkout, CommitId, Repo, TreeId};
 
 use super::local::LocalWorkspace;
 use super::preparation::Site;
 use super::remote::RemoteWorkspace;
-use super::{Boundary, Delegation, Lease, Preparation, Purpose, Renewal, Scratch, Workspace};
+use super::{
+    Boundary, CensusTerms, Delegation, Lease, Preparation, Purpose, Renewal, Scratch, Workspace,
+};
 use crate::model::{Error, Event, Result};
+
+/// How far back in the history of a base its trees are looked for.
+const TRUSTED_COMMITS: usize = 50;
 
 #[derive(Clone)]
 pub(crate) struct Workspaces {
@@ -31,6 +36,9 @@ pub(crate) struct Workspaces {
     pub(crate) clock: Clock,
     /// Set where agents and gates run on workers.
     pub(crate) delegation: Option<Delegation>,
+    pub(crate) census: CensusTerms,
+    /// The trees that the user has accepted. Gates may start from what was built for those.
+    pub(crate) trusted: Arc<[TreeId]>,
 }
 
 impl Workspaces {
@@ -41,6 +49,13 @@ impl Workspaces {
     /// For what must happen on this machine: the user's hooks, a person's edits, generated files.
     pub(crate) fn here(&self) -> Self {
         Self { delegation: None, ..self.clone() }
+    }
+
+    /// For the gates of `base`, and of changes to it.
+    pub(crate) fn building_on(&self, base: CommitId) -> Self {
+        let parent = |commit: &px_git::Commit| self.repo.commit(*commit.parents.first()?).ok();
+        let history = std::iter::successors(self.repo.commit(base).ok(), parent);
+        Self { trusted: history.take(TRUSTED_COMMITS).map(|it| it.tree).collect(), ..self.clone() }
     }
 
     pub(crate) fn operator_s_secrets(&self) -> Vec<Secret> {
@@ -89,24 +104,6 @@ impl Workspaces {
     /// Like [`Self::for_building`], and prepared on this machine even where steps run on workers.
     pub(crate) async fn for_a_person(&self, commit: CommitId) -> Result<Box<dyn Workspace + '_>> {
         Ok(self.leased(self.here().prepared_lease(Purpose::Building, commit).await?))
-    }
-
-    /// Like [`Self::for_building`], in a checkout that is never given to an agent.
-    pub(crate) async fn for_gates(&self, commit: CommitId) -> Result<Box<dyn Workspace + '_>> {
-        if self.fresh_for_gates {
-            self.scratch.discard_idle(Purpose::Gating);
-        }
-        Ok(self.leased(self.prepared_lease(Purpose::Gating, commit).await?))
-    }
-
-    /// Like [`Self::for_gates`], in a checkout that nothing will use afterwards.
-    pub(crate) async fn for_one_trial(&self, commit: CommitId) -> Result<Box<dyn Workspace + '_>> {
-        // A copy of an earlier set-up would not show whether the command works in the sandbox.
-        let anew = Self { fresh_for_gates: true, ..self.clone() };
-        self.scratch.discard_idle(Purpose::Gating);
-        let mut lease = anew.prepared_lease(Purpose::Gating, commit).await?;
-        lease.spoil();
-        Ok(self.leased(lease))
     }
 
     /// A checkout of `commit` that is not prepared, and that nothing will use afterwards.
@@ -158,18 +155,20 @@ impl Workspaces {
         Ok(lease)
     }
 
-    async fn renew(&self, lease: &mut Lease, renewal: Renewal) -> Result<()> {
+    /// Says whether it had to be prepared.
+    pub(super) async fn renew(&self, lease: &mut Lease, renewal: Renewal) -> Result<bool> {
         let commit = lease.checkout().head()?;
-        if self.prepare(lease.checkout(), lease.purpose(), renewal).await? {
+        let was_due = self.prepare(lease.checkout(), lease.purpose(), renewal).await?;
+        if was_due {
             if self.preparation.command.is_some() {
                 lease.checkout().discard_and_detach(commit)?;
             }
             lease.mark_prepared()?;
         }
-        Ok(())
+        Ok(was_due)
     }
 
-    fn leased(&self, lease: Lease) -> Box<dyn Workspace + '_> {
+    pub(super) fn leased(&self, lease: Lease) -> Box<dyn Workspace + '_> {
         self.around(lease.checkout().clone(), Some(lease))
     }
 
@@ -195,6 +194,7 @@ impl Workspaces {
             boundary: self.boundary.as_ref(),
             locks: self.scratch.locks(),
             clock: &self.clock,
+            census: &self.census,
         }
     }
 
@@ -208,6 +208,7 @@ impl Workspaces {
             delegation,
             set_up,
             is_fresh,
+            trusted: &self.trusted,
             discarded: Mutex::default(),
         })
     }

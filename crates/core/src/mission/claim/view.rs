@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use px_agents::{AgentName, Step, store};
 use px_git::{Checkout, CommitId, RepoPath};
-use px_review::{AuthorWorktree, Budget, Candidate, Ledger, Objection};
+use px_review::{AuthorWorktree, Budget, Candidate, Ledger, Objection, Proof};
 
 use crate::mission::project::{Repository, fork};
 use crate::mission::record::stored::ledger_name;
@@ -59,14 +59,16 @@ impl MissionView {
         self.ledger.history().agent(Step::Active).cloned()
     }
 
-    /// Its name, and who wrote and reviewed it, as trailers.
+    /// Its name, who wrote and reviewed it, and what they waived, as trailers.
     pub(crate) fn credits(&self) -> Vec<String> {
         let implementer = self.implementer().map(|agent| format!("Implementer: {agent}"));
         let reviewer = self.record.progress.reviewer().map(|agent| format!("Reviewer: {agent}"));
+        let waivers = self.ledger.history().proof().map(Proof::waivers).unwrap_or_default();
         [format!("Mission: {}", self.record.slug)]
             .into_iter()
             .chain(implementer)
             .chain(reviewer)
+            .chain(waivers.into_iter().map(|waiver| format!("Waived: {waiver}")))
             .collect()
     }
 

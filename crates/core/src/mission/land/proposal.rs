@@ -154,9 +154,6 @@ impl Proposer for LandingProposal<'_> {
         let mission = &self.session.mission;
         let gates = gates::of_landing(mission, &submission::areas(mission, candidate)?, self.how)?;
         let mut policy = submission::policy(mission, candidate, gates)?;
-        if mission.project.config.adapters.verification.clean_checkout {
-            policy.workplace = None;
-        }
         policy.message = Some(message::text(mission));
         if let Phase::Review(request) = &self.phase {
             policy.review = Some(ReviewRequest::clone(request));

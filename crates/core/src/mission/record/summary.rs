@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use px_agents::{AgentName, Step};
 use px_git::{BranchName, CommitId};
-use px_review::{Attention, BaseGate, Objection, QueuePlace};
+use px_review::{Attention, BaseGate, Objection, Proof, QueuePlace};
 use serde::Serialize;
 
 use super::stored::Record;
@@ -66,6 +66,9 @@ pub struct Summary {
     /// Its place in the landing queue of its base.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue: Option<QueuePlace>,
+    /// What the tests of the base said of it, with any waivers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     /// The page of its pull request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<String>,
@@ -94,6 +97,7 @@ impl Summary {
             flaky_gates: Vec::new(),
             attention: None,
             queue: None,
+            proof: None,
             pull_request: None,
         }
     }
@@ -108,6 +112,12 @@ impl Summary {
         let attention = history.attention(record.messages).filter(|_| is_open).cloned();
         let asks =
             attention.as_ref().map(|it| format!("{it}\nAnswer with `px tell {slug} \"...\"`"));
+        let mut findings = history.proof().into_iter().flat_map(|proof| &proof.findings);
+        let needs_waiver =
+            progress.state == State::Review && findings.any(|it| it.waiver.is_none());
+        let asks = asks.or(needs_waiver.then(|| {
+            format!("its proof has findings, so it waits for `px review {slug} --waive <finding>`")
+        }));
         Self {
             branch: is_open.then(|| record.branch.clone()),
             worktree: is_open.then(|| record.worktree.clone()),
@@ -124,6 +134,7 @@ impl Summary {
                 format!("a person asked for changes, so it waits for `px review {slug} --approve`")
             })),
             attention,
+            proof: history.proof().cloned(),
             pull_request: progress.pull_url.clone(),
             ..Self::bare(slug.clone(), progress.state, title.clone(), base.clone())
         }

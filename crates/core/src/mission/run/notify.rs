@@ -26,11 +26,12 @@ pub(crate) async fn after(mission: &MissionView, before: &Summary, outcome: &Res
         // They have been told of this one.
         Err(_) if now.attention.is_some() && now.attention == before.attention => return,
         Err(
-            error @ Error::Mission(
+            error @ (Error::Loop(px_review::Error::NeedsWaiver(_))
+            | Error::Mission(
                 MissionError::NeedsPerson { .. }
                 | MissionError::AwaitsPerson { .. }
                 | MissionError::PullWaits { .. },
-            ),
+            )),
         ) => ("attention", error.to_string()),
         Err(error) => ("failed", error.to_string()),
     };

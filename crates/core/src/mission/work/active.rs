@@ -1,7 +1,7 @@
 //! From a plan to an approval: an agent's work, a handoff, and the verdict of an agent or a person.
 
 use px_agents::Step;
-use px_review::{BaseGate, Objection, Source};
+use px_review::{BaseGate, FromPerson, Objection, Source};
 
 use super::submission::Stage;
 use super::{draft, submission};
@@ -76,6 +76,33 @@ pub(crate) async fn approve(session: &mut Session) -> Result<()> {
     progress::end_review_round(mission, PERSON.into(), true);
     progress::enter(mission, State::Approved)?;
     forge.post(mission, "Approved by a person.").await;
+    Ok(())
+}
+
+/// Once no finding is open, an approval that was waiting for that counts.
+pub(crate) async fn waive(session: &mut Session, findings: &[String], reason: &str) -> Result<()> {
+    let Session { mission, forge, .. } = session;
+    if mission.project.context.host.env.get("PX_AGENT").is_some() {
+        return Err(MissionError::ApprovalByAgent.into());
+    }
+    if reason.trim().is_empty() {
+        return Err(MissionError::NoText.into());
+    }
+    worktree::open(mission).await?;
+    for finding in findings {
+        mission.ledger.hear(FromPerson::Waives { finding, reason })?;
+    }
+    let history = mission.ledger.history();
+    let all = history.proof().iter().flat_map(|proof| &proof.findings).collect::<Vec<_>>();
+    if all.iter().all(|finding| finding.waiver.is_some())
+        && history.approval().is_some()
+        && mission.state() == State::Review
+        && mission.ensure_no_person_objects().is_ok()
+    {
+        progress::enter(mission, State::Approved)?;
+    }
+    let text = format!("A person has waived {}:\n\n{reason}", findings.join(", "));
+    forge.post(mission, &text).await;
     Ok(())
 }
 

@@ -131,8 +131,8 @@ impl Proposer for Submission<'_> {
             Stage::Verify if !has_passed => Some(mission.state().min(State::Active)),
             _ if !has_passed => Some(State::Active),
             Stage::Implement | Stage::Review => match mission.ensure_no_person_objects() {
-                Ok(()) => Some(State::Approved),
-                Err(_) => Some(State::Review),
+                Ok(()) if round.awaits_waivers.is_empty() => Some(State::Approved),
+                _ => Some(State::Review),
             },
             _ => None,
         };
@@ -247,7 +247,7 @@ pub(crate) fn areas(mission: &MissionView, candidate: &Candidate) -> Result<BTre
     Ok(gates::areas(mission, &mission.project.repo.changes(candidate.base_tree, candidate.tree)?))
 }
 
-/// The checks, and `gates` in the mission's own worktree.
+/// The checks, and `gates`.
 pub(crate) fn policy(
     mission: &MissionView,
     candidate: &Candidate,
@@ -255,7 +255,6 @@ pub(crate) fn policy(
 ) -> Result<Policy> {
     let mut policy = gates::policy(mission, candidate.base_tree, gates)?;
     policy.checks.push(Arc::new(ConflictMarkers::default()));
-    policy.workplace = Some(mission.author_worktree());
     if !policy.gates.suffice() && mission.project.config.ensure_gate().is_err() {
         mission.project.context.warn_once(NO_GATE);
     }

@@ -43,6 +43,10 @@ pub enum Error {
     RequestTooLarge { limit: usize },
     #[error("neither PARALLIX_HOME nor HOME is set")]
     NoHome,
+    #[error("there is no commit to prove")]
+    NothingToProve,
+    #[error("the base has no gate, and px finds no test command in it")]
+    NoTestCommand,
     #[error(transparent)]
     Forge(#[from] px_forge::Error),
 }
@@ -91,6 +95,8 @@ impl Error {
             Self::Forge(_) => {
                 Some("`px doctor` checks the forge; run the command again to go on".into())
             }
+            Self::NothingToProve => Some("name the commits, as in `px prove main..HEAD`".into()),
+            Self::NoTestCommand => Some("give one with --command".into()),
             Self::NoHome => Some("set PARALLIX_HOME to a folder for px's own files".into()),
         }
     }
@@ -104,6 +110,7 @@ impl Error {
             | Self::Loop(
                 px_review::Error::PersonObjects(_)
                 | px_review::Error::NeedsPerson(_)
+                | px_review::Error::NeedsWaiver(_)
                 | px_review::Error::UnreadMessages
                 | px_review::Error::NeedsIgnoredFiles { .. },
             ) => Exit::DidNotPass,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use px_agents::sandbox::Tightening;
 use px_agents::{Models, Pools};
 use px_git::{BranchName, RepoPath};
-use px_review::{Gate, Strictness};
+use px_review::{Gate, Strictness, Waivers};
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -172,8 +172,14 @@ pub(crate) struct Verification {
     pub(crate) default_area: Option<String>,
     /// How long a gate or the set-up command may run.
     pub(crate) timeout_seconds: u64,
-    /// Run the gates of a landing in a checkout that no implementer has touched.
+    /// Run each gate in a new checkout, with nothing built in it.
     pub(crate) clean_checkout: bool,
+    /// The JUnit XML reports that the gate writes, as globs, for a runner that px does not know.
+    pub(crate) junit: Vec<String>,
+    /// Who may waive a finding of the proof.
+    pub(crate) waivers: Waivers,
+    /// Take back each hunk of a change in turn, and list those that no test notices.
+    pub(crate) hunks: bool,
     /// Under `--on-workers`, the labels that a worker needs to run the gates.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) labels: Vec<String>,
@@ -189,6 +195,9 @@ impl Default for Verification {
             default_area: None,
             timeout_seconds,
             clean_checkout: false,
+            junit: Vec::new(),
+            waivers: Waivers::default(),
+            hunks: false,
             labels: Vec::new(),
         }
     }

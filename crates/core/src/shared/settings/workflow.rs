@@ -167,6 +167,8 @@ impl Config {
         let has_no_tests = gates.is_empty() && self.adapters.verification.no_tests;
         let gates = if has_no_tests { Gates::NoTests } else { Gates::MustPass(gates) };
         let mut policy = Policy::new(gates, None);
+        policy.waivers = self.adapters.verification.waivers;
+        policy.tries_hunks = self.adapters.verification.hunks;
         policy.fixtures = PathSet::new(&self.adapters.verification.secret_fixtures)?;
         Ok(policy)
     }
@@ -212,6 +214,7 @@ impl SettingsFile for Config {
         "adapters",
         "adapters.verification",
         "adapters.verification.cleanCheckout",
+        "adapters.verification.waivers",
         "adapters.review",
         "adapters.review.strictness",
         "adapters.review.panel",

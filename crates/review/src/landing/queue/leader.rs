@@ -38,7 +38,7 @@ impl Leader<'_> {
         self.begin_run(&stack, stack.layers.len(), false)?;
 
         let stop = workspaces.cancel.child_token();
-        let trial = Workspaces { cancel: stop.clone(), ..workspaces.clone() };
+        let trial = Workspaces { cancel: stop.clone(), ..workspaces.building_on(stack.base) };
         let wait = async {
             let hope = self.wait_for(watch, ahead).await;
             if !matches!(hope, Ok(true)) {
@@ -133,8 +133,8 @@ impl Leader<'_> {
     async fn land_many(&self, stack: &Stack) -> Result<()> {
         let lowest = |count| stack.lowest(count);
         let begin = |count, has_failed| self.begin_run(stack, count, has_failed);
-        let (passing, _) =
-            batch::passing(&self.rounds.workspaces, stack.layers.len(), lowest, begin).await?;
+        let workspaces = &self.rounds.workspaces.building_on(stack.base);
+        let (passing, _) = batch::passing(workspaces, stack.layers.len(), lowest, begin).await?;
         let mut suspects = &stack.layers[passing..(passing + 1).min(stack.layers.len())];
         if passing == 0 && self.fails_on_base(stack).await {
             suspects = &stack.layers;

@@ -140,11 +140,10 @@ fn entry(
     let workspaces = &rounds.workspaces;
     let verified = &landing.verified;
     let gates = verified.policy.gates.all().iter().cloned();
-    let has_worktree = verified.policy.workplace.is_some();
     let terms = (
         workspaces.preparation.digest(),
         workspaces.fresh_for_gates,
-        has_worktree,
+        &workspaces.census,
         workspaces.reuses_passes,
         workspaces.delegation.as_ref().map(|it| &it.labels),
     );

@@ -12,7 +12,7 @@ use serde_json::json;
 pub use self::merge::{FindingId, Location, PanelFinding};
 use super::reviewer;
 use super::reviewer::{ReviewerCall, UnderReview};
-use crate::model::{Decision, Error, Finding, Panel, Result, Review, Role, Verdict};
+use crate::model::{Decision, Error, Finding, Panel, Result, Review, Role, Verdict, Waived};
 use crate::workspace::Workspaces;
 
 /// What a panel found.
@@ -26,6 +26,9 @@ pub struct PanelReport {
     pub reviewers: Vec<Reviewer>,
     /// Lock files and generated files, which were named to the reviewers and not pasted.
     pub not_pasted: Vec<RepoPath>,
+    /// Those that every role gave.
+    #[serde(skip)]
+    waivers: Vec<Waived>,
 }
 
 /// How one role fared.
@@ -46,6 +49,7 @@ pub struct Reviewer {
 struct RoleResult {
     reviewer: Reviewer,
     findings: Vec<Finding>,
+    waivers: Vec<Waived>,
     error: Option<Error>,
 }
 
@@ -69,6 +73,7 @@ pub(crate) async fn report(
         let mut reviewer =
             Reviewer { role: role.name.clone(), agent: None, rejects: false, failure: None };
         let mut findings = Vec::new();
+        let mut waivers = Vec::new();
         for (number, part) in (1..).zip(&parts) {
             let values = json!({
                 "diff": part, "generated": listed, "focus": role.focus.trim(), "rules": panel.rules,
@@ -81,30 +86,37 @@ pub(crate) async fn report(
                     reviewer.agent = Some(reply.conversation.agent);
                     reviewer.rejects |= verdict.verdict == Decision::Reject;
                     findings.extend(verdict.findings);
+                    waivers.extend(verdict.waivers);
                 }
                 Err(error) => {
                     reviewer.failure = Some(error.to_string());
-                    return RoleResult { reviewer, findings, error: Some(error) };
+                    return RoleResult { reviewer, findings, waivers, error: Some(error) };
                 }
             }
         }
-        RoleResult { reviewer, findings, error: None }
+        RoleResult { reviewer, findings, waivers, error: None }
     };
 
     let mut reviewers = Vec::new();
     let mut raised = Vec::new();
     let mut errors = Vec::new();
+    let mut agreed: Option<Vec<Waived>> = None;
     for result in join_all(panel.roles.iter().enumerate().map(review_as)).await {
-        let RoleResult { reviewer, findings, error } = result;
+        let RoleResult { reviewer, findings, waivers, error } = result;
         raised.extend(findings.into_iter().map(|finding| (reviewer.role.clone(), finding)));
         reviewers.push(reviewer);
+        let agreed = agreed.get_or_insert_with(|| waivers.clone());
+        agreed.retain(|waiver| waivers.iter().any(|it| it.finding == waiver.finding));
         errors.extend(error);
     }
     if errors.iter().any(|error| matches!(error, Error::Agent(px_agents::Error::Cancelled))) {
         return Err(px_agents::Error::Cancelled.into());
     }
     let findings = merge::merge(&workspaces.repo, candidate, raised)?;
-    Ok((PanelReport { findings, reviewers, not_pasted }, errors))
+    Ok((
+        PanelReport { findings, reviewers, not_pasted, waivers: agreed.unwrap_or_default() },
+        errors,
+    ))
 }
 
 /// The panel in place of one reviewer. It approves only if every role does.
@@ -122,6 +134,7 @@ pub(crate) async fn review(
     let verdict = Verdict {
         verdict: if rejecting.is_empty() { Decision::Approve } else { Decision::Reject },
         findings: report.findings.iter().map(PanelFinding::tagged).collect(),
+        waivers: report.waivers.clone(),
     };
     Ok(Review {
         reviewer: name_of(report.reviewers.iter().filter_map(|it| it.agent.as_ref())),

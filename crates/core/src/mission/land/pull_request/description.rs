@@ -20,6 +20,9 @@ pub(super) fn body(mission: &MissionView, message: &str, gates: &[GateRun]) -> R
     });
 
     let history = mission.ledger.history();
+    if let Some(proof) = history.proof() {
+        parts.push(format!("## Proof\n\n{}", code(&proof.overview().join("\n"))));
+    }
     let reviews = history.reviews().iter().map(|review| {
         let outcome = if review.approved { "approved" } else { "asked for changes" };
         let findings: String = review.findings.iter().map(|it| format!("- {it}\n")).collect();
