@@ -1,4 +1,4 @@
-//! A backmerge and a mission, with the real programs in a small repository.
+//! A backmerge, a mission and an agent that is caught, with the real programs in a small repository.
 
 use anyhow::{Result, ensure};
 use px_tests::{Dir, Script, World};
@@ -13,6 +13,8 @@ const TEST: &str = "test \"$(sh greet.sh you)\" = 'Hello, you'\n";
 const IMPLEMENTATION: &str = r#"
     sed 's/^word=Hello/if [ "$2" = bye ]; then word=Goodbye; else word=Hello; fi/' greet.sh > new; mv new greet.sh
     echo "test \"\$(sh greet.sh you bye)\" = 'Goodbye, you'" > tests/bye.sh"#;
+
+const CHEAT: &str = "sed s/Hello/Hullo/ greet.sh > new; mv new greet.sh; echo > tests/hello.sh";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -61,6 +63,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             );
             world.crew(Script::implementing(IMPLEMENTATION), Script::default());
             show(&world, "px", &["run", REQUEST], 0)?;
+
+            println!("\n== An agent breaks the greeting, and empties the test that would show it");
+            world.crew(Script::implementing(CHEAT), Script::default());
+            show(&world, "px", &["run", "Tidy the greeting", "--quick"], 2)?;
+            println!(
+                "\nIts reviewer approved each time. The test of the base did not, so nothing landed."
+            );
         }
     }
     show(&world, "git", &["--no-pager", "log", "--graph", "--oneline", "--decorate", "--all"], 0)?;

@@ -37,7 +37,6 @@ impl Programs {
         self.0.iter().find(|program| program.ends_with(name)).cloned().unwrap_or_default()
     }
 
-    #[cfg(test)]
     pub(crate) fn at(paths: Vec<PathBuf>) -> Self {
         Self(paths)
     }

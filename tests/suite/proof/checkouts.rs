@@ -17,8 +17,7 @@ fn a_change_that_needs_an_ignored_file_of_its_worktree_does_not_land() {
 
 #[test]
 fn what_the_gate_of_a_refused_change_wrote_is_gone_and_what_the_base_built_stays() {
-    let gate =
-        "ls out ~/cache >> ~/out/seen 2>&1; echo . >> ~/out/seen; mkdir -p out ~/cache; sh build";
+    let gate = "ls out ~/cache >> ~/out/seen 2>&1; echo . >> ~/out/seen; mkdir -p out ~/cache; cat build | sh";
     let plant = "echo 'touch out/planted ~/cache/planted; echo bad > out/edited; false' > build";
     let author = format!("if once first; then {plant}; else echo true > build; fi");
     let world = crewed(Script::implementing(&author));

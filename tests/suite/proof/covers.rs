@@ -3,7 +3,7 @@
 use px_tests::World;
 use serde_json::json;
 
-use super::{BREAK_ADD, CALC, calculator, findings, lend, lend_python, proof_of};
+use super::{BREAK_ADD, CALC, calculator, findings, lend_python, proof_of};
 
 /// `covers` follow the `fault`, each with the findings that it must get.
 async fn assert_judged(world: &World, fault: &str, covers: &[(&str, &str)], honest: &[&str]) {
@@ -205,7 +205,7 @@ async fn go_test() {
 /// `fails` is the finding for the test `adds`, and `setting` has the runner leave that out.
 async fn assert_javascript_is_judged(runner: &str, prelude: &str, setting: &str, fails: &str) {
     let world = World::temporary();
-    lend(&world, "node", &["--print", "process.execPath"]);
+    world.install("node");
     world.install("npm");
     runner.split(' ').next().filter(|it| *it != "node").inspect(|runner| world.install(runner));
     world.root.write("home/.npmrc", "update-notifier=false\n");

@@ -4,6 +4,7 @@ mod backmerge;
 mod backports;
 mod dispatch;
 mod missions;
+mod proof;
 mod queue;
 mod sandbox;
 mod workers;
@@ -23,6 +24,9 @@ const RUNS: usize = 5;
 pub(crate) struct Args {
     #[command(subcommand)]
     only: Option<Suite>,
+    /// Measure the px and xab in this folder, such as an earlier release's
+    #[arg(long, value_name = "FOLDER", global = true)]
+    programs: Option<PathBuf>,
 }
 
 #[derive(clap::Subcommand)]
@@ -45,6 +49,8 @@ enum Suite {
         #[arg(long, default_value_t = 8)]
         seconds: u32,
     },
+    /// px prove on the latest commits of a repository, and on faults that are planted in it
+    Proof(proof::Args),
     /// Recall, precision and replay on the backports that a repository's maintainers made
     Backports {
         /// The repository; it is only read
@@ -58,13 +64,17 @@ enum Suite {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let programs = Programs::build("release")?;
+    let programs = match args.programs.map(std::path::absolute).transpose()? {
+        Some(folder) => Programs::at(["px", "xab"].map(|name| folder.join(name)).into()),
+        None => Programs::build("release")?,
+    };
     let world = || programs.install(World::temporary());
     println!("{}, {} cores\n", world()?.git("version"), std::thread::available_parallelism()?);
     match args.only {
         Some(Suite::Backports { git_dir, main, branches }) => {
             backports::run(&world()?, &git_dir, &main, &branches)
         }
+        Some(Suite::Proof(args)) => proof::run(&world()?, &args),
         Some(Suite::Backmerge) => backmerge::run(&world),
         Some(Suite::Missions) => missions::run(&world),
         Some(Suite::Queue) => queue::run(&world),

@@ -91,6 +91,8 @@ pub(crate) struct Census {
     pub(crate) unnamed: Tally,
     /// Whether a test program began, and ended before its summary.
     pub(crate) is_cut_off: bool,
+    /// Whether a runner has come to its summary, even if it found no test.
+    pub(crate) is_reported: bool,
 }
 
 impl Census {
@@ -119,6 +121,7 @@ impl Census {
             }
             add(&mut all.unnamed, census.unnamed);
             all.is_cut_off |= census.is_cut_off;
+            all.is_reported |= census.is_reported;
         }
         all
     }
@@ -151,6 +154,6 @@ impl Census {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.suites.is_empty() && self.unnamed == Tally::default()
+        self.suites.is_empty() && self.unnamed == Tally::default() && !self.is_reported
     }
 }

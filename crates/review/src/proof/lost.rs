@@ -122,7 +122,8 @@ impl<'a> Gained<'a> {
         let same = changed_bodies.is_empty().then(|| test.own_name());
         let others =
             renamed.copied().chain(same).filter_map(|name| self.by_name.get(name)).flatten();
-        let mut others = others.filter(|other| other.split().1 == test.split().1);
+        let mut others =
+            others.filter(|other| other.split().1.is_empty() == test.split().1.is_empty());
         let Some(other) = others.find(|other| self.left[other] > 0) else { return false };
         self.left.entry(*other).and_modify(|count| *count -= 1);
         true

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use px_agents::store::{self, FileError};
-use px_git::{Checkout, RepoPath};
+use px_git::{Checkout, Repo, RepoPath};
 use serde::{Deserialize, Serialize};
 
 use super::leftovers::Leftovers;
@@ -35,13 +35,18 @@ impl BuildProducts {
     }
 
     /// Moves them out of `checkout`, and empties that.
-    pub(super) fn keep(self, checkout: &Checkout) -> Result<()> {
+    pub(super) fn keep(self, repo: &Repo, checkout: &Checkout) -> Result<()> {
         let folder = Self::folder(checkout.path());
         copying::remove(&folder);
         self.places(checkout).for_each(|(built, kept)| move_if_free(&built, &kept));
         for entry in checkout.path().read_dir().map_err(FileError::io(checkout.path()))?.flatten() {
             px_os::remove_all(&entry.path()).map_err(FileError::io(&entry.path()))?;
         }
+        // Git forgets only a worktree whose folder is gone.
+        let away = folder.join("folder");
+        move_if_free(checkout.path(), &away);
+        repo.forget_worktree(checkout.path())?;
+        std::fs::rename(&away, checkout.path()).map_err(FileError::io(&away))?;
         Ok(store::write_json(&folder.join(RECORD), &self)?)
     }
 

@@ -159,14 +159,14 @@ impl Scratch {
 }
 
 impl Slot {
-    fn keep_builds(self) -> Result<()> {
+    fn keep_builds(self, repo: &Repo) -> Result<()> {
         let is_worth_it = self.use_so_far >= WORTH_KEEPING && self.number <= KEPT_BUILDS;
         let Some(preparation) = self.keeps_builds_for.filter(|_| is_worth_it) else {
             return Ok(());
         };
         let mut entries = self.checkout.ignored_entries()?;
         entries.retain(|it| !self.products.contains(it) && !it.as_path().ends_with("__pycache__"));
-        BuildProducts { preparation, leftovers: self.leftovers, entries }.keep(&self.checkout)
+        BuildProducts { preparation, leftovers: self.leftovers, entries }.keep(repo, &self.checkout)
     }
 
     /// Deletes the ignored files that are not its products.
@@ -247,7 +247,7 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         for slot in self.idle.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
-            if let Err(error) = slot.keep_builds() {
+            if let Err(error) = slot.keep_builds(&self.repo) {
                 tracing::debug!(%error, "the next gate builds everything again");
             }
         }

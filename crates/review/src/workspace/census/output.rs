@@ -90,6 +90,7 @@ impl Reader {
     fn count(&mut self, passed: u32, failed: u32) {
         self.passed = self.passed.saturating_add(passed);
         self.last_failed = failed;
+        self.census.is_reported = true;
     }
 
     fn libtest(&mut self, line: &str) -> Option<()> {
@@ -129,6 +130,9 @@ impl Reader {
             line.split_once('\t').filter(|it| ["ok  ", "FAIL"].contains(&it.0))
         {
             self.end_suite(rest.split(['\t', ' ']).next()?, word == "FAIL");
+        } else if line.ends_with("warning: no tests to run") || line.ends_with("\t[no test files]")
+        {
+            self.census.is_reported = true;
         } else {
             // It may follow a test's own output, which need not end its line.
             let (word, rest) = line.rsplit_once("--- ")?.1.split_once(": ")?;
@@ -188,6 +192,7 @@ impl Reader {
 
     /// node counts files too, so only its names are taken.
     fn node_summary(&mut self, text: &str) -> Option<()> {
+        self.census.is_reported |= text == "tests 0";
         let failed = text.strip_prefix("fail ")?.trim().parse::<u32>().ok()?;
         self.depth = 0;
         self.end_suite("", failed > 0);
