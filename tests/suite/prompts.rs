@@ -74,7 +74,21 @@ fn after_a_question_and_a_rejection() {
 }
 
 #[test]
-fn after_an_agent_has_stumbled() {
+fn after_a_finding_of_the_proof() {
+    let world =
+        crate::support::crewed(Script::implementing("echo false > code; echo true > tests/all"));
+    world.write("code", "true\n");
+    world.write("tests/all", "cat code | sh\n");
+    let verification = serde_json::json!({"command": "cat tests/* | sh"});
+    world.configure(
+        serde_json::json!({"verification": verification, "review": {"maxFixRounds": 1}}),
+    );
+    world.px(&["run", "Work"]).code(2);
+    assert_prompts("finding", &world, &["author-active-work", "critic-review-work"]);
+}
+
+#[test]
+fn after_an_agent_has_failed_for_a_moment() {
     let world = World::temporary();
     let first = "if once crash; then exit 1; fi; hit_limit";
     world.agent("first", Script::default().on("active", first)).agent("second", Script::default());
@@ -84,7 +98,7 @@ fn after_an_agent_has_stumbled() {
     );
     world.px(&["run", "Work"]).failure();
     world.px(&["run", "Work"]).success();
-    assert_prompts("stumbled", &world, &["second-active-work", "critic-review-work"]);
+    assert_prompts("retried", &world, &["second-active-work", "critic-review-work"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::program::path_from;
 
-/// The repository that a step works with while the checkout is lent to it.
+/// The repository that a step works with in place of the real one.
 pub(crate) const PRIVATE: &str = "px-private";
 /// Marks a checkout whose files an agent may have chosen.
 pub(crate) const UNTRUSTED: &str = "px-untrusted";

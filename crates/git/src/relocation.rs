@@ -16,7 +16,7 @@ impl Repo {
         let mut owner = None;
         for path in [recorded, expected] {
             let claimed = layout::claimed_git_dir(path);
-            // It may have been lent when px was cut off.
+            // It may have had a private repository when px was cut off.
             let claimed = claimed.ancestors().find(|it| !it.ends_with(layout::PRIVATE));
             let Some(claimed) = claimed.filter(|it| it.file_name() == git_dir.file_name()) else {
                 continue;

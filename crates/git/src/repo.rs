@@ -93,7 +93,7 @@ impl Repo {
             return Err(if absent { not_a_repository() } else { call.failure(&output) });
         };
         match git_dir.parent().filter(|_| git_dir.ends_with(layout::PRIVATE)) {
-            // The checkout is lent to a step, whose repository is not to be trusted.
+            // The checkout has a step's private repository, which is not to be trusted.
             Some(real) => Self::at(git, real.into(), layout::common_dir_of(real), lines.next()),
             None => Self::at(git, git_dir, common_dir, lines.next()),
         }

@@ -152,7 +152,7 @@ async fn a_folder_s_name_never_becomes_shell_syntax() {
 async fn a_commit_that_the_user_makes_during_the_gate_is_kept_and_gated() {
     let world = crewed(Script::default());
     world.unconfined();
-    world.gate("if [ -e ~/out/race ]; then rm ~/out/race; cd ../app; touch theirs; git add theirs; git commit -qm Theirs; fi; ls > ~/out/gated");
+    world.gate("if [ -e ~/out/race ]; then rm ~/out/race; cd ~/out/../../app; touch theirs; git add theirs; git commit -qm Theirs; fi; ls > ~/out/gated");
     approve(&world, "Work").await;
     world.root.write("home/out/race", "");
     world.commit("Earlier", &[("earlier", "")]);

@@ -47,7 +47,8 @@ async fn what_is_made_from_the_sources_is_reused_only_for_the_same_sources() {
         "cp generated ~/out",
     );
     run(&world, "One").await.unwrap();
-    assert_eq!(installs(&world), 1);
+    // Once for the worktree, and once for the gate on the changed tree.
+    assert_eq!(installs(&world), 2);
     world.commit("Edit", &[("README.md", "new")]);
     run(&world, "Two").await.unwrap();
     assert_eq!(world.root.read("home/out/generated"), "new");

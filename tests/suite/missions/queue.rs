@@ -92,7 +92,10 @@ fn a_base_that_fails_is_not_bisected_again_and_again() {
     let (world, slugs) = approved(8, Script::default(), "test ! -e broken");
     world.commit("Break it", &[("broken", "")]);
     let ran = run(&world, &slugs, "--json").code(2).json();
-    assert!(ran["missions"].as_array().unwrap().iter().all(|it| it["baseGate"] == "failed"));
+    assert!(
+        ran["missions"].as_array().unwrap().iter().all(|it| it["baseGate"] == "failed"),
+        "{ran}"
+    );
     assert_eq!(world.git("log -1 --format=%s"), "Break it");
 }
 

@@ -12,7 +12,7 @@ async fn a_sparse_checkout_stays_sparse_and_its_gate_sees_everything() {
         world.write("in/f", "");
         world.write("out/f", "");
         world.task(1, "One", &[]);
-        world.gate("cp out/f ~/out/gated");
+        world.gate("cat out/* > ~/out/gated");
         world.git(&format!("sparse-checkout {how}"));
         run(&world, "task-1").await.unwrap();
         assert_eq!([world.git("show main:out/f") + "\n", world.read("in/f")], ["new\n"; 2]);

@@ -57,7 +57,7 @@ fn the_next_command_starts_from_what_was_built_for_a_change_that_landed() {
     let last_seen = || world.root.read("home/out/seen").lines().last().unwrap().to_owned();
     run("One").success();
     run("Two").success();
-    assert_eq!(last_seen(), "one.txt slow ");
+    assert_eq!(last_seen(), "one.txt slow ", "{}", world.root.read("home/out/seen"));
 
     run("Bad").code(2);
     run("Three").success();

@@ -28,7 +28,7 @@ pub(super) async fn attended(
                 carry.begin();
                 None
             }
-            Choice::Fix => match lend_checkout(carry, pick).await? {
+            Choice::Fix => match offer_checkout(carry, pick).await? {
                 Some(edited) => Some(edited),
                 None => {
                     choice = ask_about_failure(carry).await?;
@@ -70,7 +70,7 @@ async fn ask_about_failure(carry: &Carry<'_>) -> Result<Choice> {
 }
 
 /// Lets the person edit the last candidate, or else the pick. Gives what they want judged.
-async fn lend_checkout(carry: &mut Carry<'_>, pick: &Pick) -> Result<Option<(Files, TreeId)>> {
+async fn offer_checkout(carry: &mut Carry<'_>, pick: &Pick) -> Result<Option<(Files, TreeId)>> {
     let repo = &carry.plan.repo;
     let files = carry.files.next_attempt()?;
     let start = carry.starting_point(pick, &files);

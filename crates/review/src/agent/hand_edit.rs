@@ -1,4 +1,4 @@
-//! A throwaway checkout, lent to a person.
+//! A throwaway checkout for a person to edit.
 
 use std::path::Path;
 
@@ -20,7 +20,7 @@ impl HandEdit<'_> {
         self.workspace.path()
     }
 
-    /// The files that it was lent with.
+    /// The files that it started with.
     pub fn loaded(&self) -> TreeId {
         self.loaded
     }

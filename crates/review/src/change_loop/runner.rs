@@ -4,7 +4,7 @@ use px_agents::Agent;
 use px_agents::process::Process;
 use px_git::{Checkout, CommitId, TreeId};
 
-use crate::gates::{Extent, GateTrial, gate_trial, gating, passes};
+use crate::gates::{Extent, GateTrial, gate_trial, gating, result_cache};
 use crate::landing::batch;
 use crate::model::{Candidate, Gate, GateRun, OwnFiles, Proof, Result};
 use crate::proof::Prover;
@@ -54,7 +54,7 @@ impl Runner<'_> {
         let (runs, _) =
             gating::in_turn(&workspaces, &*workspace, gates, extent, Company::Any).await?;
         if runs.iter().any(|run| !run.passed) {
-            passes::discard_all(&workspaces.repo);
+            result_cache::discard_all(&workspaces.repo);
         }
         Ok(runs)
     }
@@ -108,6 +108,6 @@ impl Runner<'_> {
     /// Removes what gates have built, and those of their results that are too old to be reused.
     pub fn discard_old_results(self) {
         self.0.scratch.discard_build_products();
-        passes::discard_expired(&self.0.repo, self.0.clock.now().timestamp());
+        result_cache::discard_expired(&self.0.repo, self.0.clock.now().timestamp());
     }
 }

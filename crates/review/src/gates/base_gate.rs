@@ -5,7 +5,7 @@ use std::slice;
 use px_git::{CommitId, RepoPath, TreeId};
 
 use super::gating::Extent;
-use super::{gating, passes};
+use super::{gating, result_cache};
 use crate::model::{Error, Event, Gate, GateRun, Result};
 use crate::workspace::copying::Listing;
 use crate::workspace::{BaseResult, Company, Workspaces, copying, gate_checkout};
@@ -36,7 +36,7 @@ pub(crate) async fn runs(
     base: CommitId,
     gates: &[Gate],
 ) -> Result<Vec<GateRun>> {
-    match passes::known(workspaces, passes::Inputs::of(workspaces, base)?, gates) {
+    match result_cache::known(workspaces, result_cache::Inputs::of(workspaces, base)?, gates) {
         Some(runs) => Ok(runs),
         None => Ok(result(workspaces, base, gates).await?.runs),
     }
@@ -77,7 +77,7 @@ async fn passes_unasked(
 ) -> Result<Option<Vec<GateRun>>> {
     let repo = &workspaces.repo;
     if !failed.has_failed_by_itself()
-        || passes::fail_when_asked(repo, gates)
+        || result_cache::fail_when_asked(repo, gates)
         || !may_have_tests(workspaces, repo.tree_of(base)?)?
     {
         return Ok(None);
@@ -91,7 +91,7 @@ async fn passes_unasked(
     if runs.iter().any(|run| !run.passed) {
         return Ok(None);
     }
-    passes::note_failure_when_asked(repo, &failed.command)?;
+    result_cache::note_failure_when_asked(repo, &failed.command)?;
     workspaces.observer.emit(Event::Warning(format!(
         "the gate `{}` failed when px asked it to name its tests, and passed when px did not. Until \
          `px clean`, px reads only what it prints by itself",

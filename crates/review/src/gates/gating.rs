@@ -2,8 +2,8 @@
 
 use px_git::CommitId;
 
-use super::passes;
-use super::passes::Inputs;
+use super::result_cache;
+use super::result_cache::Inputs;
 use crate::model::{Event, Gate, GateRun, Result};
 use crate::workspace::{Builds, Company, GateTurn, Workspace, Workspaces, gate_checkout};
 
@@ -23,12 +23,12 @@ pub(crate) async fn run_new(
     on_failure: OnFailure,
 ) -> Result<Vec<GateRun>> {
     let inputs = Inputs::of(workspaces, commit)?;
-    if let Some(runs) = passes::known(workspaces, inputs, gates) {
+    if let Some(runs) = result_cache::known(workspaces, inputs, gates) {
         runs.iter().for_each(|run| workspaces.observer.emit(Event::GateFinished(run.clone())));
         return Ok(runs);
     }
     let runs = attempt(workspaces, commit, gates, Extent::UntilOneFails, on_failure).await?;
-    passes::keep(workspaces, inputs, &runs);
+    result_cache::keep(workspaces, inputs, &runs);
     Ok(runs)
 }
 
@@ -48,7 +48,7 @@ pub(crate) async fn run(
 ) -> Result<Vec<GateRun>> {
     let inputs = Inputs::of(workspaces, commit)?;
     let runs = attempt(workspaces, commit, gates, extent, OnFailure::TryAlone).await?;
-    passes::keep(workspaces, inputs, &runs);
+    result_cache::keep(workspaces, inputs, &runs);
     Ok(runs)
 }
 
@@ -86,7 +86,7 @@ async fn once(
     company: Company,
 ) -> Result<(Vec<GateRun>, bool)> {
     let mut workspaces = workspaces.clone();
-    workspaces.census.only_listens |= passes::fail_when_asked(&workspaces.repo, gates);
+    workspaces.census.only_listens |= result_cache::fail_when_asked(&workspaces.repo, gates);
     let workspace =
         gate_checkout::of(&workspaces, commit, workspaces.repo.tree_of(commit)?).await?;
     in_turn(&workspaces, &*workspace, gates, extent, company).await
@@ -103,7 +103,8 @@ pub(crate) async fn in_turn(
     // The user's checkout builds as the user has it, and so does a step that runs px in its own.
     // A worker sees to its checkouts.
     let checkout = workspace.checkout();
-    let is_ours = workspaces.delegation.is_none() && checkout.is_untrusted() && !checkout.is_lent();
+    let is_ours =
+        workspaces.delegation.is_none() && checkout.is_untrusted() && !checkout.has_private_repo();
     let builds = is_ours.then(|| Builds::of(repo, checkout, gates)).transpose()?;
     if builds.as_ref().is_some_and(Builds::may_be_shared) {
         company = Company::Alone;

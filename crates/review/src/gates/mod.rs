@@ -4,7 +4,7 @@ pub(crate) mod base_gate;
 pub(crate) mod gate_trial;
 pub(crate) mod gating;
 mod job_site;
-pub(crate) mod passes;
+pub(crate) mod result_cache;
 
 pub use self::gate_trial::GateTrial;
 pub(crate) use self::gating::{Extent, OnFailure};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use px_agents::sandbox::{Confinement, Mechanism, secrets};
 use px_agents::{Clock, Observer, Sandbox};
-use px_git::{Checkout, LOAN_VARIABLE, Loan, Repo, SeenBy};
+use px_git::{Checkout, PRIVATE_REPO_VARIABLE, PrivateRepo, Repo, SeenBy};
 
 use super::watch::Watch;
 use crate::model::{Error, Event, Result};
@@ -29,7 +29,7 @@ pub(super) enum Runs {
 /// checkout back too.
 pub(super) struct ConfinedStep<'a> {
     pub(super) confinement: Confinement,
-    loan: Option<Loan>,
+    private_repo: Option<PrivateRepo>,
     watch: Watch,
     clock: &'a Clock,
     observer: &'a Observer<Event>,
@@ -52,26 +52,34 @@ impl<'a> ConfinedStep<'a> {
         if runs != Runs::Gate {
             confinement = confinement.not_for_a_gate();
         }
-        let mut loan = None;
+        let mut private_repo = None;
         if !is_off {
-            if !checkout.can_be_lent() {
+            if !checkout.can_have_private_repo() {
                 return Err(Error::NotItsOwnCheckout(checkout.path().to_owned()));
             }
             confinement.protected.extend(repo.controlling_paths()?);
             // Only bubblewrap can show a step another file than the user sees.
             let can_mount = matches!(confinement.mechanism, Some(Mechanism::Bubblewrap(_)));
-            let seen_by = if can_mount { SeenBy::Borrower } else { SeenBy::Everyone };
-            let loan = loan.insert(checkout.lend(seen_by, without_secret, &clock.now())?);
-            confinement.stand_ins.extend(loan.pointers()?.into_iter().filter(|_| can_mount));
+            let seen_by = if can_mount { SeenBy::Step } else { SeenBy::Everyone };
+            let private_repo = private_repo.insert(checkout.make_private_repo(
+                seen_by,
+                without_secret,
+                &clock.now(),
+            )?);
+            confinement
+                .stand_ins
+                .extend(private_repo.pointers()?.into_iter().filter(|_| can_mount));
             confinement.users_checkout = Some(boundary.users.clone());
-            confinement.own = loan.git_dirs()?;
-            confinement.readable = loan.borrowed_paths()?;
-            confinement.for_agents.extend(loan.paths_for_px());
-            confinement.home_files.push((".gitconfig".into(), loan.settings.global.clone().into()));
+            confinement.own = private_repo.git_dirs()?;
+            confinement.readable = private_repo.shared_paths()?;
+            confinement.for_agents.extend(private_repo.paths_for_px());
+            confinement
+                .home_files
+                .push((".gitconfig".into(), private_repo.settings.global.clone().into()));
             let private = confinement.own.first().cloned();
-            confinement.vars.extend(private.map(|dir| (LOAN_VARIABLE, dir.into())));
+            confinement.vars.extend(private.map(|dir| (PRIVATE_REPO_VARIABLE, dir.into())));
         }
-        Ok(Self { confinement, loan, watch, clock, observer })
+        Ok(Self { confinement, private_repo, watch, clock, observer })
     }
 
     pub(super) fn end(mut self) -> Result<()> {
@@ -85,8 +93,8 @@ impl<'a> ConfinedStep<'a> {
     }
 
     fn take_back(&mut self) -> Result<()> {
-        let Some(loan) = self.loan.take() else { return Ok(()) };
-        let returned = loan.end(&self.clock.now())?;
+        let Some(private_repo) = self.private_repo.take() else { return Ok(()) };
+        let returned = private_repo.end(&self.clock.now())?;
         for name in returned.set_aside {
             self.warn(format!("work that a step left outside its branch is kept as {name}"));
         }
@@ -112,7 +120,7 @@ fn without_secret(name: &str, value: &str) -> Option<(String, String)> {
 impl Drop for ConfinedStep<'_> {
     fn drop(&mut self) {
         if let Err(error) = self.take_back() {
-            tracing::warn!(%error, "a checkout stays lent until it is used again");
+            tracing::warn!(%error, "a checkout keeps its private repository until it is used again");
         }
     }
 }

@@ -54,10 +54,9 @@ async fn lease(workspaces: &Workspaces, commit: CommitId, tree: TreeId) -> Resul
             let has_clean_set_up = it.leftovers.set_up_on.iter().all(|tree| trusted.contains(tree));
             !workspaces.fresh_for_gates && it.preparation == digest && has_clean_set_up
         });
-        match &mut products {
-            Some(it) => _ = it.leftovers.discard(slice::from_ref(&folder), home.as_ref(), trusted),
-            None => home.iter().for_each(Home::discard),
-        }
+        products
+            .take_if(|it| !it.leftovers.discard(slice::from_ref(&folder), home.as_ref(), trusted));
+        home.iter().filter(|_| products.is_none()).for_each(Home::discard);
     }
     if workspaces.renew(&mut lease, Renewal::ForFiles).await? && !preparation.is_empty() {
         let places = leftovers::places(&checkout)?;

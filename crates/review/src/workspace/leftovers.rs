@@ -5,13 +5,14 @@
 //! again what they miss, and keep what they made for the base.
 
 use std::collections::HashSet;
+use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use px_agents::digest;
 use px_agents::store::{self, FileError};
 use px_git::{Checkout, TreeId};
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{cargo_config, copying};
 use crate::model::Result;
@@ -60,7 +61,7 @@ impl Leftovers {
     }
 
     /// Deletes what the last run wrote in `roots` and in `home`, unless its tree is `trusted` now.
-    /// Says whether all that set-up made is still there.
+    /// Says whether all of that has gone, and all that set-up made is still there.
     pub(super) fn discard(
         &mut self,
         roots: &[PathBuf],
@@ -73,24 +74,31 @@ impl Leftovers {
         // A new one gets its caches filled.
         home.filter(|_| !run.had_home).inspect(|home| home.discard());
         let mut is_whole = true;
-        for root in roots.iter().cloned().chain(home.map(|home| home.path())) {
-            px_os::open_folders(&root);
-            for file in WalkDir::new(root).follow_root_links(false).contents_first(true) {
-                let Ok(file) = file else { continue };
-                if file.metadata().is_ok_and(|it| px_os::file_times(&it)[1] < run.began) {
-                    continue;
-                }
-                if file.file_type().is_dir() {
-                    // It stays if it holds something older.
-                    let _ = std::fs::remove_dir(file.path());
-                } else {
-                    let is_cache = file.path().extension().is_some_and(|ending| ending == "pyc");
-                    is_whole &= std::fs::remove_file(file.path()).is_ok()
-                        && (is_cache || !self.of_set_up.contains(&digest(file.path())));
-                }
+        let in_roots = roots.iter().map(WalkDir::new);
+        let in_home = home.map(|home| WalkDir::new(home.path()).min_depth(1));
+        for walk in in_roots.chain(in_home) {
+            for file in walk.follow_root_links(false).contents_first(true) {
+                is_whole &= match file {
+                    Ok(file) => self.discard_if_changed(&file, run.began),
+                    Err(error) => error.io_error().is_some_and(|it| it.kind() == NotFound),
+                };
             }
         }
         is_whole
+    }
+
+    fn discard_if_changed(&self, file: &DirEntry, since: (i64, i64)) -> bool {
+        if file.metadata().is_ok_and(|it| px_os::file_times(&it)[1] < since) {
+            return true;
+        }
+        let is_set_up_s = self.of_set_up.contains(&digest(file.path()));
+        if file.file_type().is_dir() {
+            // It stays if it holds something older.
+            let _ = (!is_set_up_s).then(|| std::fs::remove_dir(file.path()));
+            return true;
+        }
+        let is_cache = file.path().extension().is_some_and(|ending| ending == "pyc");
+        std::fs::remove_file(file.path()).is_ok() && (is_cache || !is_set_up_s)
     }
 }
 

@@ -107,7 +107,7 @@ impl Scratch {
         // One that an agent has wrecked is left for the sweep.
         let reusable = |slot: &Slot| {
             slot.checkout.is_intact()
-                && !slot.checkout.is_lent()
+                && !slot.checkout.has_private_repo()
                 && slot.checkout.discard_and_detach(commit).is_ok()
                 && (purpose != Purpose::Reading || slot.discard_ignored().is_ok())
         };

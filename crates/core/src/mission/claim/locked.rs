@@ -64,7 +64,7 @@ impl Claim {
         }
         let checkout = project.repo.checkout(&record.worktree);
         checkout.clear_abandoned_locks()?;
-        for name in checkout.end_abandoned_loan(&project.context.now())?.set_aside {
+        for name in checkout.end_abandoned_private_repo(&project.context.now())?.set_aside {
             project.context.warn(format!("the stash of a step that was cut off is kept as {name}"));
         }
         landings::recover(&project.repo, &record.branch)?;

@@ -7,7 +7,7 @@ use super::stack::Stack;
 use super::store::Queue;
 use super::turn::Watch;
 use crate::attempt::{Failure, Rounds};
-use crate::gates::{base_gate, passes};
+use crate::gates::{base_gate, result_cache};
 use crate::landing::{Landing, Retries, batch, landings, publishing};
 use crate::model::{Error, Event, QueuePlace, QueueStage, Result};
 use crate::workspace::Workspaces;
@@ -174,7 +174,7 @@ impl Leader<'_> {
     /// Tells those who wait how long that should take.
     fn begin_run(&self, stack: &Stack, count: usize, is_bisecting: bool) -> Result<()> {
         let Workspaces { repo, observer, .. } = &self.rounds.workspaces;
-        let expected = passes::last_time(repo, &stack.gates(count));
+        let expected = result_cache::last_time(repo, &stack.gates(count));
         if stack.layers.len() > 1 {
             let stage = if is_bisecting { QueueStage::Bisecting } else { QueueStage::Gating };
             observer.emit(Event::Queued(QueuePlace {

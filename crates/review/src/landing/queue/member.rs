@@ -11,7 +11,7 @@ use super::store::{Queue, Ticket};
 use super::turn::Watch;
 use super::{QueueRequest, turn};
 use crate::attempt::{Failure, Proposer, Rounds};
-use crate::gates::passes;
+use crate::gates::result_cache;
 use crate::landing::{Landing, Retries, landings};
 use crate::model::{Error, Event, Result};
 
@@ -102,7 +102,7 @@ async fn wait(
             }
             let members = if has_room { turn::next_batch(&entries, is_ahead) } else { Vec::new() };
             if members.first() == Some(own) {
-                let expected = passes::last_time(repo, &own.gates());
+                let expected = result_cache::last_time(repo, &own.gates());
                 let batch = Batch { leader: ticket.id, runs: 0, expected, is_bisecting: false };
                 if !claim(&queue, &entries, &members, batch)? {
                     continue;

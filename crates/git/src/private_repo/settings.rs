@@ -1,4 +1,4 @@
-//! The user's git settings, as a borrower gets them.
+//! The user's git settings, as a step gets them.
 
 use std::path::{Path, PathBuf};
 
@@ -34,7 +34,7 @@ impl Settings {
         let home = git.var("HOME").map(Path::new);
         let xdg = git.var("XDG_CONFIG_HOME").map(PathBuf::from);
         let xdg = xdg.or(home.map(|home| home.join(".config"))).map(|xdg| xdg.join("git"));
-        // The borrower's home is another, so what git would find in the user's is named in full.
+        // The step's home is another, so what git would find in the user's is named in full.
         let usual = [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")];
         let usual = usual.into_iter().filter_map(|(name, file)| {
             let file = xdg.as_ref().map(|xdg| xdg.join(file)).filter(|file| file.exists())?;

@@ -1,11 +1,11 @@
-//! Lending a checkout to a process that may not write to the repository.
+//! A private repository for a process that may not write to the repository.
 //!
 //! Git keeps all branches in one folder and all objects in another, so no rule on paths can allow a
-//! commit and forbid the rest. For the time of a loan, the checkout's `.git` file therefore names a
+//! commit and forbid the rest. While a step runs, the checkout's `.git` file therefore names a
 //! private repository that borrows the real one's objects. Afterwards px takes over the commits of
 //! `HEAD` and the index, as data, and deletes all else.
 
-mod private;
+mod making;
 mod record;
 mod settings;
 mod takeover;
@@ -20,33 +20,33 @@ pub use self::settings::{Censor, Settings};
 pub use self::takeover::Returned;
 use crate::{Checkout, Error, Result, layout};
 
-/// The variable that tells a px inside the borrowing process of its private repository.
-pub const LOAN_VARIABLE: &str = "PX_PRIVATE_GIT_DIR";
+/// The variable that tells a px inside the step of its private repository.
+pub const PRIVATE_REPO_VARIABLE: &str = "PX_PRIVATE_GIT_DIR";
 
 /// In a checkout's git folder: a `.git` file that names its private repository.
 const POINTER: &str = "px-private-pointer";
 
-/// Who finds the private repository in a checkout that is lent.
+/// Who finds the private repository.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(clippy::exhaustive_enums, reason = "the `.git` file is either changed or not")]
 pub enum SeenBy {
     /// The `.git` file names it.
     Everyone,
-    /// The caller shows the borrower another `.git` file: see [`Loan::pointers`].
-    Borrower,
+    /// The caller shows the step another `.git` file: see [`PrivateRepo::pointers`].
+    Step,
 }
 
-/// A checkout that is lent. If this is dropped, [`Checkout::end_abandoned_loan`] ends the loan.
+/// A checkout that has one. If this is dropped, [`Checkout::end_abandoned_private_repo`] ends it.
 #[derive(Debug)]
-pub struct Loan {
+pub struct PrivateRepo {
     checkout: Checkout,
-    /// Absent where another process has lent the checkout already, and will take it back.
+    /// Absent where another process has made it, and will end it.
     owner: Option<Owner>,
     /// The user's settings, without their secrets.
     pub settings: Settings,
 }
 
-/// The lock that shows that a living process has lent a checkout.
+/// The lock that shows that a living process has given a checkout one.
 #[derive(Debug)]
 struct Owner(File);
 
@@ -71,18 +71,23 @@ impl Drop for Owner {
 }
 
 impl Checkout {
-    /// Whether its git folder lies outside it, as a loan needs.
-    pub fn can_be_lent(&self) -> bool {
+    /// Whether its git folder lies outside it, as a private repository needs.
+    pub fn can_have_private_repo(&self) -> bool {
         self.git_dir().is_dir() && !self.git_dir().starts_with(self.path())
     }
 
-    /// Whether it is lent, by a process that may be gone.
-    pub fn is_lent(&self) -> bool {
+    /// Whether it has one, from a process that may be gone.
+    pub fn has_private_repo(&self) -> bool {
         Record::exists(self)
     }
 
     /// Gives the checkout, and each of its submodules, a private repository.
-    pub fn lend(&self, seen_by: SeenBy, censor: Censor, now: &ZonedDateTime) -> Result<Loan> {
+    pub fn make_private_repo(
+        &self,
+        seen_by: SeenBy,
+        censor: Censor,
+        now: &ZonedDateTime,
+    ) -> Result<PrivateRepo> {
         let owner = Owner::of(self)?;
         if owner.is_some() {
             self.distrust()?;
@@ -92,28 +97,28 @@ impl Checkout {
         if owner.is_some() {
             hand_over(self, &settings, seen_by, censor)?;
         }
-        Ok(Loan { checkout: self.clone(), owner, settings })
+        Ok(PrivateRepo { checkout: self.clone(), owner, settings })
     }
 
-    /// Takes the checkout back, if a process that had lent it is gone.
-    pub fn end_abandoned_loan(&self, now: &ZonedDateTime) -> Result<Returned> {
-        let owner = if self.is_lent() { Owner::of(self)? } else { None };
-        Loan { checkout: self.clone(), owner, settings: Settings::default() }.end(now)
+    /// Takes the checkout back, if the process that gave it a private repository is gone.
+    pub fn end_abandoned_private_repo(&self, now: &ZonedDateTime) -> Result<Returned> {
+        let owner = if self.has_private_repo() { Owner::of(self)? } else { None };
+        PrivateRepo { checkout: self.clone(), owner, settings: Settings::default() }.end(now)
     }
 
-    /// The checkout in which this process has to commit: the private one, if it is the borrower.
-    /// There is none while it is lent to another.
+    /// The checkout in which this process has to commit: the private one, if it is the step.
+    /// There is none while another step has it.
     pub fn for_committing(&self) -> Result<Option<Self>> {
         let private = private_dir(self);
-        if self.repo().program().var(LOAN_VARIABLE) == Some(private.as_os_str()) {
+        if self.repo().program().var(PRIVATE_REPO_VARIABLE) == Some(private.as_os_str()) {
             return Ok(self.repo().open_other(&private, self.path())?.opened_checkout());
         }
-        Ok((!self.is_lent()).then(|| self.clone()))
+        Ok((!self.has_private_repo()).then(|| self.clone()))
     }
 }
 
-impl Loan {
-    /// The private repositories, the checkout's own first. The borrower must be able to write there.
+impl PrivateRepo {
+    /// The private repositories, the checkout's own first. The step must be able to write there.
     pub fn git_dirs(&self) -> Result<Vec<PathBuf>> {
         Ok(self.checkouts()?.iter().map(private_dir).collect())
     }
@@ -124,8 +129,8 @@ impl Loan {
         Ok(self.checkouts()?.iter().map(pair).filter(|(_, pointer)| pointer.exists()).collect())
     }
 
-    /// What the private repositories use of the real ones. The borrower must be able to read it.
-    pub fn borrowed_paths(&self) -> Result<Vec<PathBuf>> {
+    /// What the private repositories use of the real ones. The step must be able to read it.
+    pub fn shared_paths(&self) -> Result<Vec<PathBuf>> {
         let mut paths = self.settings.files.clone();
         for checkout in self.checkouts()? {
             let common = checkout.repo().common_dir();
@@ -138,7 +143,7 @@ impl Loan {
         Ok(paths)
     }
 
-    /// What a px inside the borrower reads of the real repository, apart from its own records.
+    /// What a px inside the step reads of the real repository, apart from its own records.
     pub fn paths_for_px(&self) -> Vec<PathBuf> {
         let names = "HEAD index info logs packed-refs refs reftable shallow worktrees";
         let config = (!self.settings.has_local_secret).then_some("config");
@@ -156,7 +161,7 @@ impl Loan {
         Ok(found)
     }
 
-    /// Takes the checkout back. Nothing of the borrower's may still be running.
+    /// Takes the checkout back. Nothing of the step's may still be running.
     pub fn end(self, now: &ZonedDateTime) -> Result<Returned> {
         match self.owner {
             Some(_) => take_back(&self.checkout, now),
@@ -178,7 +183,7 @@ fn hand_over(
     let submodules = checkout.submodules()?.into_iter().map(|(_, checkout)| checkout).collect();
     let record = Record { head: checkout.head()?, branch: checkout.branch()?, submodules };
     let private = private_dir(checkout);
-    private::create(checkout, &record, &settings.local, &private)?;
+    making::create(checkout, &record, &settings.local, &private)?;
     record::replace(&checkout.git_dir().join(POINTER), &pointer_to(&private))?;
     record.write(checkout)?;
     point_at(checkout, if seen_by == SeenBy::Everyone { &private } else { checkout.git_dir() })?;
@@ -196,14 +201,14 @@ fn take_back(checkout: &Checkout, now: &ZonedDateTime) -> Result<Returned> {
         }
         returned = takeover::run(checkout, &record, &private_dir(checkout), now)?;
         Record::remove(checkout)?;
-        private::remove(&checkout.git_dir().join(POINTER));
+        making::remove(&checkout.git_dir().join(POINTER));
     }
-    private::remove(&private_dir(checkout));
+    making::remove(&private_dir(checkout));
     Ok(returned)
 }
 
 fn point_at(checkout: &Checkout, git_dir: &std::path::Path) -> Result<()> {
-    // The borrower may have removed a submodule, or put a link to anywhere in its place.
+    // The step may have removed a submodule, or put a link to anywhere in its place.
     let folder = checkout.path();
     if !folder.canonicalize().is_ok_and(|real| real == folder && real.is_dir()) {
         return Ok(());

@@ -38,7 +38,7 @@ pub(super) fn create(
     fill(checkout, dir, files).map_err(Error::io(dir))
 }
 
-/// Whatever is left of it is in no one's way but the next loan's, which then says so.
+/// Whatever is left of it is in no one's way but the next one's, which then says so.
 pub(super) fn remove(dir: &Path) {
     let _ = px_os::remove_all(dir);
 }

@@ -1,4 +1,4 @@
-//! What px must know to end a loan, kept where the borrower cannot write.
+//! What px must know to end a private repository, kept where the step cannot write.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::program::path_from;
 use crate::{BranchName, Checkout, CommitId, Error, Result};
 
-/// A checkout as it was lent.
+/// A checkout as it was before the step.
 pub(super) struct Record {
     pub(super) head: CommitId,
     pub(super) branch: Option<BranchName>,

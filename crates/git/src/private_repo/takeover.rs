@@ -1,4 +1,4 @@
-//! Taking a borrower's work out of its private repository. Git never starts in that repository, and
+//! Taking a step's work out of its private repository. Git never starts in that repository, and
 //! works out the name of each object anew.
 
 use std::collections::BTreeSet;
@@ -16,19 +16,19 @@ use crate::{BranchName, Checkout, CommitId, Error, LARGE_FILE_BYTES, Result};
 /// How often the work is copied while `git gc` deletes it.
 const TRIES_DURING_GC: u32 = 5;
 
-/// What came of a loan, beyond the borrower's commits.
+/// What came of a private repository, beyond the step's commits.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Returned {
-    /// Why the borrower's commits could not be taken over. Its files are in the checkout anyway.
+    /// Why the step's commits could not be taken over. Its files are in the checkout anyway.
     pub commits_lost: Option<Error>,
     /// The refs that now hold what it had stashed, or had committed on a branch that was moved.
     pub set_aside: Vec<String>,
 }
 
-/// What a borrower has left.
+/// What a step has left.
 struct Left {
-    /// The commit of `HEAD`, unless that is still on the branch that was lent.
+    /// The commit of `HEAD`, unless that is still on the branch that it started on.
     detached: Option<CommitId>,
     tip: Option<CommitId>,
     stash: Option<CommitId>,
