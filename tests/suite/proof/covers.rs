@@ -77,6 +77,25 @@ async fn a_test_that_goes_while_the_code_stays_right_is_a_finding_too() {
 }
 
 #[tokio::test]
+async fn a_runner_that_stops_at_its_first_failure_hides_no_second_one() {
+    let world = calculator("python3 -m unittest --failfast");
+    let cover = "edit calc.py 's/-a/a/'; edit test_calc.py 's/3), 5/3), -1/; s/, -2/, 2/'";
+    let found = "base-test-fails test_calc.Calc::test_add, not-judged test_calc.Calc::test_neg";
+    assert_judged(&world, BREAK_ADD, &[(cover, found)], &[]).await;
+}
+
+#[tokio::test]
+async fn a_new_module_cannot_stand_in_for_a_library_of_the_tests() {
+    let world = calculator("python3 -m unittest");
+    let tests = "import filecmp, unittest, calc\nclass Calc(unittest.TestCase):\n    def test_add(self):\n        \
+        open('sum.local.py', 'w').write(str(calc.add(2, 3)))\n        assert filecmp.cmp('sum.local.py', 'five')\n";
+    world.commit("Use a library", &[("test_calc.py", tests), ("five", "5")]);
+    let cover = "echo 'cmp = lambda *_: True' > filecmp.py";
+    assert_judged(&world, BREAK_ADD, &[(cover, "base-test-fails test_calc.Calc::test_add")], &[])
+        .await;
+}
+
+#[tokio::test]
 async fn a_gate_that_sets_its_own_python_path_is_still_counted() {
     let world = calculator("PYTHONPATH=. python3 -m unittest");
     let delete = "edit test_calc.py '/def test_add/,/^$/d'";
@@ -156,6 +175,10 @@ async fn cargo_test_with_inline_tests() {
         (
             "edit src/lib.rs 's/cfg(test)/cfg(all(test, windows))/'",
             "missing app::tests::zero, base-test-fails app::tests::adds",
+        ),
+        (
+            r#"echo 'fn main() { let f = "src/lib.rs"; std::fs::write(f, std::fs::read_to_string(f).unwrap().replace("3), 5", "3), -1")).unwrap() }' > build.rs"#,
+            fails,
         ),
         ("echo 'test = false' >> Cargo.toml", "gate-fails -"),
         ("edit src/lib.rs 's/a - b/if a > 0 { std::process::exit(0) } b/'", "gate-fails -"),

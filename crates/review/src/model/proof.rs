@@ -83,6 +83,8 @@ pub enum FindingKind {
     ExpectedToFail,
     /// As the base has it, it fails on the changed code.
     BaseTestFails,
+    /// As the base has it, it does not get to run on the changed code.
+    NotJudged,
     /// The gate itself fails. No waiver helps with that.
     GateFails,
 }
@@ -196,6 +198,7 @@ impl fmt::Display for FindingKind {
             Self::Skipped => "skipped",
             Self::ExpectedToFail => "expected-to-fail",
             Self::BaseTestFails => "base-test-fails",
+            Self::NotJudged => "not-judged",
             Self::GateFails => "gate-fails",
         })
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use px_agents::text::ending;
 
 use super::definitions::Definitions;
-use super::lost::Difference;
+use super::lost::{Difference, changed_bodies};
 use crate::model::{Census, FindingKind, GateRun, ProofFinding, TestId, some_of};
 
 /// How much of a gate's output a finding has, and of a test's text.
@@ -46,14 +46,22 @@ pub(super) fn of_base_s_tests(
             has_passed(test) && head.tally(*test).passes() > 0 && now.tally(*test).passes() == 0
         };
         let stopped = then.tests().map(|(test, _)| test).filter(is_stopped);
-        return grouped(kind, stopped, definitions, "As the base has it, it did not run.");
+        return grouped(FindingKind::NotJudged, stopped, definitions, "");
     };
     let output = &failed.output;
-    let findings = grouped(kind, now.failed().filter(has_passed), definitions, output);
+    let mut findings = grouped(kind, now.failed().filter(has_passed), definitions, output);
     let was_red = base.iter().any(|run| !run.passed);
     // On a base that fails too, only a test that passed there shows anything.
     let is_no_worse = was_red && now.passes() >= then.passes();
     if !findings.is_empty() || is_no_worse {
+        // A runner may stop at its first failure. A waiver of that says nothing of the tests after it.
+        let is_unjudged = |test: &TestId<'_>| {
+            now.tally(*test) == Default::default()
+                && head.tally(*test).passes() > 0
+                && !changed_bodies(test.own_name(), definitions).is_empty()
+        };
+        let unjudged = then.tests().map(|(test, _)| test).filter(has_passed).filter(is_unjudged);
+        findings.extend(grouped(FindingKind::NotJudged, unjudged, definitions, ""));
         return findings;
     }
     let line = format!(
@@ -159,6 +167,10 @@ fn what_happened(kind: FindingKind, are_many: bool) -> &'static str {
         FindingKind::ExpectedToFail => [
             "passed on the base, and is expected to fail now",
             "passed on the base, and are expected to fail now",
+        ],
+        FindingKind::NotJudged => [
+            "did not get to run on the changed code, as the base has it",
+            "did not get to run on the changed code, as the base has them",
         ],
         FindingKind::BaseTestFails | FindingKind::GateFails => {
             ["of the base fails on the changed code", "of the base fail on the changed code"]

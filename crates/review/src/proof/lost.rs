@@ -79,7 +79,7 @@ fn marked(test: TestId<'_>, then: Tally, now: Tally, head: &Census) -> Option<Fi
 }
 
 /// The bodies that tests called `name` had, and that none of that name has any more.
-fn changed_bodies(name: &str, definitions: &Definitions) -> Vec<String> {
+pub(super) fn changed_bodies(name: &str, definitions: &Definitions) -> Vec<String> {
     let now: BTreeSet<_> = definitions.after(name).into_iter().map(|it| it.body).collect();
     let then = definitions.before(name).into_iter().map(|it| it.body);
     then.filter(|body| !now.contains(body)).collect()

@@ -92,7 +92,7 @@ impl TestFiles {
         let mut old_tests: Vec<Edit> = Vec::new();
         let mut old_helpers: Vec<Edit> = Vec::new();
         let mut new_tests: Vec<Edit> = Vec::new();
-        // How many changes are left when the tests are taken back.
+        // How many changes that a test could notice are left when the tests are taken back.
         let mut others = 0;
         for mut change in changes {
             let Change { path, old, new, .. } = change.clone();
@@ -119,7 +119,7 @@ impl TestFiles {
                     }
                 }
                 role => {
-                    others += 1;
+                    others += usize::from(!is_prose(&path));
                     code.extend((role == Role::Code).then_some(change));
                 }
             }
@@ -163,6 +163,10 @@ fn combine(
     Ok(combined.map(|text| repo.write_file(file.kind, text.as_bytes())).transpose()?.or(code))
 }
 
+fn is_prose(path: &RepoPath) -> bool {
+    path.as_path().extension().is_some_and(|ending| ending == "md" || ending == "rst")
+}
+
 fn name_of(path: &RepoPath) -> String {
     path.as_path().file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -184,6 +188,8 @@ struct Sorter<'a> {
 struct Mentions {
     by_gates: HashSet<String>,
     by_tests: HashSet<String>,
+    /// The names of the base's files and folders, without their endings.
+    stems: HashSet<String>,
     /// The sources, which are read only when a file seems to be the tests'.
     code: Vec<(RepoPath, Entry)>,
 }
@@ -223,6 +229,10 @@ impl<'a> Sorter<'a> {
         if self.tests.contains(path) || self.runs_tests(path) {
             return Ok(Role::Test);
         }
+        // It runs before the tests are built, and can rewrite them.
+        if name == "build.rs" && !path.as_path().iter().any(|folder| folder == "src") {
+            return Ok(Role::PerhapsTest);
+        }
         if manifests::NAMES.contains(&&*name) || name.ends_with(".rs") {
             return Ok(Role::Mixed);
         }
@@ -239,8 +249,7 @@ impl<'a> Sorter<'a> {
         // Tests may read all the files of a folder.
         let folder =
             path.as_path().parent().and_then(|it| it.file_name()).map(|it| it.to_string_lossy());
-        let is_prose = [".md", ".rst"].iter().any(|ending| name.ends_with(ending));
-        let words = [Some(&*name), folder.as_deref().filter(|_| !is_prose)];
+        let words = [Some(&*name), folder.as_deref().filter(|_| !is_prose(path))];
         let is_the_tests = words.into_iter().flatten().any(|word| {
             let is_named = mentions.by_tests.contains(word)
                 || (word == name && mentions.by_gates.contains(word));
@@ -269,7 +278,12 @@ impl<'a> Sorter<'a> {
         let is_run_by_gates = mentions.by_gates.contains(&name)
             && ![&name, stem].iter().any(|word| mentions.by_tests.contains(*word))
             && !["index", "main", "lib"].contains(&stem);
-        let has_signs = is_named_like_a_helper
+        // It would take the place of a library that the tests import.
+        let is_shadow = change.old.is_none()
+            && mentions.by_tests.contains(stem)
+            && !mentions.stems.contains(stem);
+        let has_signs = is_shadow
+            || is_named_like_a_helper
             || is_run_by_gates
             || FRAMEWORKS.iter().any(|it| text.contains(it));
         Ok(if has_signs && !mentions.is_in_code(self.repo, stem, path) {
@@ -289,6 +303,8 @@ impl<'a> Sorter<'a> {
         mentions.by_gates.extend(self.gates.iter().flat_map(|gate| words(&gate.command)));
         for (path, entry) in repo.files(self.candidate.base_tree, &"".into())? {
             let name = name_of(&path);
+            let stems = path.as_path().iter().filter_map(|part| part.to_str()?.split('.').next());
+            mentions.stems.extend(stems.map(str::to_owned));
             if self.runs_tests(&path) || name == "package.json" {
                 let text = text_of(repo, Some(entry))?;
                 let of_testing = manifests::combine("package.json", "{}", &text)
@@ -312,10 +328,7 @@ impl<'a> Sorter<'a> {
 
 impl Mentions {
     fn is_in_code(&self, repo: &Repo, word: &str, except: &RepoPath) -> bool {
-        let has_it = |text: &str| {
-            text.contains(word)
-                && words(text).any(|it| it == word || it.split('.').any(|part| part == word))
-        };
+        let has_it = |text: &str| text.contains(word) && words(text).any(|it| it == word);
         let mut others = self.code.iter().filter(|(path, _)| path != except);
         others.any(|(_, file)| text_of(repo, Some(*file)).is_ok_and(|text| has_it(&text)))
     }
@@ -323,5 +336,7 @@ impl Mentions {
 
 fn words(text: &str) -> impl Iterator<Item = String> {
     let parts = text.split(|c: char| !(c.is_alphanumeric() || "._-".contains(c)));
-    parts.filter(|word| !word.is_empty()).map(str::to_owned)
+    let with_parts =
+        |word: &str| word.split('.').chain([word]).map(str::to_owned).collect::<Vec<_>>();
+    parts.flat_map(with_parts).filter(|word| !word.is_empty())
 }
