@@ -80,19 +80,21 @@ pub(super) fn run(world: &World, args: &Args) -> Result<()> {
 
     let Some(fault) = &args.fault else { return Ok(()) };
     let tip = project.id("HEAD");
+    let passes = || -> Result<bool> {
+        let gate = format!("{}\n{}", args.setup_command.as_deref().unwrap_or(":"), args.command);
+        Ok(project.command("sh").args(["-c", &gate]).output()?.status.success())
+    };
+    let plant = || project.sh(&format!("git checkout -qf {tip}; git clean -qfdx; {fault}"));
+    plant();
+    ensure!(!passes()?, "the gate does not notice the fault");
     let mut caught = 0;
     for cover in &args.covers {
-        project.sh(&format!("git checkout -qf --detach {tip}; git clean -qfdx; {fault}"));
-        let broken = project.sh("git add --all; git write-tree");
+        plant();
         project.sh(cover);
         let commit = project.commit("Planted", &[]);
-        ensure!(project.id("HEAD^{tree}") != broken, "this cover changes nothing: {cover}");
+        ensure!(passes()?, "the gate alone fails under this cover: {cover}");
         let finding = &prove(&commit)?["findings"][0];
         let line = finding["detail"].as_str().and_then(|it| it.lines().next());
-        ensure!(
-            !line.is_some_and(|it| it.contains("fails: exited")),
-            "the gate sees through: {cover}"
-        );
         caught += usize::from(line.is_some());
         println!("  {}: {cover}", line.unwrap_or("MISSED"));
     }
