@@ -72,7 +72,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             );
         }
     }
-    show(&world, "git", &["--no-pager", "log", "--graph", "--oneline", "--decorate", "--all"], 0)?;
+    show(
+        &world,
+        "git",
+        &["--no-pager", "log", "--graph", "--oneline", "--decorate", "main", "backmerge/release"],
+        0,
+    )?;
     println!("\nThe repository stays in {}", world.path.display());
     Ok(())
 }

@@ -18,19 +18,19 @@ impl Programs {
 
     /// Builds the workspace at `root` in this one's target folder, which has its dependencies.
     pub(crate) fn build_from(root: &Path, profile: &str) -> Result<Self> {
-        // The whole workspace is selected, so that its features match those of any other build.
+        // With the whole workspace and its examples, the features are those that the tests were built with.
         let built = workspace::cargo(root)
             .env("CARGO_TARGET_DIR", workspace::target(""))
             .args(["build", "--workspace", "--bin=px", "--bin=xab", "--profile", profile])
+            .args((profile == "dev").then_some("--examples"))
             .arg("--message-format=json-render-diagnostics")
             .stderr(Stdio::inherit())
             .output()?;
         ensure!(built.status.success(), "the build failed");
         let messages =
             serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
-        Ok(Self(
-            messages.filter_map(|message| Some(message["executable"].as_str()?.into())).collect(),
-        ))
+        let programs = messages.filter(|message| message["target"]["kind"][0] == "bin");
+        Ok(Self(programs.filter_map(|it| Some(it["executable"].as_str()?.into())).collect()))
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {

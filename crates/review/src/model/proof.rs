@@ -153,7 +153,7 @@ impl Proof {
         }];
         if !self.test_files.is_empty() {
             let files = RepoPath::list(&self.test_files);
-            lines.push(format!("the change was also tested with the base's {files}"));
+            lines.push(format!("the gate also ran without the change's edits to {files}"));
         }
         lines.extend(self.new_tests.iter().flat_map(NewTests::overview));
         lines.extend(self.unnoticed_hunks.as_ref().map(|hunks| match &hunks[..] {
