@@ -23,10 +23,12 @@ struct Edit {
     cancel: CancellationToken,
     gates: Gates,
     /// Runs when a landing is announced.
-    meanwhile: Option<Box<dyn FnOnce(&World) + Send>>,
+    meanwhile: Option<Meanwhile>,
     /// What a ledger has stored for the next process.
     stored: Arc<Mutex<History>>,
 }
+
+type Meanwhile = Box<dyn FnOnce(&World) + Send>;
 
 impl Edit {
     fn new(author: &str, critic: &str) -> Self {

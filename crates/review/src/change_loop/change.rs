@@ -46,6 +46,10 @@ pub struct Change {
 }
 
 /// What follows from one proposal.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "one is returned for each proposal, and none is kept"
+)]
 enum Next {
     /// Another proposal, which is no fix round.
     Again,
