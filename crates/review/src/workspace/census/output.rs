@@ -27,6 +27,8 @@ pub(super) struct Reader {
     is_running: bool,
     /// That of the last line of a tree of tests.
     depth: usize,
+    /// The lines that node prints for groups and files. mocha prints none, so there they are tests.
+    groups: Vec<(String, TestEnding)>,
     /// What all summaries count as passed, and the last one as failed.
     passed: u32,
     last_failed: u32,
@@ -82,6 +84,7 @@ impl Reader {
     }
 
     fn end_suite(&mut self, suite: &str, has_failed: bool) {
+        self.groups.clear();
         for (name, ending) in self.pending.drain(..).filter(|it| has_failed || it.1 != Failed) {
             self.census.add(suite, &name.replace(&self.root, ""), ending);
         }
@@ -171,6 +174,7 @@ impl Reader {
             "﹣" => (rest, Skipped),
             "⚠" => (rest, ExpectedToFail),
             "#" | "ℹ" if text == line => return self.node_summary(rest),
+            _ if text != line && mark.strip_suffix(')')?.parse::<u32>().is_ok() => (rest, Failed),
             _ => return None,
         };
         let (name, ending) = match (name.split_once(" # SKIP"), name.split_once(" # TODO")) {
@@ -184,9 +188,9 @@ impl Reader {
         let depth = line.len() - text.len();
         let is_group = std::mem::replace(&mut self.depth, depth) > depth;
         let is_file = !name.contains(' ') && SCRIPT_ENDINGS.iter().any(|it| name.ends_with(it));
-        if ending == Failed || !(is_group || is_file) {
-            self.pending.push((name.replace("\\#", "#"), ending));
-        }
+        let is_test = ending == Failed || !(is_group || is_file);
+        let held = if is_test { &mut self.pending } else { &mut self.groups };
+        held.push((name.replace("\\#", "#"), ending));
         Some(())
     }
 
@@ -210,9 +214,14 @@ impl Reader {
             self.count(number_before("passed", text), number_before("failed", text));
         } else if let Some((count, _)) = text.split_once(" passing (") {
             self.count(count.parse().ok()?, 0);
+            self.pending.append(&mut self.groups);
+            // The count of failures comes next, if there are any.
+            let failed = self.pending.extract_if(.., |it| it.1 == Failed).collect();
             self.end_suite("", false);
+            self.pending = failed;
         } else if let Some(count) = text.strip_suffix(" failing") {
             self.last_failed = count.parse().ok()?;
+            self.end_suite("", true);
         } else if let Some(rest) = line.strip_prefix("Ran ") {
             self.ran = rest.split_once(" test")?.0.parse().ok();
         } else if line == "OK" || line.starts_with("OK (") || line.starts_with("FAILED (") {
@@ -287,6 +296,11 @@ mod tests {
                 "▶ S\n  ✔ one (1.1ms)\n✔ S (6ms)\n✖ top (0.1ms)\nℹ fail 1\n✖ failing tests:",
                 "one Passed, top Failed",
             ),
+            (
+                "  S\n    inner\n      ✔ one\n    ✔ two\n    1) three\n  2 passing (9ms)\n  1 failing\n  1) S\n       three:",
+                "one Passed, three Failed, two Passed",
+            ),
+            ("  1) printed by a test\n    ✔ one\n  1 passing (9ms)", "one Passed"),
         ];
         for (output, expected) in cases {
             assert_eq!(listed(output), expected);
