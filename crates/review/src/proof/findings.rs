@@ -15,6 +15,10 @@ const TEST_BYTES: usize = 2000;
 const MAX_APART: usize = 10;
 const MAX_NAMED: usize = 40;
 
+pub(super) fn census_of(runs: &[GateRun]) -> Census {
+    Census::of_all(runs.iter().map(|run| &*run.census))
+}
+
 pub(super) fn of_lost(difference: &Difference<'_>, definitions: &Definitions) -> Vec<ProofFinding> {
     let mut findings = Vec::new();
     for kind in [FindingKind::Missing, FindingKind::Skipped, FindingKind::ExpectedToFail] {
@@ -38,7 +42,7 @@ pub(super) fn of_base_s_tests(
     definitions: &Definitions,
 ) -> Vec<ProofFinding> {
     let kind = FindingKind::BaseTestFails;
-    let [then, now] = [base, runs].map(|runs| Census::of_all(runs.iter().map(|run| &*run.census)));
+    let [then, now] = [base, runs].map(census_of);
     let has_passed = |test: &TestId<'_>| then.tally(*test).passes() > 0;
     let Some(failed) = runs.iter().find(|run| !run.passed) else {
         // The code can stop the base's version of a test from running, and let its own run.

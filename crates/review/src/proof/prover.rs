@@ -4,8 +4,9 @@ use px_agents::{Observer, text};
 use px_git::{CommitId, TreeId};
 
 use super::definitions::Definitions;
+use super::findings::{self, census_of};
+use super::lost;
 use super::test_files::TestFiles;
-use super::{findings, lost};
 use crate::gates::{OnFailure, base_gate, gating};
 use crate::model::{
     Candidate, Census, Error, Event, FindingKind, Gate, GateRun, NewTests, OwnFiles, Proof,
@@ -136,14 +137,9 @@ impl<'a> Prover<'a> {
 
     async fn base(&mut self) -> Result<Vec<GateRun>> {
         if self.base.is_none() {
-            self.base =
-                Some(match base_gate::runs(&self.quiet, self.candidate.base, self.gates).await {
-                    // The change may be what mends it.
-                    Err(Error::Setup { command, output }) => {
-                        vec![GateRun::of_failed_set_up(&command, output)]
-                    }
-                    runs => runs?,
-                });
+            let runs = base_gate::runs(&self.quiet, self.candidate.base, self.gates).await;
+            // The change may be what mends a set-up that fails there.
+            self.base = Some(runs.or_else(set_up_as_failed_run)?);
         }
         Ok(self.base.clone().unwrap_or_default())
     }
@@ -213,19 +209,18 @@ impl<'a> Prover<'a> {
         on_failure: OnFailure,
     ) -> Result<Vec<GateRun>> {
         self.observer.emit(Event::Proving(what.into()));
-        let runs = match gating::run_new(&self.quiet, commit, self.gates, on_failure).await {
-            Err(Error::Setup { command, output }) => {
-                vec![GateRun::of_failed_set_up(&command, output)]
-            }
-            runs => runs?,
-        };
+        let runs = gating::run_new(&self.quiet, commit, self.gates, on_failure).await;
+        let runs = runs.or_else(set_up_as_failed_run)?;
         // Whatever stopped px may be what made them fail.
         self.quiet.ensure_not_cancelled().map(|()| runs)
     }
 }
 
-fn census_of(runs: &[GateRun]) -> Census {
-    Census::of_all(runs.iter().map(|run| &*run.census))
+fn set_up_as_failed_run(error: Error) -> Result<Vec<GateRun>> {
+    match error {
+        Error::Setup { command, output } => Ok(vec![GateRun::of_failed_set_up(&command, output)]),
+        error => Err(error),
+    }
 }
 
 fn counts(base: &Census, head: &Census) -> TestCounts {
