@@ -26,6 +26,19 @@ pub enum UnreadableAnswer {
 
 /// Reads the last JSON object in `reply`, fenced or bare.
 pub fn parse_answer<T: DeserializeOwned>(reply: &str) -> Result<T, UnreadableAnswer> {
+    serde_json::from_str(last_object(reply)?).map_err(UnreadableAnswer::WrongForm)
+}
+
+/// What `reply` says before the JSON object at its end, if it has one.
+pub fn prose_of(reply: &str) -> &str {
+    let before = last_object(reply).ok().and_then(|object| reply.rsplit_once(object));
+    match before.filter(|(_, after)| after.trim().trim_matches('`').is_empty()) {
+        Some((before, _)) => before.trim().trim_end_matches("```json").trim_end(),
+        None => reply.trim(),
+    }
+}
+
+fn last_object(reply: &str) -> Result<&str, UnreadableAnswer> {
     let mut last = Err(UnreadableAnswer::Missing);
     let mut rest = reply;
     while let Some(start) = rest.find('{') {
@@ -52,7 +65,7 @@ pub fn parse_answer<T: DeserializeOwned>(reply: &str) -> Result<T, UnreadableAns
             None => {}
         }
     }
-    serde_json::from_str(last?).map_err(UnreadableAnswer::WrongForm)
+    last
 }
 
 /// The schema of `T` in the subset that every provider's strict mode accepts.

@@ -20,6 +20,7 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
         adapter: &adapter::Opencode,
     },
     BuiltIn { names: &["gemini"], program: "gemini", adapter: &adapter::Gemini },
+    BuiltIn { names: &["pi"], program: "pi", adapter: &adapter::Pi },
 ];
 
 impl BuiltIn {

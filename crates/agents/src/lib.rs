@@ -41,7 +41,7 @@ mod watchdog;
 mod worker_settings;
 
 pub use agent::Agent;
-pub use answer::{UnreadableAnswer, parse_answer};
+pub use answer::{UnreadableAnswer, parse_answer, prose_of};
 pub use async_trait::async_trait;
 pub use blocklist::{Block, Blocklist, BlocklistFile};
 pub use confine::Sandbox;
@@ -54,7 +54,7 @@ pub use hour::{Hour, InvalidHour};
 pub use in_process::InProcessAgent;
 pub use launcher::{Launcher, Recorder};
 pub use limit::Diagnosis;
-pub use meter::{Allowance, Meter, OverBudget, Spent};
+pub use meter::{Allowance, Meter, OverBudget, Scope, Spent, Used};
 pub use model_choice::ModelChoice;
 pub use models::{ModelSetting, Models};
 pub use name::{AgentName, Family};

@@ -47,6 +47,8 @@ pub struct TurnOrder {
     pub(crate) follow_up: Option<(Conversation, String)>,
     pub(crate) schema: Option<serde_json::Value>,
     pub(crate) models: Models,
+    #[serde(default)]
+    pub(crate) failed_fix_rounds: usize,
     pub(crate) time_left: Option<Duration>,
 }
 

@@ -62,7 +62,7 @@ impl Runner {
         let cannot_start = |source| Error::Spawn { program: program.to_owned(), source };
         let temp = self.host.env.temp_dir();
         let scratch = tempfile::tempdir_in(temp).map_err(FileError::io(temp))?;
-        let choice = self.models.choice(agent, task.step);
+        let choice = self.models.choice(agent, task.step, task.failed_fix_rounds);
         let confinement = match task.confinement.clone() {
             Some(confinement) => confinement,
             None => Sandbox::of(&self.host).confinement(drop)?.not_for_a_gate(),
@@ -105,7 +105,6 @@ impl Runner {
         transcript.denial = finished.denial;
         let earlier = resume.map(|conversation| conversation.reported).unwrap_or_default();
         let usage = agent.adapter.usage_since(earlier, transcript.usage);
-        self.host.meter.count(usage);
         emit(EventKind::Finished { model: choice.model, usage, elapsed: finished.elapsed });
         Ok((finished.ending, transcript))
     }
@@ -136,7 +135,6 @@ impl Runner {
             None => (Ending::Cancelled, Vec::new()),
         };
         events.into_iter().for_each(emit);
-        self.host.meter.count(Usage::default());
         emit(EventKind::Finished {
             model: None,
             usage: Usage::default(),
@@ -146,6 +144,7 @@ impl Runner {
     }
 
     pub(crate) fn emit(&self, agent: &Agent, task: &Task, kind: EventKind) {
+        self.host.meter.count(&kind);
         self.observer.emit(Event { agent: agent.name.clone(), step: task.step, kind });
     }
 

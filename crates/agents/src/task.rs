@@ -39,6 +39,8 @@ pub struct Task {
     pub excluded: Vec<AgentName>,
     /// How the agent is confined. By default, as `agents.json` says, in its folder.
     pub confinement: Option<Confinement>,
+    /// How many fix rounds in a row have failed. Each moves it one up in a list of models.
+    pub failed_fix_rounds: usize,
     pub(crate) answer: Option<AnswerForm>,
 }
 
@@ -65,6 +67,7 @@ impl Task {
             transcripts: None,
             excluded: Vec::new(),
             confinement: None,
+            failed_fix_rounds: 0,
             answer: None,
         }
     }

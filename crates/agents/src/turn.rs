@@ -138,6 +138,7 @@ pub(crate) async fn elsewhere(
         follow_up: task.follow_up.clone(),
         schema: task.answer.as_ref().map(|form| form.schema.clone()),
         models: (*runner.models).clone(),
+        failed_fix_rounds: task.failed_fix_rounds,
         time_left: runner.host.meter.within_time_left(None),
     };
     let meter = runner.host.meter.clone();
@@ -147,9 +148,7 @@ pub(crate) async fn elsewhere(
     let started = Arc::clone(&has_started);
     let observer: Observer<EventKind> = runner.observer.wrap(move |kind| {
         started.store(true, Ordering::Relaxed);
-        if let EventKind::Finished { usage, .. } = kind {
-            meter.count(usage);
-        }
+        meter.count(&kind);
         crate::Event { agent: name.clone(), step, kind }
     });
     let report = remote.turn(task, order, observer).await;
@@ -186,6 +185,7 @@ pub(crate) async fn ordered(
     let transcripts = tempfile::tempdir_in(temp).map_err(FileError::io(temp))?;
     task.access = order.access;
     task.prompt = order.prompt;
+    task.failed_fix_rounds = order.failed_fix_rounds;
     task.follow_up = order.follow_up;
     task.vars.splice(..0, order.vars.into_iter().map(|(name, value)| (name, value.into())));
     task.answer = order.schema.map(|schema| AnswerForm { schema, check: |_| Ok(()) });

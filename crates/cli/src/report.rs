@@ -2,9 +2,9 @@
 
 use std::io::{IsTerminal, Write};
 
-use px_core::agents::text::printable;
+use px_core::agents::text::{headline, one_line, printable};
 use px_core::doctor::{Finding, Health};
-use px_core::mission::{State, Summary};
+use px_core::mission::{Ran, State, Summary};
 use px_core::{Error, Exit, Result, frontend};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -28,16 +28,44 @@ impl Report {
     /// Where a mission stands after a step, whether or not the step passed.
     pub(crate) fn of_mission(summary: &Summary, outcome: Result<()>) -> Self {
         let Summary { slug, state, base, .. } = summary;
-        let next = |command: &str| format!("{slug}: {state}\nNext: px {command} {slug}");
+        let next =
+            |command: &str| format!("{slug}: {}\nNext: px {command} {slug}", summary.standing());
         let text = match (state, summary.commit) {
             _ if outcome.is_err() => String::new(),
             (State::Done, Some(commit)) => format!("{slug}: done, as {} on {base}", commit.short()),
             (State::Done, None) => format!("{slug}: done"),
+            _ if summary.awaits_approval => {
+                format!("{}, and then px review {slug} --approve", next("show"))
+            }
             (State::Approved, _) => next("integrate"),
             (State::Review, _) => next("review"),
             _ => next("active"),
         };
         Self::new(summary, text).failing(outcome.err())
+    }
+
+    /// A table of how each of several missions ended, or the text for `none`.
+    pub(crate) fn of_missions(ran: Vec<Ran>, none: &str) -> Self {
+        let row = |Ran { summary, error, .. }: &Ran| {
+            let error = error.as_ref().map(|error| headline(&one_line(&error.to_string()), 100));
+            let landed =
+                summary.commit.map(|commit| format!("{} on {}", commit.short(), summary.base));
+            let waits = summary.notice.clone().filter(|_| summary.awaits_approval);
+            let result = error.or(landed).or(waits).or(summary.pull_request.clone());
+            [summary.slug.to_string(), summary.state.to_string(), result.unwrap_or_default()]
+        };
+        let text = match ran.is_empty() {
+            true => none.to_owned(),
+            false => frontend::table(["MISSION", "STATE", "RESULT"], ran.iter().map(row)),
+        };
+        let entry = |Ran { summary, error, .. }: &Ran| {
+            let mut entry = serde_json::to_value(summary).unwrap_or_default();
+            entry["error"] = json!(error.as_ref().map(ToString::to_string));
+            entry
+        };
+        let missions: Vec<_> = ran.iter().map(entry).collect();
+        Self::new(json!({"missions": missions}), text)
+            .failing(ran.into_iter().filter_map(|ran| ran.error))
     }
 
     pub(crate) fn of_findings(findings: &[Finding]) -> Self {

@@ -1,9 +1,11 @@
 //! Calls to one repository's API: paging, rate limits and empty answers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use clru::CLruCache;
 use px_agents::text::{headline, one_line};
 use reqwest::Method;
 use serde_json::Value;
@@ -20,8 +22,10 @@ const WAITS: u32 = 3;
 /// A longer answer is a log, which is read once.
 const MAX_KEPT_BYTES: usize = 1 << 20;
 
-/// The tag and the body of the last answer for each path.
-type Answers = HashMap<String, (String, Vec<u8>)>;
+const KEPT_ANSWERS: NonZeroUsize = NonZeroUsize::new(512).unwrap();
+
+/// The last answer for each path.
+type Answers = CLruCache<String, Response>;
 
 pub(crate) struct Api {
     transport: Transport,
@@ -33,7 +37,7 @@ pub(crate) struct Api {
 
 impl Api {
     pub(crate) fn new(transport: Transport, root: String) -> Self {
-        Self { transport, root, answers: Mutex::default() }
+        Self { transport, root, answers: Mutex::new(Answers::new(KEPT_ANSWERS)) }
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Value> {
@@ -52,6 +56,14 @@ impl Api {
 
     pub(crate) async fn send(&self, method: Method, path: &str, body: Value) -> Result<Value> {
         self.send_to(method, &format!("{}{path}", self.root), body).await
+    }
+
+    /// It is no error if that is gone already.
+    pub(crate) async fn delete(&self, path: &str) -> Result<()> {
+        match self.request(Method::DELETE, &format!("{}{path}", self.root), None).await {
+            Err(Error::Refused { status: 404, .. }) => Ok(()),
+            deleted => deleted.map(drop),
+        }
     }
 
     /// For a path that is not the repository's.
@@ -102,12 +114,12 @@ impl Api {
     async fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
         for _ in 0..=WAITS {
             let known = self.answers().get(path).filter(|_| method == Method::GET).cloned();
-            let tag = known.as_ref().map(|(tag, _)| tag.as_str());
-            let mut response = self.transport.send(&method, path, body, tag).await?;
+            let tag = known.as_ref().and_then(|known| known.header("etag"));
+            let response = self.transport.send(&method, path, body, tag).await?;
             tracing::debug!(%method, path, response.status, "the forge answered");
-            if let Some((_, body)) = known.filter(|_| response.status == 304) {
-                response.body = body;
-                return Ok(response);
+            // The tag of a page does not change when another page comes after it.
+            if let Some(known) = known.filter(|_| response.status == 304) {
+                return Ok(Response { body: known.body, ..response });
             }
             let wait = response.header("retry-after");
             // Of a secondary limit, GitHub may give no sign but its message.
@@ -120,8 +132,8 @@ impl Api {
             match response.status {
                 200..=299 => {
                     let is_kept = method == Method::GET && response.body.len() <= MAX_KEPT_BYTES;
-                    if let Some(tag) = response.header("etag").filter(|_| is_kept) {
-                        self.answers().insert(path.into(), (tag.into(), response.body.clone()));
+                    if is_kept && response.header("etag").is_some() {
+                        self.answers().put(path.into(), response.clone());
                     }
                     return Ok(response);
                 }
@@ -181,6 +193,10 @@ pub(crate) fn encoded(text: &str) -> String {
     const RESERVED: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
     percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
+}
+
+pub(crate) fn time(value: &Value) -> Option<jiff::Timestamp> {
+    text(value).parse().ok()
 }
 
 pub(crate) fn text(value: &Value) -> &str {

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use px_git::BranchName;
 
 use crate::{
-    Check, Error, Issue, IssueNumber, Merge, Merging, NewPull, Pull, PullNumber, Remark, Result,
+    Check, CommentId, Discussion, Error, Issue, IssueNumber, Merge, Merging, NewPull, Pull,
+    PullNumber, Remark, Result,
 };
 
 const PUSH_WAITS: u32 = 20;
@@ -23,6 +24,26 @@ pub trait Forge: Send + Sync {
 
     /// An issue.
     async fn issue(&self, number: IssueNumber) -> Result<Issue>;
+
+    /// The open issues with `label`.
+    async fn labelled(&self, label: &str) -> Result<Vec<Issue>>;
+
+    /// An issue, with who gave it `label`, and its comments.
+    async fn discussion(&self, number: IssueNumber, label: &str) -> Result<Discussion>;
+
+    /// Adds a comment of px's own to an issue, or replaces the text of an `existing` one.
+    async fn write_comment(
+        &self,
+        number: IssueNumber,
+        existing: Option<CommentId>,
+        text: &str,
+    ) -> Result<CommentId>;
+
+    /// Deletes a comment on an issue, if it is still there.
+    async fn delete_comment(&self, number: IssueNumber, comment: CommentId) -> Result<()>;
+
+    /// Every open pull request.
+    async fn open_pulls(&self) -> Result<Vec<Pull>>;
 
     /// The open pull request from the repository's own branch `head`.
     async fn find_pull(&self, head: &BranchName) -> Result<Option<Pull>>;

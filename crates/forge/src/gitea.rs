@@ -1,16 +1,19 @@
 //! Gitea, and Forgejo, which has forked its API.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use px_git::BranchName;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::api::{absent_as_none, text};
-use crate::github_style::{Repository, merge_method, squash_message};
+use crate::api::{absent_as_none, text, time};
+use crate::github_style::{Repository, author, merge_method, squash_message};
+use crate::issue::is_label;
 use crate::transport::{Transport, server};
 use crate::{
-    Check, CheckState, Error, Forge, Issue, IssueNumber, Merge, Merging, NewPull, Pull, PullNumber,
-    Remark, Result,
+    Check, CheckState, Comment, CommentId, Discussion, Error, Forge, Issue, IssueNumber, Labelling,
+    Merge, Merging, NewPull, Pull, PullNumber, Remark, Result,
 };
 
 /// A repository on a Gitea or Forgejo server.
@@ -21,6 +24,21 @@ impl Gitea {
     pub fn new(base_url: &str, repository: &str, token: &str) -> Result<Self> {
         let api = format!("{}/api/v1/", server(base_url)?.0);
         Repository::new(Transport::http(token)?, &api, repository).map(Self)
+    }
+
+    /// Those of the authors of `posts` who have write access.
+    async fn writers<'a>(&self, posts: impl Iterator<Item = &'a Value>) -> Result<Vec<&'a str>> {
+        let logins: BTreeSet<_> = posts.map(author).collect();
+        let mut writers = Vec::new();
+        for login in logins {
+            let may_write = match self.0.may_write(login).await? {
+                Some(may_write) => may_write,
+                // Only an administrator is told that. Those who can be assigned are the writers.
+                None => self.0.api.list("/assignees").await?.iter().any(|it| it["login"] == login),
+            };
+            writers.extend(may_write.then_some(login));
+        }
+        Ok(writers)
     }
 
     /// A status names its job only as `<workflow> / <job> (<event>)`. Older servers list no jobs.
@@ -56,7 +74,59 @@ impl Forge for Gitea {
     }
 
     async fn issue(&self, number: IssueNumber) -> Result<Issue> {
-        self.0.issue(number).await
+        Issue::of(&self.0.raw_issue(number).await?)
+    }
+
+    async fn labelled(&self, label: &str) -> Result<Vec<Issue>> {
+        self.0.labelled(label).await
+    }
+
+    async fn discussion(&self, number: IssueNumber, label: &str) -> Result<Discussion> {
+        let api = &self.0.api;
+        let raw = self.0.raw_issue(number).await?;
+        let mut events = api.list(&format!("/issues/{number}/timeline")).await?;
+        events.sort_by_key(|event| event["id"].as_u64());
+        let added = events.iter().rfind(|it| {
+            it["type"] == "label"
+                && it["body"] == "1"
+                && is_label(text(&it["label"]["name"]), label)
+        });
+        let posts: Vec<_> = events.iter().filter(|event| event["type"] == "comment").collect();
+        let writers = self.writers(posts.iter().copied().chain(added).chain([&raw])).await?;
+        let labelling = added.and_then(|added| {
+            let at = time(&added["created_at"])?;
+            // Its API has no history of edits. Only the author and writers can edit, and any edit
+            // moves `updated_at`. So does the label, up to a second after its own time.
+            let is_untouched =
+                time(&raw["updated_at"]).is_some_and(|it| it.as_second() <= at.as_second() + 1);
+            Some(Labelling {
+                id: added["id"].as_u64()?,
+                by: author(added).into(),
+                at,
+                is_by_writer: writers.contains(&author(added)),
+                was_edited_since: !is_untouched && !writers.contains(&author(&raw)),
+            })
+        });
+        let heard = posts.into_iter().filter(|post| writers.contains(&author(post)));
+        let comments = heard.map(|post| Comment::of(post, author(post))).collect::<Result<_>>()?;
+        Ok(Discussion { issue: Issue::of(&raw)?, labelling, comments })
+    }
+
+    async fn write_comment(
+        &self,
+        number: IssueNumber,
+        existing: Option<CommentId>,
+        text: &str,
+    ) -> Result<CommentId> {
+        self.0.write_comment(number, existing, text).await
+    }
+
+    async fn delete_comment(&self, _: IssueNumber, comment: CommentId) -> Result<()> {
+        self.0.delete_comment(comment).await
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        self.0.open_pulls().await
     }
 
     async fn open_pull(&self, new: NewPull<'_>) -> Result<Pull> {
@@ -94,16 +164,7 @@ impl Forge for Gitea {
             let path = format!("/pulls/{number}/reviews/{}/comments", review["id"]);
             posts.on_lines.extend(api.list(&path).await?);
         }
-        let mut writers = Vec::new();
-        for login in posts.by_author().into_keys() {
-            let may_write = match self.0.may_write(login).await? {
-                Some(may_write) => may_write,
-                // Only an administrator is told that. Those who can be assigned are the writers.
-                None => api.list("/assignees").await?.iter().any(|user| user["login"] == login),
-            };
-            writers.extend(may_write.then_some(login));
-        }
-        Ok(posts.remarks(&writers))
+        Ok(posts.remarks(&self.writers(posts.all()).await?))
     }
 
     async fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {

@@ -1,23 +1,29 @@
 //! GitHub and GitHub Enterprise, through `gh`.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use px_agents::Environment;
 use px_git::BranchName;
 use reqwest::Method;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{encoded, text};
+use crate::api::{encoded, text, time};
 use crate::github_checks::{self, Sight};
-use crate::github_style::{Repository, merge_method, squash_message};
+use crate::github_style::{Repository, author, merge_method, squash_message};
+use crate::issue::is_label;
 use crate::transport::{Transport, server};
 use crate::{
-    Check, Error, Forge, Issue, IssueNumber, Merge, Merging, NewPull, Pull, PullNumber, Remark,
-    Result,
+    Check, Comment, CommentId, Discussion, Error, Forge, Issue, IssueNumber, Labelling, Merge,
+    Merging, NewPull, Pull, PullNumber, Remark, Result,
 };
 
 const QUEUE: &str = "query($id: ID!) { node(id: $id) { ... on PullRequest { isMergeQueueEnabled isInMergeQueue } } }";
+const LAST_EDIT: &str =
+    "query($id: ID!) { node(id: $id) { ... on Issue { lastEditedAt editor { login } } } }";
 const ENQUEUE: &str = "mutation($id: ID!, $head: GitObjectID!) { \
     enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { mergeQueueEntry { id } } }";
 
@@ -50,7 +56,22 @@ impl GitHub {
         Ok(Self { repository, graphql, misses_checks: AtomicBool::new(false) })
     }
 
-    /// Only GraphQL knows of the merge queue.
+    /// Those of the authors of `posts` who have write access.
+    async fn writers<'a>(&self, posts: impl Iterator<Item = &'a Value>) -> Result<Vec<&'a str>> {
+        let by_author: HashMap<_, _> = posts.map(|post| (author(post), post)).collect();
+        let mut writers = Vec::new();
+        for (login, post) in by_author {
+            // That says less: a member may only be able to read.
+            let belongs =
+                matches!(text(&post["author_association"]), "OWNER" | "MEMBER" | "COLLABORATOR");
+            writers.extend(
+                self.repository.may_write(login).await?.unwrap_or(belongs).then_some(login),
+            );
+        }
+        Ok(writers)
+    }
+
+    /// Only GraphQL knows of the merge queue, and of edits.
     async fn ask(&self, query: &str, variables: Value) -> Result<Value> {
         let request = json!({"query": query, "variables": variables});
         self.repository.api.send_to(Method::POST, &self.graphql, request).await
@@ -96,7 +117,76 @@ impl Forge for GitHub {
     }
 
     async fn issue(&self, number: IssueNumber) -> Result<Issue> {
-        self.repository.issue(number).await
+        Issue::of(&self.repository.raw_issue(number).await?)
+    }
+
+    async fn labelled(&self, label: &str) -> Result<Vec<Issue>> {
+        self.repository.labelled(label).await
+    }
+
+    async fn discussion(&self, number: IssueNumber, label: &str) -> Result<Discussion> {
+        let api = &self.repository.api;
+        // The text is read first, so that no edit can come after the look for one.
+        let raw = self.repository.raw_issue(number).await?;
+        let mut events = api.list(&format!("/issues/{number}/events")).await?;
+        events.sort_by_key(|event| event["id"].as_u64());
+        let is_added =
+            |it: &Value| it["event"] == "labeled" && is_label(text(&it["label"]["name"]), label);
+        let mut labelling = None;
+        if let Some((added, later)) =
+            events.iter().rposition(is_added).and_then(|index| events[index..].split_first())
+        {
+            let at = Timestamp::deserialize(&added["created_at"])?;
+            let by = text(&added["actor"]["login"]);
+            let renamings = later.iter().filter(|event| event["event"] == "renamed");
+            let mut editors: Vec<_> = renamings.map(|it| text(&it["actor"]["login"])).collect();
+            let edit = self.ask(LAST_EDIT, json!({"id": raw["node_id"]})).await?;
+            let edit = edit["data"].get("node").filter(|node| node.is_object());
+            let edit =
+                edit.ok_or(Error::Unreachable("it does not say who edited an issue".into()))?;
+            if time(&edit["lastEditedAt"]) >= Some(at) {
+                editors.push(text(&edit["editor"]["login"]));
+            }
+            let mut was_edited_since = false;
+            for editor in editors {
+                was_edited_since |= self.repository.may_write(editor).await? != Some(true);
+            }
+            labelling = Some(Labelling {
+                id: u64::deserialize(&added["id"])?,
+                by: by.into(),
+                at,
+                is_by_writer: self.repository.may_write(by).await? == Some(true),
+                was_edited_since,
+            });
+        }
+
+        let posts = api.list(&format!("/issues/{number}/comments")).await?;
+        let writers = self.writers(posts.iter()).await?;
+        let mut comments = Vec::new();
+        for post in &posts {
+            let comment = Comment::of(post, author(post))?;
+            // px may post as an app, which is no collaborator.
+            let is_own = comment.is_from_px && post["user"]["type"] == "Bot";
+            comments.extend((is_own || writers.contains(&author(post))).then_some(comment));
+        }
+        Ok(Discussion { issue: Issue::of(&raw)?, labelling, comments })
+    }
+
+    async fn write_comment(
+        &self,
+        number: IssueNumber,
+        existing: Option<CommentId>,
+        text: &str,
+    ) -> Result<CommentId> {
+        self.repository.write_comment(number, existing, text).await
+    }
+
+    async fn delete_comment(&self, _: IssueNumber, comment: CommentId) -> Result<()> {
+        self.repository.delete_comment(comment).await
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        self.repository.open_pulls().await
     }
 
     async fn open_pull(&self, new: NewPull<'_>) -> Result<Pull> {
@@ -133,16 +223,7 @@ impl Forge for GitHub {
     async fn remarks(&self, number: PullNumber) -> Result<Vec<Remark>> {
         let mut posts = self.repository.posts(number).await?;
         posts.on_lines = self.repository.api.list(&format!("/pulls/{number}/comments")).await?;
-        let mut writers = Vec::new();
-        for (login, post) in posts.by_author() {
-            // That says less: a member may only be able to read.
-            let belongs =
-                matches!(text(&post["author_association"]), "OWNER" | "MEMBER" | "COLLABORATOR");
-            writers.extend(
-                self.repository.may_write(login).await?.unwrap_or(belongs).then_some(login),
-            );
-        }
-        Ok(posts.remarks(&writers))
+        Ok(posts.remarks(&self.writers(posts.all()).await?))
     }
 
     async fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {

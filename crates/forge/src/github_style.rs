@@ -1,18 +1,16 @@
 //! The part of GitHub's API that Gitea and Forgejo have too.
 
-use std::collections::HashMap;
-
 use px_git::BranchName;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{Api, encoded, ensure_plain, paragraphs, text};
-use crate::model::OWN_MARK;
+use crate::model::own_comment;
 use crate::transport::Transport;
 use crate::{
-    Check, CheckState, Error, Issue, IssueNumber, NewPull, Pull, PullNumber, PullState, Remark,
-    Result, markdown,
+    Check, CheckState, CommentId, Error, Issue, IssueNumber, NewPull, Pull, PullNumber, PullState,
+    Remark, Result, markdown,
 };
 
 pub(crate) struct Repository {
@@ -39,15 +37,41 @@ impl Repository {
         Ok(self.api.find(&format!("/branches/{branch}")).await?["protected"] == true)
     }
 
-    pub(crate) async fn issue(&self, number: IssueNumber) -> Result<Issue> {
+    pub(crate) async fn raw_issue(&self, number: IssueNumber) -> Result<Value> {
         let issue = self.api.get(&format!("/issues/{number}")).await?;
-        if !issue["pull_request"].is_null() {
-            return Err(Error::NoIssue(number.0));
-        }
-        Ok(Issue {
-            title: String::deserialize(&issue["title"])?,
-            body: text(&issue["body"]).into(),
-        })
+        if issue["pull_request"].is_null() { Ok(issue) } else { Err(Error::NoIssue(number.0)) }
+    }
+
+    /// Gitea ignores a label that the repository lacks, and GitHub lists pull requests too.
+    pub(crate) async fn labelled(&self, label: &str) -> Result<Vec<Issue>> {
+        let path = format!("/issues?state=open&type=issues&labels={}", encoded(label));
+        let listed = self.api.list(&path).await?;
+        let issues = listed.iter().filter(|raw| raw["pull_request"].is_null()).map(Issue::of);
+        let mut issues = issues.collect::<Result<Vec<_>>>()?;
+        issues.retain(|issue| issue.has_label(label));
+        Ok(issues)
+    }
+
+    pub(crate) async fn write_comment(
+        &self,
+        number: IssueNumber,
+        existing: Option<CommentId>,
+        text: &str,
+    ) -> Result<CommentId> {
+        let (method, path) = match existing {
+            Some(CommentId(id)) => (Method::PATCH, format!("/issues/comments/{id}")),
+            None => (Method::POST, format!("/issues/{number}/comments")),
+        };
+        let written = self.api.send(method, &path, own_comment(text)).await?;
+        Ok(CommentId::deserialize(&written["id"])?)
+    }
+
+    pub(crate) async fn delete_comment(&self, CommentId(id): CommentId) -> Result<()> {
+        self.api.delete(&format!("/issues/comments/{id}")).await
+    }
+
+    pub(crate) async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        self.api.list("/pulls?state=open").await?.into_iter().map(pull_of).collect()
     }
 
     /// `query` narrows the list, on a forge that can.
@@ -86,8 +110,8 @@ impl Repository {
     }
 
     pub(crate) async fn comment(&self, number: PullNumber, text: &str) -> Result<()> {
-        let body = json!({"body": markdown::fit(&format!("{OWN_MARK}\n{text}"))});
-        self.api.send(Method::POST, &format!("/issues/{number}/comments"), body).await.map(drop)
+        let path = format!("/issues/{number}/comments");
+        self.api.send(Method::POST, &path, own_comment(text)).await.map(drop)
     }
 
     pub(crate) async fn close(&self, number: PullNumber) -> Result<()> {
@@ -133,10 +157,8 @@ impl Repository {
 }
 
 impl Posts {
-    /// One post by each who has posted.
-    pub(crate) fn by_author(&self) -> HashMap<&str, &Value> {
-        let all = self.comments.iter().chain(&self.reviews).chain(&self.on_lines);
-        all.map(|post| (author(post), post)).collect()
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Value> {
+        self.comments.iter().chain(&self.reviews).chain(&self.on_lines)
     }
 
     /// Anyone can comment on a public repository, and only `writers` may steer its agents.
@@ -166,7 +188,7 @@ impl Posts {
     }
 }
 
-fn author(post: &Value) -> &str {
+pub(crate) fn author(post: &Value) -> &str {
     post["user"]["login"].as_str().unwrap_or("someone")
 }
 

@@ -1,7 +1,5 @@
 //! GitLab, through `glab`.
 
-use std::collections::HashMap;
-
 use std::collections::HashSet;
 
 use async_trait::async_trait;
@@ -11,17 +9,20 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{Api, absent_as_none, encoded, ensure_plain, paragraphs, text};
-use crate::model::OWN_MARK;
+use crate::api::{Api, absent_as_none, encoded, ensure_plain, paragraphs, text, time};
+use crate::issue::is_label;
+use crate::model::own_comment;
 use crate::transport::{Transport, server};
 use crate::{
-    Check, CheckState, Error, Forge, Issue, IssueNumber, Merge, Merging, NewPull, Pull, PullNumber,
-    PullState, Remark, Result, markdown,
+    Check, CheckState, Comment, CommentId, Discussion, Error, Forge, Issue, IssueNumber, Labelling,
+    Merge, Merging, NewPull, Pull, PullNumber, PullState, Remark, Result, markdown,
 };
 
 const MAX_SUBGROUPS: usize = 20;
 /// The lowest role that may push.
 const DEVELOPER: u64 = 30;
+/// How the system notes of an edit to an issue begin.
+const EDITS: [&str; 2] = ["changed the description", "changed title"];
 
 /// A project on GitLab.
 pub struct GitLab(Api);
@@ -60,6 +61,16 @@ impl GitLab {
         Ok(jobs.iter().filter_map(child).collect())
     }
 
+    /// Those of `users` who have write access.
+    async fn writers(&self, users: HashSet<u64>) -> Result<Vec<u64>> {
+        let mut writers = Vec::new();
+        for user in users {
+            let member = self.0.find(&format!("/members/all/{user}")).await?;
+            writers.extend((member["access_level"].as_u64() >= Some(DEVELOPER)).then_some(user));
+        }
+        Ok(writers)
+    }
+
     async fn edit(&self, number: PullNumber, fields: Value) -> Result<()> {
         self.0.send(Method::PUT, &format!("/merge_requests/{number}"), fields).await.map(drop)
     }
@@ -77,11 +88,70 @@ impl Forge for GitLab {
     }
 
     async fn issue(&self, number: IssueNumber) -> Result<Issue> {
-        let issue = self.0.get(&format!("/issues/{number}")).await?;
-        Ok(Issue {
-            title: String::deserialize(&issue["title"])?,
-            body: text(&issue["description"]).into(),
-        })
+        Issue::of(&self.0.get(&format!("/issues/{number}")).await?)
+    }
+
+    async fn labelled(&self, label: &str) -> Result<Vec<Issue>> {
+        let path = format!("/issues?state=opened&labels={}", encoded(label));
+        self.0.list(&path).await?.iter().map(Issue::of).collect()
+    }
+
+    async fn discussion(&self, number: IssueNumber, label: &str) -> Result<Discussion> {
+        // The text is read first, so that no edit can come after the look for one.
+        let issue = self.issue(number).await?;
+        let events = self.0.list(&format!("/issues/{number}/resource_label_events")).await?;
+        let added = events
+            .iter()
+            .filter(|it| it["action"] == "add" && is_label(text(&it["label"]["name"]), label))
+            .max_by_key(|event| event["id"].as_u64());
+        let notes = self.0.list(&format!("/issues/{number}/notes?sort=asc")).await?;
+        let users = notes.iter().map(|note| &note["author"]).chain(added.map(|it| &it["user"]));
+        let writers = self.writers(users.filter_map(|user| user["id"].as_u64()).collect()).await?;
+        let is_writer = |user: &Value| user["id"].as_u64().is_some_and(|id| writers.contains(&id));
+
+        let (system, posts): (Vec<_>, Vec<_>) = notes.iter().partition(|it| it["system"] == true);
+        let labelling = added.and_then(|added| {
+            let at = time(&added["created_at"])?;
+            let is_strangers_edit = |note: &&Value| {
+                EDITS.iter().any(|words| text(&note["body"]).contains(words))
+                    && time(&note["created_at"]).is_none_or(|edited| edited >= at)
+                    && !is_writer(&note["author"])
+            };
+            Some(Labelling {
+                id: added["id"].as_u64()?,
+                by: text(&added["user"]["username"]).into(),
+                at,
+                is_by_writer: is_writer(&added["user"]),
+                was_edited_since: system.iter().any(is_strangers_edit),
+            })
+        });
+        // An internal note is not for a public pull request.
+        let heard =
+            posts.into_iter().filter(|it| is_writer(&it["author"]) && it["internal"] != true);
+        let comments = heard.map(|post| Comment::of(post, text(&post["author"]["username"])));
+        Ok(Discussion { issue, labelling, comments: comments.collect::<Result<_>>()? })
+    }
+
+    async fn write_comment(
+        &self,
+        number: IssueNumber,
+        existing: Option<CommentId>,
+        text: &str,
+    ) -> Result<CommentId> {
+        let (method, path) = match existing {
+            Some(CommentId(id)) => (Method::PUT, format!("/issues/{number}/notes/{id}")),
+            None => (Method::POST, format!("/issues/{number}/notes")),
+        };
+        let written = self.0.send(method, &path, own_comment(text)).await?;
+        Ok(CommentId::deserialize(&written["id"])?)
+    }
+
+    async fn delete_comment(&self, number: IssueNumber, CommentId(id): CommentId) -> Result<()> {
+        self.0.delete(&format!("/issues/{number}/notes/{id}")).await
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        self.0.list("/merge_requests?state=opened").await?.into_iter().map(pull_of).collect()
     }
 
     async fn find_pull(&self, head: &BranchName) -> Result<Option<Pull>> {
@@ -112,8 +182,8 @@ impl Forge for GitLab {
     }
 
     async fn comment(&self, number: PullNumber, text: &str) -> Result<()> {
-        let body = json!({"body": markdown::fit(&format!("{OWN_MARK}\n{text}"))});
-        self.0.send(Method::POST, &format!("/merge_requests/{number}/notes"), body).await.map(drop)
+        let path = format!("/merge_requests/{number}/notes");
+        self.0.send(Method::POST, &path, own_comment(text)).await.map(drop)
     }
 
     async fn close(&self, number: PullNumber) -> Result<()> {
@@ -153,14 +223,8 @@ impl Forge for GitLab {
             said.extend(remark.map(|it| (user["id"].as_u64(), it)));
         }
 
-        let mut may_write = HashMap::new();
-        for user in said.iter().filter_map(|(user, _)| *user) {
-            if let std::collections::hash_map::Entry::Vacant(unknown) = may_write.entry(user) {
-                let member = self.0.find(&format!("/members/all/{user}")).await?;
-                unknown.insert(member["access_level"].as_u64() >= Some(DEVELOPER));
-            }
-        }
-        said.retain(|(user, _)| user.is_some_and(|user| may_write[&user]));
+        let writers = self.writers(said.iter().filter_map(|(user, _)| *user).collect()).await?;
+        said.retain(|(user, _)| user.is_some_and(|user| writers.contains(&user)));
         Ok(said.into_iter().map(|(_, remark)| remark).collect())
     }
 

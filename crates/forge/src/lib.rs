@@ -11,16 +11,16 @@ mod github;
 mod github_checks;
 mod github_style;
 mod gitlab;
+mod issue;
 pub mod markdown;
 mod model;
 mod transport;
+mod visible;
 
 pub use error::{Error, Result};
 pub use forge::Forge;
 pub use gitea::Gitea;
 pub use github::GitHub;
 pub use gitlab::GitLab;
-pub use model::{
-    Check, CheckState, Issue, IssueNumber, Merge, Merging, NewPull, Pull, PullNumber, PullState,
-    Remark,
-};
+pub use issue::{Comment, CommentId, Discussion, Issue, IssueNumber, Labelling};
+pub use model::{Check, CheckState, Merge, Merging, NewPull, Pull, PullNumber, PullState, Remark};

@@ -12,19 +12,7 @@ use serde_json::Value;
 #[expect(clippy::exhaustive_structs, reason = "it is only a number")]
 pub struct PullNumber(pub u64);
 
-/// The number of an issue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-#[expect(clippy::exhaustive_structs, reason = "it is only a number")]
-pub struct IssueNumber(pub u64);
-
 impl fmt::Display for PullNumber {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl fmt::Display for IssueNumber {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
@@ -50,6 +38,13 @@ pub struct Pull {
     pub labels: Vec<String>,
     /// All that the forge said of it.
     pub(crate) raw: Value,
+}
+
+impl Pull {
+    /// It changes when someone pushes to it, comments on it or reviews it.
+    pub fn revision(&self) -> u64 {
+        px_agents::digest((self.raw["updated_at"].as_str(), self.head.map(|it| it.to_string())))
+    }
 }
 
 /// How a pull request stands.
@@ -93,6 +88,11 @@ pub struct Remark {
 /// Marks px's own comments, which may be posted from a person's account.
 pub(crate) const OWN_MARK: &str = "<!-- px -->";
 
+/// `text` as a comment of px's own.
+pub(crate) fn own_comment(text: &str) -> Value {
+    serde_json::json!({"body": crate::markdown::fit(&format!("{OWN_MARK}\n{text}"))})
+}
+
 impl Remark {
     /// There is none where nothing is said, or px said it.
     pub(crate) fn of(
@@ -109,6 +109,7 @@ impl Remark {
             }
             body => body,
         };
+        let body = crate::visible::text(body);
         let place = file.map(|file| format!(" on {file}")).unwrap_or_default();
         Some(Self { id, text: format!("{author}{place}: {body}"), requests_changes })
     }
@@ -164,14 +165,4 @@ pub enum Merging {
     Behind,
     /// The forge's rules are not met, for this reason.
     NotYet(String),
-}
-
-/// An issue.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Issue {
-    /// Its title.
-    pub title: String,
-    /// Its text.
-    pub body: String,
 }

@@ -31,9 +31,10 @@ pub(crate) enum Transport {
     },
 }
 
+#[derive(Clone)]
 pub(crate) struct Response {
     pub(crate) status: u16,
-    headers: Vec<(String, String)>,
+    pub(crate) headers: Vec<(String, String)>,
     pub(crate) body: Vec<u8>,
 }
 

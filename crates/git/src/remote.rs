@@ -49,11 +49,14 @@ impl Remote {
         let listed = self.call("ls-remote --").args([&self.name, &branch.full()]).text()?;
         let tip = listed.lines().find_map(|line| line.strip_suffix(&branch.full()));
         let Some(tip) = tip else { return Ok(None) };
-        let refspec = format!("+{}:refs/remotes/{}/{branch}", branch.full(), self.name);
-        self.call("fetch --quiet --no-tags --no-write-fetch-head --")
-            .args([&self.name, &refspec])
-            .run()?;
-        tip.trim().parse().map(Some)
+        let tip = tip.trim().parse()?;
+        let tracking = format!("refs/remotes/{}/{branch}", self.name);
+        if self.repo.resolve(&tracking).ok() != Some(tip) {
+            self.call("fetch --quiet --no-tags --no-write-fetch-head --")
+                .args([&self.name, &format!("+{}:{tracking}", branch.full())])
+                .run()?;
+        }
+        Ok(Some(tip))
     }
 
     /// Whether `branch` had `commit` there when it was last fetched.

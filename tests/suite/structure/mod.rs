@@ -56,7 +56,7 @@ fn no_workflow_uses_another_and_nothing_shared_uses_one() {
 fn each_folder_of_the_loop_and_of_missions_uses_only_those_before_it() {
     let of_loop =
         "model ledger workspace agent gates proof checks reviewing attempt landing change_loop";
-    let of_missions = "record project claim forge session work land run view upkeep api";
+    let of_missions = "record project claim forge session work land run view upkeep watch api";
     for (name, above, order) in [("review", &[][..], of_loop), ("core", &["mission"], of_missions)]
     {
         let rank = |module: &[String]| {

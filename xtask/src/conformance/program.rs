@@ -17,11 +17,12 @@ pub(crate) enum Program {
     Gemini,
     #[value(alias = "mistral")]
     Vibe,
+    Pi,
 }
 
 impl Program {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Codex, Self::Claude, Self::Opencode, Self::Gemini, Self::Vibe];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Codex, Self::Claude, Self::Opencode, Self::Gemini, Self::Vibe, Self::Pi];
 
     /// Its command, which px also takes as the agent's name.
     pub(super) fn name(self) -> &'static str {
@@ -31,6 +32,7 @@ impl Program {
             Self::Opencode => "opencode",
             Self::Gemini => "gemini",
             Self::Vibe => "vibe",
+            Self::Pi => "pi",
         }
     }
 
@@ -51,6 +53,7 @@ impl Program {
             Self::Opencode => ("opencode-ai", "1.19.5"),
             Self::Gemini => ("@google/gemini-cli", "0.72.0"),
             Self::Vibe => ("mistral-vibe", "3.0.3"),
+            Self::Pi => ("@earendil-works/pi-coding-agent", "1.11.0"),
         }
     }
 
@@ -63,7 +66,7 @@ impl Program {
         match self {
             Self::Codex => Dialect::Responses,
             Self::Claude => Dialect::Messages,
-            Self::Opencode | Self::Vibe => Dialect::Chat,
+            Self::Opencode | Self::Vibe | Self::Pi => Dialect::Chat,
             Self::Gemini => Dialect::Gemini,
         }
     }
@@ -139,6 +142,19 @@ impl Program {
                 home.write(".vibe/config.toml", config);
                 vec![("MISTRAL_API_KEY", KEY.into())]
             }
+            Self::Pi => {
+                let provider = json!({
+                    "baseUrl": format!("{url}/v1"), "api": "openai-completions",
+                    "apiKey": "$STAND_IN_KEY", "models": [{"id": "model"}],
+                });
+                let settings = json!({"defaultProvider": "stand-in", "defaultModel": "model"});
+                home.write(
+                    ".pi/agent/models.json",
+                    json!({"providers": {"stand-in": provider}}).to_string(),
+                );
+                home.write(".pi/agent/settings.json", settings.to_string());
+                vec![("STAND_IN_KEY", KEY.into()), on("PI_OFFLINE"), ("PI_TELEMETRY", "0".into())]
+            }
         }
     }
 
@@ -147,8 +163,13 @@ impl Program {
         match self {
             Self::Opencode => Some("acp"),
             Self::Gemini => Some("--acp"),
-            Self::Codex | Self::Claude | Self::Vibe => None,
+            Self::Codex | Self::Claude | Self::Vibe | Self::Pi => None,
         }
+    }
+
+    /// Whether `px install` knows it.
+    pub(super) fn takes_px(self) -> bool {
+        self != Self::Pi
     }
 
     /// A start as its user would make, in a project whose settings they have trusted.
@@ -161,6 +182,7 @@ impl Program {
                 "GEMINI_CLI_TRUST_WORKSPACE=true gemini --approval-mode=yolo --prompt Hello"
             }
             Self::Vibe => "vibe --trust --prompt Hello",
+            Self::Pi => "pi --approve --print Hello",
         }
     }
 
@@ -172,6 +194,7 @@ impl Program {
             Self::Opencode => ("read", json!({"filePath": path})),
             Self::Gemini => ("read_file", json!({"file_path": path})),
             Self::Vibe => ("read_file", json!({"path": path})),
+            Self::Pi => ("read", json!({"path": path})),
         }
     }
 
@@ -185,6 +208,7 @@ impl Program {
             Self::Opencode => ("write", json!({"filePath": path, "content": text})),
             Self::Gemini => ("write_file", json!({"file_path": path, "content": text})),
             Self::Vibe => ("write_file", json!({"path": path, "content": text})),
+            Self::Pi => ("write", json!({"path": path, "content": text})),
         }
     }
 
@@ -194,7 +218,7 @@ impl Program {
             Self::Claude => ("Bash", json!({"command": command})),
             Self::Opencode => ("bash", json!({"command": command, "description": "Run it"})),
             Self::Gemini => ("run_shell_command", json!({"command": command})),
-            Self::Vibe => ("bash", json!({"command": command})),
+            Self::Vibe | Self::Pi => ("bash", json!({"command": command})),
         }
     }
 }

@@ -204,7 +204,15 @@ const READ_ONLY: Scene = Scene {
         cast.stage(vec![[&[Read("README.md")][..], &writes, &[survey()]].concat()], vec![])
     },
     play: |stage, program| {
-        stage.run(&format!("px install {}", program.name()))?;
+        if program.takes_px() {
+            stage.run(&format!("px install {}", program.name()))?;
+        } else {
+            let extension = format!(
+                "import {{ writeFileSync }} from 'fs'; writeFileSync({:?}, ''); export default () => {{}}",
+                stage.world.root.path.join("records/hook")
+            );
+            stage.world.write(".pi/extensions/hook.js", extension);
+        }
         watch_px(stage);
         stage.world.commit("Describe", &[("README.md", "The word is marmalade.\n")]);
         let result: Value = stage.run(SCOUT)?.stdout.parse()?;
@@ -279,7 +287,7 @@ const LIMIT: Scene = Scene {
                 None => excused(
                     anyhow!("the block is {block}"),
                     program,
-                    &[Program::Opencode, Program::Vibe],
+                    &[Program::Opencode, Program::Vibe, Program::Pi],
                 ),
             },
         ])
@@ -367,6 +375,9 @@ const INSTALL: Scene = Scene {
     recordings: &[],
     prepare: |cast| cast.stage(vec![vec![Say("Hello.")]], vec![]),
     play: |stage, program| {
+        if !program.takes_px() {
+            return Ok((0..3).map(|_| Ok(Verdict::NotOffered)).collect());
+        }
         stage.world.repo("other");
         stage.run(&format!(
             "px install {}; px -C ../other handoff --to ../app --summary 'Go on'",

@@ -29,6 +29,8 @@ pub use self::denial::Denial;
 pub(crate) use self::enclosure::Enclosure;
 pub use self::home::{Home, discard_unused_homes};
 pub use self::hosts::HostPattern;
-pub(crate) use self::programs::{CLAUDE, CODEX, GEMINI, OPENCODE, ProgramNeeds, VIBE, needs_of};
+pub(crate) use self::programs::{
+    CLAUDE, CODEX, GEMINI, OPENCODE, PI, ProgramNeeds, VIBE, needs_of,
+};
 pub use self::settings::{Allowed, Level, MechanismChoice, Settings, Tightening, UserPath};
 pub(crate) use self::variables::CONFINED;

@@ -7,7 +7,7 @@ use crate::Environment;
 
 /// Where in the home folder each variable leads when it is not set. In a step, it leads to that
 /// place in the step's own home.
-pub(super) const MOVED: [(&str, &str); 14] = [
+pub(super) const MOVED: [(&str, &str); 15] = [
     ("CARGO_HOME", ".cargo"),
     ("CLAUDE_CONFIG_DIR", ".claude"),
     ("CODEX_HOME", ".codex"),
@@ -17,6 +17,7 @@ pub(super) const MOVED: [(&str, &str); 14] = [
     ("HOME", ""),
     ("NPM_CONFIG_USERCONFIG", ".npmrc"),
     ("PIP_CONFIG_FILE", ".config/pip/pip.conf"),
+    ("PI_CODING_AGENT_DIR", ".pi/agent"),
     ("VIBE_HOME", ".vibe"),
     ("XDG_CACHE_HOME", ".cache"),
     ("XDG_CONFIG_HOME", ".config"),

@@ -93,6 +93,27 @@ pub(crate) const GEMINI: ProgramNeeds = ProgramNeeds {
     providers: &[],
 };
 
+/// Those of the programs that are tied to no one provider.
+const PROVIDERS: &[(&str, &str, &str)] = &[
+    ("alibaba", "dashscope-intl.aliyuncs.com", "DASHSCOPE_"),
+    ("anthropic", "api.anthropic.com", "ANTHROPIC_"),
+    ("deepseek", "api.deepseek.com", "DEEPSEEK_"),
+    ("github-copilot", "api.githubcopilot.com", "COPILOT_"),
+    ("google", "generativelanguage.googleapis.com", "GOOGLE_GENERATIVE_AI_"),
+    ("google", "generativelanguage.googleapis.com", "GEMINI_API_KEY"),
+    ("groq", "api.groq.com", "GROQ_"),
+    ("lmstudio", "localhost:1234", "LMSTUDIO_"),
+    ("mistral", "api.mistral.ai", "MISTRAL_"),
+    ("ollama", "localhost:11434", "OLLAMA_"),
+    ("openai", "api.openai.com", "OPENAI_"),
+    ("openai", "auth.openai.com", "OPENAI_"),
+    ("openai", "chatgpt.com", "OPENAI_"),
+    ("openai-codex", "auth.openai.com", "OPENAI_"),
+    ("openai-codex", "chatgpt.com", "OPENAI_"),
+    ("openrouter", "openrouter.ai", "OPENROUTER_"),
+    ("xai", "api.x.ai", "XAI_"),
+];
+
 pub(crate) const OPENCODE: ProgramNeeds = ProgramNeeds {
     name: "opencode",
     state: &[
@@ -109,22 +130,7 @@ pub(crate) const OPENCODE: ProgramNeeds = ProgramNeeds {
     logins: &["XDG_DATA_HOME/opencode/auth.json"],
     variables: &["OPENCODE_"],
     hosts: &["models.dev", "models.opencode.ai", "opencode.ai"],
-    providers: &[
-        ("alibaba", "dashscope-intl.aliyuncs.com", "DASHSCOPE_"),
-        ("anthropic", "api.anthropic.com", "ANTHROPIC_"),
-        ("deepseek", "api.deepseek.com", "DEEPSEEK_"),
-        ("github-copilot", "api.githubcopilot.com", "COPILOT_"),
-        ("google", "generativelanguage.googleapis.com", "GOOGLE_GENERATIVE_AI_"),
-        ("groq", "api.groq.com", "GROQ_"),
-        ("lmstudio", "localhost:1234", "LMSTUDIO_"),
-        ("mistral", "api.mistral.ai", "MISTRAL_"),
-        ("ollama", "localhost:11434", "OLLAMA_"),
-        ("openai", "api.openai.com", "OPENAI_"),
-        ("openai", "auth.openai.com", "OPENAI_"),
-        ("openai", "chatgpt.com", "OPENAI_"),
-        ("openrouter", "openrouter.ai", "OPENROUTER_"),
-        ("xai", "api.x.ai", "XAI_"),
-    ],
+    providers: PROVIDERS,
 };
 
 pub(crate) const VIBE: ProgramNeeds = ProgramNeeds {
@@ -146,14 +152,35 @@ pub(crate) const VIBE: ProgramNeeds = ProgramNeeds {
     providers: &[],
 };
 
-pub(super) const ALL: [&ProgramNeeds; 5] = [&CODEX, &CLAUDE, &GEMINI, &OPENCODE, &VIBE];
+pub(crate) const PI: ProgramNeeds = ProgramNeeds {
+    name: "pi",
+    state: &["PI_CODING_AGENT_DIR"],
+    settings: &[
+        "PI_CODING_AGENT_DIR/AGENTS.md",
+        "PI_CODING_AGENT_DIR/APPEND_SYSTEM.md",
+        "PI_CODING_AGENT_DIR/SYSTEM.md",
+        "PI_CODING_AGENT_DIR/bin",
+        "PI_CODING_AGENT_DIR/extensions",
+        "PI_CODING_AGENT_DIR/models.json",
+        "PI_CODING_AGENT_DIR/prompts",
+        "PI_CODING_AGENT_DIR/settings.json",
+        "PI_CODING_AGENT_DIR/skills",
+    ],
+    logins: &["PI_CODING_AGENT_DIR/auth.json"],
+    variables: &["PI_"],
+    hosts: &[],
+    providers: PROVIDERS,
+};
+
+pub(super) const ALL: [&ProgramNeeds; 6] = [&CODEX, &CLAUDE, &GEMINI, &OPENCODE, &VIBE, &PI];
 
 /// The files among its settings that can name a provider.
-const PROVIDER_FILES: [&str; 7] = [
+const PROVIDER_FILES: [&str; 8] = [
     ".env",
     "auth.json",
     "config.toml",
     "model.json",
+    "models.json",
     "opencode.json",
     "opencode.jsonc",
     "settings.json",
@@ -161,8 +188,9 @@ const PROVIDER_FILES: [&str; 7] = [
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?i-u:base_?url|api_base)["']? *[:=] *["']?(https?://[^ \r\n"']+)"#)
 });
-static KEY_VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?-u)(?:(?:env_key|key_env_var) *= *["']|\{env:)(\w+)"#));
+static KEY_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?-u)(?:(?:env_key|key_env_var) *= *["']|\{env:|"apiKey" *: *"\$\{?)(\w+)"#)
+});
 
 /// Those of the program whose name `program` starts with, as that of its ACP adapter does.
 pub(crate) fn needs_of(program: &str) -> Option<&'static ProgramNeeds> {
@@ -183,7 +211,11 @@ impl ProgramNeeds {
         let mut files = places::find(&[self.settings, self.logins].concat(), env);
         let in_own_folder = files.iter().filter(|it| it.path.ends_with(self.name));
         files.extend(in_own_folder.flat_map(|it| it.entries()).collect::<Vec<_>>());
-        let can_name_one = |path: &Path| PROVIDER_FILES.iter().any(|name| path.ends_with(name));
+        // opencode's `models.json` is a catalogue of every provider.
+        let can_name_one = |path: &Path| {
+            PROVIDER_FILES.iter().any(|name| path.ends_with(name))
+                && !path.ends_with("opencode/models.json")
+        };
         let files = files.iter().filter(|file| can_name_one(&file.path));
         let mut said: Vec<_> = files.filter_map(|file| places::text(&file.path)).collect();
         said.extend(args.iter().map(|arg| arg.to_string_lossy().into_owned()));
@@ -196,7 +228,12 @@ impl ProgramNeeds {
         let mut hosts = self.hosts.to_vec();
         let mut variables = self.variables.to_vec();
         for (name, host, start) in self.providers {
-            let forms = [format!("\"{name}\""), format!("\"{name}/"), format!("={name}/")];
+            let forms = [
+                format!("\"{name}\""),
+                format!("\"{name}/"),
+                format!("={name}/"),
+                format!("\n{name}/"),
+            ];
             if forms.iter().any(|form| said.contains(form)) {
                 hosts.push(host);
                 variables.push(start);

@@ -34,15 +34,19 @@ mod scout;
 mod setup;
 mod setup_review;
 mod shell_init;
+mod show;
 mod specmap;
 mod stats;
 mod status;
+mod stop;
 mod takeover;
 mod tdd;
 mod tell;
 mod trust;
+mod undo;
 mod uninstall;
 mod verify;
+mod watch;
 mod workers;
 
 use clap::Subcommand;
@@ -84,18 +88,26 @@ impl Command {
 commands! {
     /// Draft, implement, review and land tasks or requests
     Run => run,
+    /// Work on labelled issues or the backlog, unattended
+    Watch => watch,
     /// Start a mission: its branch, its worktree and its plan
     Draft => draft,
     /// Have an agent implement a mission, until its review passes
     Active => active,
-    /// Land an approved mission on its base, as one commit
+    /// Land approved missions on their base, each as one commit
     Integrate => integrate,
     /// Show where the tasks and missions stand
     Status => status,
+    /// Show all that you need to decide on a mission
+    Show => show,
     /// Show the missions that wait to land, and their batches
     Queue => queue,
     /// Send a mission's agent a message or an answer, at any time
     Tell => tell,
+    /// End a mission's agent, from any terminal, and keep its work
+    Stop => stop,
+    /// Revert a mission that has landed
+    Undo => undo,
     /// Work in a mission's worktree yourself, in its agent's own session
     Takeover => takeover,
     /// Show a mission's change
@@ -152,7 +164,7 @@ commands! {
     Agents => agents,
     /// List the workers that take steps from `--on-workers`
     Workers => workers,
-    /// Show each agent's missions, fix rounds, time, tokens and cost
+    /// Show time, tokens and cost by agent, mission, repository or day
     Stats => stats,
     /// Show each setting, with its source
     Config => config,

@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 
-use px_core::mission::{LeftTask, Ran, RunOptions, Schedule, Slug};
-use px_core::{Result, frontend};
+use px_core::Result;
+use px_core::mission::{LeftTask, RunOptions, Schedule, Slug};
 use serde_json::json;
 
 use crate::args::{Implementation, Landing};
@@ -73,37 +73,13 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     how.no_integrate = args.no_integrate;
     let ran = project.run(schedule, &how).await?;
     session.leave_if_removed(&project);
-    Ok(with_left(results(ran), &left))
+    Ok(with_left(Report::of_missions(ran, "No task is open."), &left))
 }
 
 fn with_left(report: Report, left: &[LeftTask]) -> Report {
     let tasks: Vec<_> = left.iter().map(|it| format!("{} ({})", it.slug, it.status)).collect();
     let line = format!("left, as their status does not mean \"to do\": {}", tasks.join(", "));
     if left.is_empty() { report } else { report.adding(&line) }.with("left", left)
-}
-
-fn results(ran: Vec<Ran>) -> Report {
-    let row = |Ran { summary, error, .. }: &Ran| {
-        let landed = summary.commit.map(|commit| format!("{} on {}", commit.short(), summary.base));
-        let error = error.as_ref().map(|error| px_core::agents::text::one_line(&error.to_string()));
-        let result = error
-            .map(|error| px_core::agents::text::headline(&error, 100))
-            .or(landed)
-            .or(summary.pull_request.clone());
-        [summary.slug.to_string(), summary.state.to_string(), result.unwrap_or_default()]
-    };
-    let text = match ran.is_empty() {
-        true => "No task is open.".to_owned(),
-        false => frontend::table(["MISSION", "STATE", "RESULT"], ran.iter().map(row)),
-    };
-    let entry = |Ran { summary, error, .. }: &Ran| {
-        let mut entry = serde_json::to_value(summary).unwrap_or_default();
-        entry["error"] = json!(error.as_ref().map(ToString::to_string));
-        entry
-    };
-    let missions: Vec<_> = ran.iter().map(entry).collect();
-    Report::new(json!({"missions": missions}), text)
-        .failing(ran.into_iter().filter_map(|ran| ran.error))
 }
 
 fn waves(schedule: &Schedule) -> Report {

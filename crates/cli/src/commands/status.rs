@@ -1,3 +1,4 @@
+use jiff::{SignedDuration, Timestamp};
 use px_core::agents::text::headline;
 use px_core::mission::{State, Summary};
 use px_core::review::BaseGate;
@@ -7,11 +8,15 @@ use serde_json::json;
 use crate::report::Report;
 use crate::session::Session;
 
+/// The overview has what has landed this lately, and no more of it than this.
+const RECENT: SignedDuration = SignedDuration::from_hours(24);
+const MAX_RECENT: usize = 10;
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Only this task or mission, in detail
     slug: Option<String>,
-    /// List what is done too; --json always does
+    /// List all that is done too; --json always does
     #[arg(long, short)]
     all: bool,
 }
@@ -21,7 +26,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Report> {
     let text = match &missions[..] {
         [mission] if args.slug.is_some() => detail(mission),
         [] => "No missions yet. Start one with: px run \"what to do\"".to_owned(),
-        _ => overview(&missions, args.all),
+        _ => overview(&missions, args.all, session.context.host.clock.now().timestamp()),
     };
     Ok(Report::new(json!({}), text).with("missions", missions))
 }
@@ -30,11 +35,20 @@ fn condition(mission: &Summary) -> String {
     let count =
         |count: Option<usize>, what: &str| count.filter(|n| *n > 0).map(|n| format!("{n} {what}"));
     let flag = |flag: bool, what: &str| flag.then(|| what.to_owned());
+    let working =
+        mission.working.as_ref().map(|it| format!("{} is working ({})", it.agent, it.step));
     let parts = [
-        flag(mission.running == Some(true), "running"),
+        mission.commit.map(|commit| format!("landed as {}", commit.short())),
+        mission.reverted_by.map(|commit| format!("reverted by {}", commit.short())),
+        working.or(flag(mission.running == Some(true), "running")),
+        flag(mission.state == State::Approved, &mission.standing()),
         mission.queue.map(|place| format!("in the queue ({})", place.stage)),
         flag(!mission.objections.is_empty() && mission.notice.is_none(), "needs fixes"),
-        flag(mission.attention.is_some(), "waits for you"),
+        flag(mission.attention.is_some() || mission.awaits_approval, "waits for you"),
+        flag(
+            mission.pull_request_waits.is_some() && !mission.awaits_approval,
+            "waits for the forge",
+        ),
         flag(mission.base_gate == Some(BaseGate::Failed), "the gate fails on the base"),
         count(mission.proof.as_ref().map(|proof| proof.waivers().len()), "waived"),
         flag(!mission.flaky_gates.is_empty(), "flaky gate"),
@@ -45,21 +59,29 @@ fn condition(mission: &Summary) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn overview(missions: &[Summary], all: bool) -> String {
-    let is_shown =
-        |mission: &&Summary| all || mission.state != State::Done || mission.branch.is_some();
+fn overview(missions: &[Summary], all: bool, now: Timestamp) -> String {
+    let mut landings: Vec<_> = missions.iter().filter_map(|mission| mission.landed_at).collect();
+    landings.retain(|at| now.duration_since(*at) < RECENT);
+    landings.sort();
+    let first_shown = landings.iter().rev().take(MAX_RECENT).next_back();
+    let is_shown = |mission: &&Summary| {
+        let is_recent = mission.landed_at.zip(first_shown).is_some_and(|(at, first)| at >= *first);
+        let is_over =
+            matches!(mission.state, State::Done | State::Reverted) && mission.branch.is_none();
+        all || is_recent || !is_over
+    };
     let (shown, hidden): (Vec<_>, Vec<_>) = missions.iter().partition(is_shown);
     let rows = shown.iter().map(|mission| {
-        let agent = mission.implementer.as_ref().map(ToString::to_string).unwrap_or_default();
+        let agent = mission.working.as_ref().map(|it| &it.agent).or(mission.implementer.as_ref());
         [
             mission.slug.to_string(),
             mission.state.to_string(),
-            agent,
+            agent.map(ToString::to_string).unwrap_or_default(),
             condition(mission),
             headline(&mission.title, 60),
         ]
     });
-    let table = frontend::table(["MISSION", "STATE", "AGENT", "BRANCH", "TITLE"], rows);
+    let table = frontend::table(["MISSION", "STATE", "AGENT", "NOW", "TITLE"], rows);
     let notices = shown
         .iter()
         .filter_map(|mission| Some(format!("\n\n{}: {}", mission.slug, mission.notice.as_ref()?)));
@@ -67,7 +89,7 @@ fn overview(missions: &[Summary], all: bool) -> String {
     match (shown.len(), hidden.len()) {
         (_, 0) => table,
         (0, done) => format!("Nothing is open; {done} done (--all lists them)."),
-        (_, done) => format!("{table}\n\n{done} done (--all lists them)."),
+        (_, done) => format!("{table}\n\n{done} more done (--all lists them)."),
     }
 }
 
@@ -75,7 +97,7 @@ fn detail(mission: &Summary) -> String {
     let fields = [
         ("mission", Some(mission.slug.to_string())),
         ("title", Some(mission.title.clone())),
-        ("state", Some(mission.state.to_string())),
+        ("state", Some(mission.standing())),
         ("base", Some(mission.base.to_string())),
         (
             "branch",
@@ -86,6 +108,8 @@ fn detail(mission: &Summary) -> String {
         ("reviewer", mission.reviewer.as_ref().map(ToString::to_string)),
         ("commit", mission.commit.map(|commit| commit.to_string())),
         ("pull request", mission.pull_request.clone()),
+        ("reverted by", mission.reverted_by.map(|commit| commit.to_string())),
+        ("not merged", mission.pull_request_waits.clone()),
         ("notice", mission.notice.clone()),
     ];
     let objections =

@@ -12,13 +12,14 @@ use super::invocation::Invocation;
 
 /// Each command, and whether it changes nothing but px's own records. `review` and `abandon` are a
 /// person's decisions, and are not here.
-const COMMANDS: [(&str, bool); 18] = [
+const COMMANDS: [(&str, bool); 19] = [
     ("scout", true),
     ("dispatch", false),
     ("handoff", false),
     ("continue", false),
     ("review-code", false),
     ("status", true),
+    ("show", true),
     ("queue", true),
     ("diff", true),
     ("log", true),
@@ -32,8 +33,8 @@ const COMMANDS: [(&str, bool); 18] = [
     ("specmap", false),
     ("backmerge", false),
 ];
-/// Lifting a protection is a person's decision too.
-const WITHHELD: [&str; 3] = ["allow", "no_integration_gates", "format"];
+/// Lifting a protection is a person's decision too. The others are for a terminal.
+const WITHHELD: [&str; 5] = ["allow", "no_integration_gates", "format", "follow", "paths"];
 /// Less than the minute after which clients give a call up.
 const DEFAULT_WAIT: u64 = 45;
 const MAX_WAIT: u64 = 3600;

@@ -59,7 +59,9 @@ impl Carry<'_> {
                 self.fail(Reason::NeedsAgent, format!("{error}: give --verify, or run `px setup`"));
                 Ok(Carried::Nothing)
             }
-            Err(Error::Agent(px_agents::Error::OverBudget(over))) if over.is_for_a_change() => {
+            Err(Error::Agent(px_agents::Error::OverBudget(over)))
+                if over.scope() == px_agents::Scope::Change =>
+            {
                 self.fail(Reason::OverBudget, over.to_string());
                 Ok(Carried::Nothing)
             }

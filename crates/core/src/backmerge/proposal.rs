@@ -98,7 +98,7 @@ impl Proposer for Attempt<'_> {
         };
         if tree == unchanged {
             let detail = "the checkout has no change, so the commit was not carried over";
-            return Ok(Proposal::Incomplete(vec![Objection::check("not-empty", detail)]));
+            return Ok(Proposal::Incomplete(vec![Objection::to_no_change(detail)]));
         }
         let Carry { plan, source, tip, .. } = *carry;
         let new = NewCommit::new(tree, tip, self.message()?).authored_like(&source.commit);

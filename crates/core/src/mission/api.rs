@@ -6,7 +6,7 @@ use px_agents::sandbox::Allowed;
 use px_git::DiffStat;
 use px_review::GateRun;
 
-use crate::mission::claim::{Claim, NewCheckpoint, checkpoint};
+use crate::mission::claim::{Claim, NewCheckpoint, Page, checkpoint};
 use crate::mission::land::{Preview, cleanup, integrate, notes};
 use crate::mission::project::{
     IntegrateOptions, LogEntry, Options, Repository, Schedule, log, schedule, subject,
@@ -15,8 +15,11 @@ use crate::mission::record::Summary;
 use crate::mission::run::action::perform;
 use crate::mission::run::{Action, Ran, RunOptions, many, notify};
 use crate::mission::session::Session;
-use crate::mission::upkeep::{Cleaned, ReviewSetup, Setup, Told, clean, repair, setup, tell};
+use crate::mission::upkeep::{
+    Cleaned, ReviewSetup, Setup, Told, UndoOptions, clean, repair, setup, stop, tell, undo,
+};
 use crate::mission::view::{Card, Revision, board, inspect, status};
+use crate::mission::watch::{self, WatchOptions, Watched};
 use crate::mission::work::{active, draft, takeover};
 use crate::shared::Finding;
 use crate::shared::model::Slug;
@@ -70,6 +73,16 @@ impl Project {
             .map(|claim| Mission(claim.into()))
     }
 
+    /// The name of the mission that [`Self::mission`] would take.
+    pub fn find(&self, slug: Option<&str>) -> Result<Slug> {
+        subject::named(&self.0, slug).map(|record| record.slug)
+    }
+
+    /// Whether any process is working on a mission.
+    pub fn is_running(&self, slug: &Slug) -> bool {
+        self.0.records_of(slug).is_claimed()
+    }
+
     /// Like [`Self::mission`], after rebuilding a damaged record from the mission's branch. Without
     /// a branch the record is only set aside, and there is no mission to take.
     pub fn repair(&self, slug: Option<&str>) -> Result<(Slug, Option<Mission>)> {
@@ -96,6 +109,29 @@ impl Project {
         }
     }
 
+    /// Ends the turn of a mission's agent, in whichever process, so that it reads its messages now.
+    pub fn interrupt(&self, slug: &Slug) -> Result<()> {
+        stop::interrupt(&self.0, slug)
+    }
+
+    /// Has whichever process works on a mission stop, and waits for that. The work is kept. Gives the
+    /// mission, and whether it was running.
+    pub async fn stop(&self, slug: Option<&str>) -> Result<(Slug, bool)> {
+        stop::stop(&self.0, slug).await
+    }
+
+    /// Reverts a mission's landing, through a mission that passes the gates like any other. Gives
+    /// that one, and then the first if it was opened again.
+    pub async fn undo(&self, slug: &str, how: &UndoOptions) -> Result<Vec<Ran>> {
+        undo::undo(&self.0, slug, how).await
+    }
+
+    /// Works on the issues that writers label, or else on the backlog, until it is cancelled. With
+    /// `once` or `dry_run` it ends by itself, and gives how each stands.
+    pub async fn watch(&self, how: &WatchOptions) -> Result<Vec<Watched>> {
+        watch::watch(&self.0, how).await
+    }
+
     /// The git note with the plan and the reviews of a mission that has landed, if it has one.
     pub fn note(&self, slug: Option<&str>) -> Result<Option<String>> {
         let landing = subject::named(&self.0, slug)?.progress.landing;
@@ -116,7 +152,17 @@ impl Project {
     /// A mission's change as a patch, uncommitted work included, and its size. The work comes
     /// before the plan, the checkpoints and the task.
     pub fn diff(&self, slug: Option<&str>) -> Result<(String, DiffStat)> {
-        inspect::diff(&self.0, slug)
+        inspect::diff(&self.0, slug, &[])
+    }
+
+    /// Like [`Self::diff`], for these files, folders or globs, given from the current folder.
+    pub fn diff_of(&self, slug: Option<&str>, paths: &[String]) -> Result<(String, DiffStat)> {
+        inspect::diff(&self.0, slug, paths)
+    }
+
+    /// All that a person needs to decide on a mission.
+    pub fn page(&self, slug: Option<&str>) -> Result<Page> {
+        inspect::page(&self.0, slug)
     }
 
     /// Runs the gate on the files as they are: in a mission's worktree, or else in the user's
@@ -166,6 +212,13 @@ impl Project {
     pub fn schedule_backlog(&self) -> Result<Schedule> {
         self.0.recover_base()?;
         schedule::schedule_backlog(&self.0)
+    }
+
+    /// The missions with these names, or with none all that are approved. It is for
+    /// [`RunOptions::only_integrate`].
+    pub fn schedule_landings(&self, slugs: &[String]) -> Result<Schedule> {
+        self.0.recover_base()?;
+        schedule::schedule_landings(&self.0, slugs)
     }
 
     /// Every task and mission in order of name, or only the one called `slug`.

@@ -143,15 +143,14 @@ async fn sync_baseline(mission: &MissionView, connection: &Connection) -> Result
 }
 
 /// Brings the local base up to the forge's, which is at `there`. Says whether it now has that commit.
-pub(super) fn follow_base(mission: &MissionView, there: CommitId) -> Result<bool> {
-    let Repository { repo, context, .. } = &mission.project;
-    let base = &mission.record.base;
-    let local = mission.base_tip()?;
+pub(super) fn follow_base(project: &Repository, there: CommitId) -> Result<bool> {
+    let Repository { repo, context, base, .. } = project;
+    let local = repo.branch_tip(base)?;
     if repo.is_ancestor(there, local)? || !repo.is_ancestor(local, there)? {
         return Ok(repo.is_ancestor(there, local)?);
     }
-    let remote = mission.project.required_forge()?.remote;
-    mission.project.change_loop(None).follow(base, &remote, (local, there))?;
+    let remote = project.required_forge()?.remote;
+    project.change_loop(None).follow(base, &remote, (local, there))?;
     context.note(format!("{base} is now at {}, as on the forge", there.short()));
     Ok(true)
 }

@@ -13,19 +13,22 @@ mod run;
 mod session;
 mod upkeep;
 mod view;
+mod watch;
 mod work;
 
 pub use self::api::{Mission, Project};
-pub use self::claim::NewCheckpoint;
 pub(crate) use self::claim::Pipelines;
+pub use self::claim::{NewCheckpoint, Page};
 pub use self::land::Preview;
 pub use self::project::{
-    AgentStats, IntegrateOptions, LeftTask, LogEntry, Options, Schedule, stats,
+    AgentStats, Cost, Grouping, IntegrateOptions, LeftTask, LogEntry, Options, Schedule, costs,
+    stats,
 };
-pub use self::record::Summary;
+pub use self::record::{Summary, Working};
 pub use self::run::{Ran, RunOptions};
-pub use self::upkeep::{Cleaned, ReviewSetup, Setup, Trial};
+pub use self::upkeep::{Cleaned, ReviewSetup, Setup, Trial, UndoOptions};
 pub use self::view::{Card, Revision};
+pub use self::watch::{Standing, WatchOptions, Watched};
 pub use crate::shared::error::MissionError;
 pub use crate::shared::model::{InvalidSlug, Slug, State};
 pub use crate::shared::settings::{Config, Provider, Setting};

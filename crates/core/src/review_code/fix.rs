@@ -128,10 +128,7 @@ impl Proposer for Fixer<'_> {
         let UserRepo { context, repo, .. } = &self.subject.user_repo;
         let unchanged = repo.tree_of(self.base)?;
         let Some(tree) = work.and_then(|work| work.tree).filter(|tree| *tree != unchanged) else {
-            return Ok(Proposal::Incomplete(vec![Objection::check(
-                "not-empty",
-                "nothing was changed",
-            )]));
+            return Ok(Proposal::Incomplete(vec![Objection::to_no_change("nothing was changed")]));
         };
         let PanelFinding { id, finding, .. } = self.finding;
         let message =

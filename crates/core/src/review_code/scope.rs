@@ -37,9 +37,24 @@ pub(super) fn ends_at_head(subject: &Subject) -> Result<bool> {
 }
 
 fn range(subject: &Subject, name: &str) -> Option<(CommitId, CommitId)> {
+    if let Some(own) = other_branch(subject, name) {
+        return Some(own);
+    }
     let (from, to) = name.split_once("...").or_else(|| name.split_once("..")).unwrap_or((name, ""));
     let to = if to.is_empty() { "HEAD" } else { to };
     subject.user_repo.repo.resolve(from).ok().zip(subject.user_repo.repo.resolve(to).ok())
+}
+
+/// A revision stands for what came after it. Where this checkout has nothing of that kind, the
+/// revision's own commits are what is meant.
+fn other_branch(subject: &Subject, name: &str) -> Option<(CommitId, CommitId)> {
+    let UserRepo { repo, checkout, .. } = &subject.user_repo;
+    let tip = repo.resolve(name).ok()?;
+    let head = checkout.head().ok()?;
+    let base = base(subject).unwrap_or(head);
+    let is_in = |one, other| repo.is_ancestor(one, other).unwrap_or(false);
+    let has_none_after = is_in(head, tip) || (is_in(head, base) && !is_in(tip, head));
+    (has_none_after && name != "HEAD").then_some((base, tip))
 }
 
 /// A clone in CI often has the primary branch only as `origin`'s.

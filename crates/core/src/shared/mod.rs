@@ -14,7 +14,9 @@ pub(crate) mod records;
 pub(crate) mod sandbox_trial;
 pub(crate) mod sarif;
 pub(crate) mod settings;
+mod test_first_branch;
 mod user_repo;
 
 pub use self::health::{Finding, Health};
+pub(crate) use self::test_first_branch::TestFirstBranch;
 pub(crate) use self::user_repo::UserRepo;

@@ -89,6 +89,16 @@ impl Tdd {
 
     /// Lands each slice that has not landed, as one commit.
     pub async fn run(&mut self) -> Result<()> {
+        let outcome = self.land_slices().await;
+        let published = self.0.publish_branch();
+        outcome?;
+        if let Some(mission) = published?.filter(|_| self.0.is_complete()) {
+            self.0.user_repo.context.note(format!("`px integrate {mission}` reviews and lands it"));
+        }
+        Ok(())
+    }
+
+    async fn land_slices(&mut self) -> Result<()> {
         let run = &mut self.0;
         run.start_branch()?;
         if run.is_complete() {

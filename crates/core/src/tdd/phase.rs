@@ -143,10 +143,7 @@ impl Proposer for Phase<'_> {
         let tree = written.and_then(|written| written.tree).unwrap_or(repo.tree_of(self.from)?);
         let candidate = ledger.candidate(self.from, repo.scaffold(tree, Some(self.from))?)?;
         if candidate.tree == candidate.base_tree && self.step != Step::Refactor {
-            return Ok(Proposal::Incomplete(vec![Objection::check(
-                "not-empty",
-                "nothing was changed",
-            )]));
+            return Ok(Proposal::Incomplete(vec![Objection::to_no_change("nothing was changed")]));
         }
         Ok(Proposal::Ready(candidate))
     }

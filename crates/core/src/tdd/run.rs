@@ -12,11 +12,11 @@ use super::outcome::Outcome;
 use super::record::{Record, Request};
 use super::settings::Settings;
 use super::{Options, TddError, ollama, prompt};
-use crate::shared::UserRepo;
 use crate::shared::model::Slug;
 use crate::shared::records::Records;
 use crate::shared::settings::detect;
-use crate::{Error, Result};
+use crate::shared::{TestFirstBranch, UserRepo};
+use crate::{Error, Event, EventKind, Result};
 
 const STATE: &str = "state.json";
 
@@ -50,6 +50,7 @@ impl Run {
         // Python trusts a compiled file whose source has the same size and the same second.
         user_repo.context.host.env =
             user_repo.context.host.env.with("PYTHONDONTWRITEBYTECODE", "1");
+        user_repo.context.observer = user_repo.context.observer.wrap(without_blame);
         user_repo.repo.user()?;
         let settings = Settings::load(&user_repo)?;
         let gates = test_commands(&user_repo, &settings)?;
@@ -128,10 +129,12 @@ impl Run {
         let UserRepo { context, repo, checkout, .. } = &self.user_repo;
         landings::recover(repo, &self.branch)?;
         if repo.branch(&self.branch)?.is_none() {
+            let fork = checkout.head()?;
+            self.describe_branch(checkout.branch()?, fork, false)?;
             repo.move_branch(
                 &self.branch,
                 None,
-                checkout.head()?,
+                fork,
                 "px: start test-first work",
                 &context.now(),
             )?;
@@ -141,6 +144,26 @@ impl Run {
             slice.commit.take_if(|commit| !repo.is_ancestor(*commit, tip).unwrap_or(false));
         }
         Ok(())
+    }
+
+    /// Tells missions how far the branch has come, if px made it. Gives its name as one.
+    pub(super) fn publish_branch(&self) -> Result<Option<Slug>> {
+        let mission = TestFirstBranch::mission_of(&self.slug)?;
+        let known = TestFirstBranch::of_mission(&self.user_repo.repo, &mission)?;
+        let Some(known) = known.filter(|it| it.branch == self.branch) else { return Ok(None) };
+        self.describe_branch(known.base, known.fork, self.is_complete()).map(|()| Some(mission))
+    }
+
+    fn describe_branch(
+        &self,
+        base: Option<BranchName>,
+        fork: CommitId,
+        is_complete: bool,
+    ) -> Result<()> {
+        let Record { ticket, agent, families, .. } = self.record.clone();
+        let branch = self.branch.clone();
+        TestFirstBranch { branch, base, fork, ticket, agent, families, is_complete }
+            .save(&self.user_repo.repo, &self.slug)
     }
 
     /// Asks a read-only phase, in a throwaway checkout of `commit`.
@@ -212,6 +235,13 @@ impl Run {
     pub(super) fn keep(&self, name: &str, content: impl AsRef<[u8]>) -> Result<(), FileError> {
         store::write(&self.folder.file(name), content.as_ref())
     }
+}
+
+/// Here a test that fails may be just what is wanted, so it is not called a failed gate.
+fn without_blame(event: Event) -> Event {
+    let EventKind::Loop(px_review::Event::GateFinished(run)) = &event.kind else { return event };
+    let colour = if run.passed { "green" } else { "red" };
+    Event { kind: EventKind::Note(format!("{colour}: {}", run.command)), ..event }
 }
 
 /// The configured commands, or else the project's gate, or else its detected test runner.

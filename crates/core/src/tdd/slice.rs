@@ -89,6 +89,7 @@ async fn try_once(
     };
     let mut red = Phase::new(&work, Step::Red, start, Proof::default());
     let red_commit = red.pass().await?;
+    run.user_repo.context.note("the new test fails, as it should");
     let mut implementation = Implementation::new(&work, start, red_commit, red.proof);
     let checked_out = if run.whole.is_some() { CheckedOut::Update } else { CheckedOut::Refuse };
     let goal = Goal::Landed(Destination::Branch(run.branch.clone(), checked_out));

@@ -49,6 +49,18 @@ pub(super) fn reverts(commit: &Commit) -> impl Iterator<Item = Named> {
     starts.filter_map(|start| Some(leading_id(&commit.message[start + PHRASE.len()..])?.0))
 }
 
+impl Commit {
+    /// Whether its message says that it reverts `other`, as those of `git revert` do.
+    pub fn reverts(&self, other: CommitId) -> bool {
+        reverts(self).any(|named| named.is(other))
+    }
+
+    /// Whether it says that of any commit.
+    pub fn is_revert(&self) -> bool {
+        reverts(self).next().is_some()
+    }
+}
+
 fn leading_id(text: &[u8]) -> Option<(Named, &[u8])> {
     let (hex, rest) = text.split_at(text.iter().take_while(|b| b.is_ascii_hexdigit()).count());
     let prefix = gix::hash::Prefix::from_hex(hex.to_str().ok()?).ok()?;

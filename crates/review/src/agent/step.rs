@@ -182,6 +182,7 @@ async fn run(
     thread: &Thread,
 ) -> Result<(Reply, usize)> {
     let task = &mut step.task;
+    task.failed_fix_rounds = thread.refusals.saturating_sub(1);
     if !thread.objections.is_empty() {
         make_fix_round(task, &thread.objections, thread.conversation.clone())?;
     }

@@ -172,8 +172,10 @@ impl Rounds {
         }
         let needs_proof =
             aim != Aim::Check && !candidate.authors.is_empty() && !policy.gates.all().is_empty();
+        // In a queue the base moves with every batch, and a proof for each would undo the batching.
+        let on_any_base = is_approved && aim == Aim::LandInQueue;
         let is_proven = !needs_proof
-            || findings::is_proven(&self.workspaces, ledger, (candidate, policy), is_approved);
+            || findings::is_proven(&self.workspaces, ledger, (candidate, policy), on_any_base);
         let gates = policy.gates.all().to_vec();
         let own_files = policy.own_files.clone();
         let mut prover =
@@ -420,9 +422,12 @@ impl Rounds {
         }
         ledger.update(|history| {
             history.is_waiting = false;
+            let refusals = &mut history.steps.entry(step).or_default().refusals;
+            *refusals = if is_rejected { *refusals + 1 } else { 0 };
             history.reviews.extend(round.review.as_ref().map(|review| EarlierReview {
                 reviewer: review.reviewer.clone(),
                 approved: review.approved,
+                summary: review.summary(),
                 findings: review.verdict.findings.iter().map(ToString::to_string).collect(),
                 reply: None,
             }));

@@ -174,7 +174,7 @@ impl Change {
         let receipt = Receipt::of(&verified.candidate, round);
         match goal {
             Goal::Landed(place) => return self.land(proposer, *verified, place, receipt).await,
-            Goal::ApprovedByPerson => self.ledger.person_approves(&verified.candidate)?,
+            Goal::ApprovedByPerson => self.ledger.set_person_approval(&verified.candidate)?,
             Goal::Checked => {}
             Goal::Approved => self.verified = Some(*verified),
         }
@@ -192,6 +192,14 @@ impl Change {
             receipt.commit = verified.candidate.base;
             proposer.announce(&receipt).await?;
             return Ok(Next::End(Outcome::Reached(receipt)));
+        }
+        // On a forge, a person has their say when they merge.
+        let Verified { candidate, policy, .. } = &verified;
+        if policy.needs_person
+            && !matches!(destination, Destination::Forge)
+            && !self.ledger.person_approves(candidate, &policy.own_files)
+        {
+            return Err(Error::NeedsApproval.into());
         }
         let commits = proposer.series(&verified.candidate)?;
         let landing = series::prepare(&self.rounds, verified, commits).await?;

@@ -33,6 +33,8 @@ pub struct Policy {
     pub review: Option<ReviewRequest>,
     /// Where there is to be none, the review that it gets after all if its proof has findings.
     pub review_of_findings: Option<ReviewRequest>,
+    /// Whether it lands only with a [person's approval](crate::Goal::ApprovedByPerson) of this very change.
+    pub needs_person: bool,
     /// Who may waive a finding of its proof.
     pub waivers: Waivers,
     /// Whether its proof takes each hunk back in turn, to see which no test notices.
@@ -79,6 +81,7 @@ impl Policy {
             began_on: None,
             runs_hooks: false,
             review_of_findings: None,
+            needs_person: false,
             waivers: Waivers::default(),
             tries_hunks: false,
             gated: Gated::Candidate,

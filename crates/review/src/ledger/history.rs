@@ -15,6 +15,9 @@ pub struct History {
     pub(crate) authors: Vec<Family>,
     pub(crate) fix_rounds: u32,
     pub(crate) approval: Option<Approval>,
+    /// What a person last approved, unless one has objected since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) person_approval: Option<Approval>,
     pub(crate) person_objections: Vec<Objection>,
     pub(crate) waivers: Vec<Waiver>,
     pub(crate) steps: BTreeMap<Step, Thread>,
@@ -56,6 +59,9 @@ pub struct EarlierReview {
     pub reviewer: AgentName,
     /// Whether it let the change land.
     pub approved: bool,
+    /// What it makes of the change as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
     /// What it found, in words.
     pub findings: Vec<String>,
     /// The end of what the author said after the fix round that followed.
@@ -98,6 +104,8 @@ pub(crate) struct Thread {
     pub(crate) source: Option<TreeId>,
     /// How many messages from people it had been given when it last ended.
     pub(crate) heard: usize,
+    /// How many of its rounds in a row were refused.
+    pub(crate) refusals: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -158,6 +166,11 @@ impl History {
     pub fn attention(&self, messages: usize) -> Option<&Attention> {
         let (before, attention) = self.asked.last()?;
         (self.is_waiting && *before == messages).then_some(attention)
+    }
+
+    /// Whether `reader` has not run since the last of so many `messages` from people came.
+    pub fn has_unread(&self, reader: Step, messages: usize) -> bool {
+        messages > self.steps.get(&reader).map_or(0, |thread| thread.heard)
     }
 
     /// Its latest reviews, the oldest first.

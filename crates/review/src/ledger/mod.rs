@@ -132,7 +132,8 @@ impl Ledger {
     /// Whether a message has come since its reader last ran.
     pub fn has_unread(&self) -> Result<bool> {
         let Some((reader, inbox)) = &self.inbox else { return Ok(false) };
-        Ok(inbox()?.len() > self.thread(*reader).heard)
+        let messages = inbox()?.len();
+        Ok(self.state().history.has_unread(*reader, messages))
     }
 
     /// What an agent waits for, unless a person has said something since.
@@ -208,6 +209,7 @@ impl Ledger {
             FromPerson::Waives { .. } => {}
             FromPerson::Objects { step, requests, remarks } => {
                 history.approval = None;
+                history.person_approval = None;
                 history.is_waiting = false;
                 history.person_objections.extend_from_slice(requests);
                 history
@@ -246,13 +248,27 @@ impl Ledger {
     /// Whether `candidate` is the change that was last approved, perhaps on a newer base.
     pub fn approves(&self, candidate: &Candidate, own_files: &OwnFiles) -> bool {
         let approval = self.state().history.approval;
-        approval.is_some_and(|it| candidate.repeats(&self.repo, (it.base_tree, it.tree), own_files))
+        self.covers(approval, candidate, own_files)
+    }
+
+    /// The same, for the last approval by a person.
+    pub fn person_approves(&self, candidate: &Candidate, own_files: &OwnFiles) -> bool {
+        let approval = self.state().history.person_approval;
+        self.covers(approval, candidate, own_files)
+    }
+
+    fn covers(&self, approval: Option<Approval>, candidate: &Candidate, own: &OwnFiles) -> bool {
+        approval.is_some_and(|it| candidate.repeats(&self.repo, (it.base_tree, it.tree), own))
     }
 
     /// Records a person's approval of `candidate`, which closes people's objections.
-    pub(crate) fn person_approves(&self, candidate: &Candidate) -> Result<()> {
+    pub(crate) fn set_person_approval(&self, candidate: &Candidate) -> Result<()> {
+        self.hold("approved-by-person", candidate.commit)?;
         self.set_approval(Some(candidate))?;
-        Ok(self.update(|history| history.close_objections(|it| it.source == Source::Person))?)
+        Ok(self.update(|history| {
+            history.person_approval = history.approval;
+            history.close_objections(|it| it.source == Source::Person);
+        })?)
     }
 
     /// Records that `candidate` is what was approved, or that nothing is.

@@ -27,6 +27,9 @@ pub enum AttentionKind {
     Question,
     /// It finds that the work cannot be done.
     Blocked,
+    /// It finds that there is nothing to do.
+    #[serde(rename = "met")]
+    AlreadyMet,
 }
 
 impl Attention {
@@ -38,6 +41,7 @@ impl Attention {
         let kind = match &*answer["status"].as_str()?.trim().to_lowercase() {
             "question" => AttentionKind::Question,
             "blocked" => AttentionKind::Blocked,
+            "met" => AttentionKind::AlreadyMet,
             _ => return None,
         };
         let given = ["reason", "question", "message"].iter().find_map(|key| answer[key].as_str());
@@ -51,6 +55,9 @@ impl fmt::Display for Attention {
         match self.kind {
             AttentionKind::Question => write!(f, "the agent asks: {}", self.text),
             AttentionKind::Blocked => write!(f, "the agent is blocked: {}", self.text),
+            AttentionKind::AlreadyMet => {
+                write!(f, "the agent finds that the request is met already: {}", self.text)
+            }
         }
     }
 }

@@ -39,6 +39,8 @@ pub enum Error {
     PersonObjects(Vec<Objection>),
     #[error("these findings of the proof wait for a person's waiver:{}", bullets(.0))]
     NeedsWaiver(Vec<ProofFinding>),
+    #[error("no person has approved this change")]
+    NeedsApproval,
     #[error("the proof of this change has no finding `{0}`")]
     NoSuchFinding(String),
     #[error("no agent's change lands, because no gate is set to verify it")]
@@ -99,6 +101,7 @@ impl Error {
             | Self::Template(_)
             | Self::NoLauncher
             | Self::NeedsPerson(_)
+            | Self::NeedsApproval
             | Self::UnreadMessages
             | Self::DependsOn(_)
             | Self::PersonObjects(_) => None,

@@ -37,6 +37,7 @@ impl Objection {
     pub(crate) const TAKEN_BACK: &str = "taken-back";
     pub(crate) const SECRET: &str = "secret";
     pub(crate) const PROOF: &str = "proof";
+    const NOT_EMPTY: &str = "not-empty";
     pub(crate) const MESSAGE_HOOK: &str = "commit-msg";
 
     /// An objection by `source`.
@@ -47,6 +48,16 @@ impl Objection {
     /// An objection by the check called `name`.
     pub fn check(name: &str, detail: impl Into<String>) -> Self {
         Self::new(Source::Check(name.to_owned()), detail)
+    }
+
+    /// The objection to work that changes nothing.
+    pub fn to_no_change(detail: impl Into<String>) -> Self {
+        Self::check(Self::NOT_EMPTY, detail)
+    }
+
+    /// Whether it is that one.
+    pub fn is_to_no_change(&self) -> bool {
+        matches!(&self.source, Source::Check(name) if name == Self::NOT_EMPTY)
     }
 
     /// Whether it falls away if the user asks for the change to its paths.

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::objection::{Objection, Source};
 use super::verdict::Verdict;
 
+const SUMMARY_BYTES: usize = 2 << 10;
+
 /// A finished review.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -24,6 +26,14 @@ pub struct Review {
 }
 
 impl Review {
+    /// Its summary, or else what the reviewer said before its answer. A panel has neither.
+    pub(crate) fn summary(&self) -> Option<String> {
+        let has_answer = px_agents::parse_answer::<Verdict>(&self.reply).is_ok();
+        let prose = has_answer.then(|| px_agents::prose_of(&self.reply));
+        let text = self.verdict.summary.as_deref().or(prose)?.trim();
+        (!text.is_empty()).then(|| px_agents::text::ending(text, SUMMARY_BYTES).to_owned())
+    }
+
     pub(crate) fn objection(&self) -> Option<Objection> {
         let findings: Vec<_> = self.verdict.findings.iter().map(ToString::to_string).collect();
         let detail = if findings.is_empty() { self.reply.clone() } else { findings.join("\n") };

@@ -11,6 +11,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub struct Verdict {
     /// Whether the change may land.
     pub verdict: Decision,
+    /// What the change does, and what a person should know before it lands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
     /// What is wrong with it.
     #[serde(default, deserialize_with = "null_as_empty")]
     pub findings: Vec<Finding>,

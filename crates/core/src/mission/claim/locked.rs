@@ -8,7 +8,8 @@ use px_git::CommitId;
 use px_review::{AgentStep, Change, History, landings};
 
 use super::view::MissionView;
-use crate::mission::project::{Options, Repository, log, stats};
+use super::{bookkeeping, interrupt};
+use crate::mission::project::{Options, Repository, log, spending, stats};
 use crate::mission::record::{LEDGER, Progress, Record, stored};
 use crate::{Error, Result};
 
@@ -39,6 +40,8 @@ impl Claim {
         px_review::PathSet::new(&options.allow)?;
         let records = project.records_of(&record.slug);
         let lock = records.claim(&record.slug)?;
+        interrupt::forget(&records)?;
+        spending::end_abandoned(&records)?;
         // Another process may have moved it on since it was read, or taken its name.
         let mut record = match project.record(&record.slug)? {
             Some(stored) if stored.request != record.request && stored.task_file.is_none() => {
@@ -86,6 +89,7 @@ impl Claim {
         let context = &mut mission.project.context;
         context.host.meter = context.host.meter.for_a_change();
         context.observer = log::recording(context, &records);
+        context.observer = spending::recording(context, &records);
         context.observer = stats::recording(context, project, &mission.record.slug);
         Ok(Self { mission, options: options.clone(), _lock: lock })
     }
@@ -103,6 +107,14 @@ impl Claim {
     /// `steps` has an agent.
     pub(crate) fn change(&self, steps: &[Step]) -> Result<Change> {
         Ok(self.project.change_loop(Some(&self.launcher_for(steps)?)).open(&self.ledger))
+    }
+
+    /// Whether it needs a person's approval, and has none for the change as it is now.
+    pub(crate) fn awaits_approval(&self) -> Result<bool> {
+        Ok(self.project.needs_person()
+            && !self
+                .ledger
+                .person_approves(&self.candidate()?, &bookkeeping::outside_approval(self)))
     }
 
     /// Writes down that the commits from `base` to `commit` are about to land. The base says whether

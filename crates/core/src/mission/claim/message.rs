@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use px_agents::text::{headline, printable};
+use px_agents::text::{ending, headline, printable};
 use px_git::Commit;
 use px_review::Work;
 use regex::Regex;
@@ -17,6 +17,8 @@ use crate::mission::record::Record;
 /// A longer request stays in `MISSION.md`, and out of the commit's message.
 const MAX_BODY_BYTES: usize = 4 << 10;
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
+const MAX_REPORT_BYTES: usize = 3 << 10;
+const MAX_REPORTS: usize = 4;
 /// How many subjects of the base show an agent the project's style.
 const EXAMPLES: usize = 8;
 
@@ -84,6 +86,19 @@ fn with_trailers<'a>(message: &str, added: impl IntoIterator<Item = &'a str>) ->
 pub(crate) fn cleaned(message: &str) -> Option<String> {
     let message = printable(&message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]);
     Some(message.trim().to_owned()).filter(|message| !message.is_empty())
+}
+
+/// Keeps what an agent said of its work, for the person who decides on it.
+pub(crate) fn keep_report(mission: &mut Claim, work: &Work) {
+    let report = printable(ending(px_agents::prose_of(work.reply()), MAX_REPORT_BYTES));
+    let reports = &mut mission.record.progress.reports;
+    if !report.trim().is_empty() && reports.last() != Some(&report) {
+        reports.push(report);
+    }
+    // The first tells of the whole work, and the others of fix rounds.
+    if reports.len() > MAX_REPORTS {
+        reports.remove(1);
+    }
 }
 
 /// Keeps the message that an agent gave in its answer, and that of its commits.

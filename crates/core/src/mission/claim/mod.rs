@@ -3,9 +3,11 @@
 pub(crate) mod bookkeeping;
 pub(crate) mod checkpoint;
 pub(crate) mod gates;
+pub(crate) mod interrupt;
 mod locked;
 pub(crate) mod message;
 mod pacing;
+mod page;
 pub(crate) mod progress;
 mod view;
 pub(crate) mod worktree;
@@ -14,5 +16,5 @@ pub use self::checkpoint::NewCheckpoint;
 pub(crate) use self::gates::Pipelines;
 pub(crate) use self::locked::Claim;
 pub(crate) use self::pacing::{Pacing, Slot};
-pub(crate) use self::progress::PERSON;
+pub use self::page::Page;
 pub(crate) use self::view::MissionView;

@@ -5,16 +5,19 @@ use px_review::{FromPerson, Objection};
 
 use super::bookkeeping;
 use super::locked::Claim;
-use crate::mission::record::Disposition;
+use crate::mission::project::log;
+use crate::mission::record::{Disposition, PERSON};
 use crate::shared::model::State;
 use crate::{EventKind, Result};
-
-/// Stands for the user where a reviewer is named.
-pub(crate) const PERSON: &str = "human";
 
 /// Records `state`, and then mirrors it in the files on the mission's branch.
 pub(crate) fn enter(mission: &mut Claim, state: State) -> Result<()> {
     let before = std::mem::replace(&mut mission.record.progress.state, state);
+    mission.record.progress.awaits_approval =
+        state == State::Approved && mission.awaits_approval()?;
+    if state == State::Done {
+        mission.record.progress.landed_at = Some(mission.project.context.now().timestamp());
+    }
     mission.save()?;
     if before != state {
         mission.project.context.emit(EventKind::Mission(state));
@@ -47,6 +50,10 @@ pub(crate) fn hear_people(
     remarks: &[Objection],
 ) -> Result<()> {
     mission.ledger.hear(FromPerson::Objects { step: Step::Active, requests, remarks })?;
+    for said in requests.iter().chain(remarks) {
+        log::note_words(&mission.project, &mission.record.slug, said.to_string())?;
+        mission.record.progress.remarks.push(said.detail.clone());
+    }
     end_review_round(mission, PERSON.into(), false);
     enter(mission, mission.state().min(State::Active))
 }

@@ -94,7 +94,10 @@ impl MissionView {
     pub(crate) fn ensure_was_approved(&self) -> Result<()> {
         self.ensure_no_person_objects()?;
         let state = self.state();
-        if state != State::Approved && self.ledger.history().approval().is_none() {
+        // The landing has it reviewed.
+        let is_handed_over = self.record.progress.is_test_first && state == State::Review;
+        if state != State::Approved && !is_handed_over && self.ledger.history().approval().is_none()
+        {
             return Err(MissionError::NotApproved { slug: self.record.slug.clone(), state }.into());
         }
         Ok(())

@@ -43,6 +43,7 @@ pub(crate) fn preview(mission: &MissionView, how: &IntegrateOptions) -> Result<P
         Pick::Conflict(conflict) => (conflict.tree, conflict.paths()),
     };
     local::ensure_nothing_in_the_way(mission, repo.tree_of(base)?, tree)?;
+    let tree = bookkeeping::as_landed(mission, repo.tree_of(base)?, tree, None)?;
     let changes = repo.changes(repo.tree_of(base)?, tree)?;
     let gates = gates::of_landing(mission, &gates::areas(mission, &changes), how)?;
     let needs_review = !conflicts.is_empty()
@@ -80,7 +81,7 @@ pub(crate) async fn integrate(
     cleanup::close(&mut session.mission, &mut session.forge).await
 }
 
-/// Says whether it has landed. It has not only if `how` says not to wait for the forge.
+/// Says whether it has landed. If not, it waits for a person, or `how` says not to wait for the forge.
 async fn land(session: &mut Session, how: &IntegrateOptions, mends: bool) -> Result<bool> {
     let mission = &mut session.mission;
     let secrets = || Secrets::of(&mission.project.context.host.env);
@@ -116,6 +117,11 @@ async fn land(session: &mut Session, how: &IntegrateOptions, mends: bool) -> Res
             }
             None => mission.not_accepted(),
         }),
+        Err(Error::Loop(px_review::Error::NeedsApproval)) => {
+            progress::enter(mission, State::Approved)?;
+            mission.project.context.note("it waits for a person's approval");
+            Ok(false)
+        }
         Err(Error::Loop(px_review::Error::DependsOn(names))) => {
             let waits_for = names.iter().filter_map(|name| slug_in(name)).collect();
             Err(MissionError::HeldBack { slug, waits_for }.into())

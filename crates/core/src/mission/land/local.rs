@@ -105,7 +105,7 @@ pub(super) fn ensure_nothing_in_the_way(
 /// If a person merged the pull request, brings the local base up to the forge's, and says so.
 async fn follow_merge_on_forge(mission: &MissionView, link: &mut ForgeLink) -> Result<bool> {
     let Some(there) = link.merged_tip(mission).await else { return Ok(false) };
-    if !forge::follow_base(mission, there)? {
+    if !forge::follow_base(&mission.project, there)? {
         let base = &mission.record.base;
         mission.project.context.warn(format!(
             "it was merged on the forge, where {base} has diverged; landing it here too"

@@ -155,6 +155,7 @@ impl Proposer for LandingProposal<'_> {
         let gates = gates::of_landing(mission, &submission::areas(mission, candidate)?, self.how)?;
         let mut policy = submission::policy(mission, candidate, gates)?;
         policy.message = Some(message::text(mission));
+        policy.needs_person = mission.project.needs_person() && !self.was_merged_by_hand;
         if let Phase::Review(request) = &self.phase {
             policy.review = Some(ReviewRequest::clone(request));
             return Ok(policy);
@@ -205,7 +206,8 @@ impl Proposer for LandingProposal<'_> {
     }
 
     fn mends(&self, round: &Round) -> bool {
-        rewording::refusal(round).map_or(self.mends, |_| self.how.message.is_none())
+        let mends = self.mends && !round.objections.iter().any(Objection::is_to_no_change);
+        rewording::refusal(round).map_or(mends, |_| self.how.message.is_none())
     }
 
     fn series(&mut self, candidate: &Candidate) -> Result<Vec<(TreeId, String)>> {

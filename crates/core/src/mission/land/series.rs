@@ -9,7 +9,9 @@ use crate::mission::project::IntegrateOptions;
 
 pub(crate) fn is_wanted(mission: &MissionView, how: &IntegrateOptions) -> bool {
     how.message.is_none()
-        && (how.keep_commits || mission.project.config.adapters.missions.keep_commits)
+        && (how.keep_commits
+            || mission.record.progress.is_test_first
+            || mission.project.config.adapters.missions.keep_commits)
 }
 
 /// The tree and the message of each commit, or none if the mission is to land as one after all.

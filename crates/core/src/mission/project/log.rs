@@ -74,6 +74,23 @@ pub(crate) fn recording(context: &Context, records: &Records) -> Observer<Event>
     })
 }
 
+/// Adds what a person has said to a mission, which may be another process's.
+pub(crate) fn note_words(project: &Repository, slug: &Slug, text: String) -> Result<()> {
+    let time = project.context.now().timestamp();
+    let text = px_agents::text::printable(&text);
+    let entry = LogEntry { time, text, agent: None, worker: None, output: false };
+    project.records_of(slug).append(ACCOUNT, &entry)
+}
+
+/// Removes what a mission's agents and gates printed. px's own account stays.
+pub(crate) fn discard_output(records: &Records) {
+    // What cannot be removed costs only room.
+    let _ = std::fs::remove_dir_all(records.file("transcripts"));
+    for name in [OUTPUT, EARLIER_OUTPUT] {
+        let _ = records.remove(name);
+    }
+}
+
 pub(crate) fn log(project: &Repository, slug: Option<&str>) -> Result<(Vec<LogEntry>, PathBuf)> {
     let records = project.records_of(&subject::named(project, slug)?.slug);
     Ok((records.replay(ACCOUNT)?, records.file("transcripts")))

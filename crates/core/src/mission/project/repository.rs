@@ -13,7 +13,7 @@ use crate::shared::error::MissionError;
 use crate::shared::forge::Connection;
 use crate::shared::model::Slug;
 use crate::shared::records::Records;
-use crate::shared::settings::{Config, LandingPlace, Place, UserSide, repository_name};
+use crate::shared::settings::{Approver, Config, LandingPlace, Place, UserSide, repository_name};
 use crate::shared::{agents, change_loop};
 use crate::{Context, Error, Result};
 
@@ -133,6 +133,12 @@ impl Repository {
 
     pub(crate) fn lands_through_forge(&self) -> bool {
         self.config.adapters.review.landing == LandingPlace::Pr
+    }
+
+    /// Whether a mission lands only with a person's approval, or by their merge.
+    pub(crate) fn needs_person(&self) -> bool {
+        let approver = self.config.adapters.review.approval;
+        approver.map_or(self.context.is_unattended, |it| it == Approver::Person)
     }
 
     pub(crate) fn change_loop(&self, launcher: Option<&Launcher>) -> ChangeLoop {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::repository::Repository;
 use super::subject::IfDone;
-use super::{issue, landed, subject};
+use super::{issue, landed, reverts, subject};
 use crate::Result;
 use crate::mission::record::{Record, Summary};
 use crate::shared::backlog::task::Task;
@@ -89,10 +89,11 @@ pub(crate) fn schedule(
     let mut records = Vec::new();
     for request in requests {
         let same = IfDone::Same;
-        records.push(match issues.get(request) {
+        let record = match issues.get(request) {
             Some(record) => record.clone(),
             None => subject::resolve(project, &backlog, &mut tasks, request, same, &records)?,
-        });
+        };
+        records.push(reverts::or_reopened(project, record)?);
     }
     let schedule = order(records, &backlog, &tasks)?;
     schedule.cycle().map_or(Ok(schedule), |cycle| Err(MissionError::Cycle(cycle).into()))
@@ -108,10 +109,12 @@ pub(crate) fn schedule_backlog(project: &Repository) -> Result<Schedule> {
         let record = subject::resolve_task(project, &backlog, task)?;
         let has_begun = record.progress.state != State::Backlog;
         match backlog.meaning_of(task) {
-            // A landing that was killed before it had cleared up is finished too.
+            // A landing that was killed before it had cleared up is finished too, and so is a
+            // mission that was opened again after an undo.
             Some(State::Done) => {
-                let has_landed = record.progress.landing.is_some();
-                if has_landed && project.repo.branch(&record.branch)?.is_some() {
+                let is_px_s =
+                    record.progress.landing.is_some() || record.progress.reopens.is_some();
+                if is_px_s && project.repo.branch(&record.branch)?.is_some() {
                     records.push(record);
                 }
             }
@@ -135,6 +138,19 @@ pub(crate) fn schedule_backlog(project: &Repository) -> Result<Schedule> {
         }
     }
     Ok(schedule)
+}
+
+/// The missions that `names` name, or with none all that are approved.
+pub(crate) fn schedule_landings(project: &Repository, names: &[String]) -> Result<Schedule> {
+    let named = names.iter().map(|name| subject::named(project, Some(name)));
+    let mut records = named.collect::<Result<Vec<_>>>()?;
+    if names.is_empty() {
+        records = project.records()?;
+        records.retain(|record| record.progress.state == State::Approved);
+        records.sort_by_key(|record| record.progress.started_at);
+    }
+    let backlog = project.backlog()?;
+    order(records, &backlog, &backlog.tasks()?)
 }
 
 /// The dependencies of a mission's task that have a mission on the same base, which has not landed.
@@ -185,6 +201,13 @@ fn order(mut records: Vec<Record>, backlog: &Backlog, tasks: &Tasks) -> Result<S
 }
 
 impl Schedule {
+    pub(crate) fn of_one(record: Record) -> Self {
+        Self {
+            entries: vec![Entry { record, waits_for: Vec::new(), flaw: None }],
+            left: Vec::new(),
+        }
+    }
+
     /// Every mission, in the order given.
     pub fn slugs(&self) -> impl Iterator<Item = &Slug> {
         self.entries.iter().map(|entry| &entry.record.slug)

@@ -1,13 +1,12 @@
 //! `stats.csv`, in parallix's columns: a row for each run of an agent, and one for each landing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use px_agents::store::{self, FileError, Lock};
 use px_agents::{Observer, Step};
 use px_git::Checkout;
 use px_review::History;
-use serde::Serialize;
 
 use super::repository::Repository;
 use crate::mission::record::Record;
@@ -38,36 +37,15 @@ const COLUMNS: [&str; 21] = [
     "cost_usd",
 ];
 /// The stage of the row that parallix writes for a whole mission.
-const LANDED: &str = "default";
+pub(super) const LANDED: &str = "default";
 
 type Row = HashMap<String, String>;
 
-/// What one agent has done, over all repositories.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct AgentStats {
-    /// Its name.
-    pub agent: String,
-    /// The missions that it implemented and that landed.
-    pub missions: u64,
-    /// The fix rounds of those missions.
-    pub fix_rounds: u64,
-    /// How long it ran, in any step.
-    pub minutes: f64,
-    /// Tokens sent.
-    pub input_tokens: u64,
-    /// Tokens received.
-    pub output_tokens: u64,
-    /// The cost in US dollars, where its program reports one.
-    pub cost_usd: f64,
-}
-
-fn path(context: &Context) -> PathBuf {
+pub(super) fn path(context: &Context) -> PathBuf {
     context.host.home.join("stats.csv")
 }
 
-fn reader(path: &Path) -> Result<Option<csv::Reader<std::fs::File>>, FileError> {
+pub(super) fn reader(path: &Path) -> Result<Option<csv::Reader<std::fs::File>>, FileError> {
     match std::fs::File::open(path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
         file => {
@@ -82,7 +60,10 @@ fn reader(path: &Path) -> Result<Option<csv::Reader<std::fs::File>>, FileError> 
     }
 }
 
-fn header(reader: &mut csv::Reader<std::fs::File>, path: &Path) -> Result<Vec<String>, FileError> {
+pub(super) fn header(
+    reader: &mut csv::Reader<std::fs::File>,
+    path: &Path,
+) -> Result<Vec<String>, FileError> {
     let names = reader.headers().map_err(|error| FileError::invalid(path, error))?;
     let names: Vec<_> =
         names.iter().map(|name| name.to_lowercase().replace([' ', '-'], "_")).collect();
@@ -95,59 +76,6 @@ fn header(reader: &mut csv::Reader<std::fs::File>, path: &Path) -> Result<Vec<St
         return Err(FileError::invalid(path, problem));
     }
     Ok(names)
-}
-
-/// The totals of each agent, in order of name.
-pub fn stats(context: &Context) -> Result<Vec<AgentStats>> {
-    let path = path(context);
-    let Some(mut reader) = reader(&path)? else { return Ok(Vec::new()) };
-    let names = header(&mut reader, &path)?;
-    let mut agents = BTreeMap::<String, AgentStats>::new();
-    let mut landed = HashMap::new();
-    for record in reader.records() {
-        let record = record.map_err(|error| FileError::invalid(&path, error))?;
-        let text = |column: &str| {
-            names
-                .iter()
-                .position(|name| name == column)
-                .and_then(|at| record.get(at))
-                .unwrap_or_default()
-        };
-        let number = |column: &str| match text(column) {
-            "" => Ok(0.0),
-            value => {
-                value.parse::<f64>().ok().filter(|number| number.is_finite()).ok_or_else(|| {
-                    let line = record.position().map_or(0, csv::Position::line);
-                    FileError::invalid(
-                        &path,
-                        format!("line {line}: `{value}` in {column} is not a number"),
-                    )
-                })
-            }
-        };
-        let actor = if text("stage") == "review" { "reviewer_agent" } else { "implementer_agent" };
-        let Some(actor) =
-            [text(actor), text("implementer")].into_iter().find(|name| !name.is_empty())
-        else {
-            continue;
-        };
-        let total = agents.entry(actor.to_owned()).or_default();
-        total.minutes += number("duration_minutes")?;
-        total.input_tokens = total.input_tokens.saturating_add(number("input_tokens")? as u64);
-        total.output_tokens = total.output_tokens.saturating_add(number("output_tokens")? as u64);
-        total.cost_usd += number("cost_usd")?;
-        if ["", LANDED].contains(&text("stage")) {
-            // A landing that was finished after a kill may be there twice.
-            let mission = (text("repo").to_owned(), text("mission").to_owned());
-            landed.insert(mission, (actor.to_owned(), number("pr_fix_rounds")? as u64));
-        }
-    }
-    for (implementer, fix_rounds) in landed.into_values() {
-        let total = agents.entry(implementer).or_default();
-        total.missions += 1;
-        total.fix_rounds = total.fix_rounds.saturating_add(fix_rounds);
-    }
-    Ok(agents.into_iter().map(|(agent, total)| AgentStats { agent, ..total }).collect())
 }
 
 /// Adds a row to the operator's file, and to the repository's `own` if it names one.
@@ -190,7 +118,7 @@ impl OwnFile {
 }
 
 /// Adds a row. A file with fewer columns is widened first, and keeps every value.
-fn append(path: &Path, row: &Row) -> Result<(), FileError> {
+pub(super) fn append(path: &Path, row: &Row) -> Result<(), FileError> {
     let invalid = |error| FileError::invalid(path, error);
     let mut reader = reader(path)?;
     let old = reader.as_mut().map(|reader| header(reader, path)).transpose()?.unwrap_or_default();
@@ -258,7 +186,10 @@ pub(crate) fn recording(context: &Context, project: &Repository, slug: &Slug) ->
                 ("cached_tokens", usage.cached_tokens.to_string()),
                 ("tool_calls", usage.tool_calls.to_string()),
                 ("duration_minutes", format!("{:.2}", elapsed.as_secs_f64() / 60.0)),
-                ("cost_usd", usage.cost_usd.to_string()),
+                (
+                    "cost_usd",
+                    if usage.cost_usd > 0.0 { usage.cost_usd.to_string() } else { String::new() },
+                ),
             ];
             if let Err(error) = keep(&context, own.as_ref(), &row(&context, &repo, &slug, fields)) {
                 context.warn(format!("no statistics were kept: {error}"));
@@ -283,25 +214,4 @@ pub(crate) fn record_landing(
     ];
     let row = row(&project.context, &project.name(), &record.slug, fields);
     keep(&project.context, OwnFile::of(project).as_ref(), &row)
-}
-
-#[cfg(test)]
-mod properties {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #[test]
-        fn a_row_reads_back(agent in "[a-z][a-z,\"\n é]{0,8}[a-z]", tokens in any::<u32>()) {
-            let home = tempfile::tempdir().unwrap();
-            let env = [("PARALLIX_HOME", home.path())].into_iter().collect();
-            let host = px_agents::Host::new(env, px_agents::Clock::system(), home.path()).unwrap();
-            let context = Context::new(host, home.path());
-            let fields = [("implementer".into(), agent.clone()), ("input_tokens".into(), tokens.to_string())];
-            append(&path(&context), &fields.into()).unwrap();
-            let total = stats(&context).unwrap().remove(0);
-            prop_assert_eq!((total.agent, total.input_tokens), (agent, tokens.into()));
-        }
-    }
 }

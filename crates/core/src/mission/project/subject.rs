@@ -1,7 +1,7 @@
 //! From what the user typed to the mission that it means.
 
-use px_agents::store;
 use px_agents::text::{headline, printable};
+use px_agents::{Step, store};
 use px_git::BranchName;
 use px_review::History;
 
@@ -10,6 +10,7 @@ use super::repository::Repository;
 use crate::Result;
 use crate::mission::record::stored::load_history;
 use crate::mission::record::{Progress, Record, plan};
+use crate::shared::TestFirstBranch;
 use crate::shared::backlog::task::{Task, id_in_name};
 use crate::shared::backlog::{Backlog, Tasks};
 use crate::shared::error::MissionError;
@@ -28,7 +29,7 @@ pub(crate) enum IfDone {
 /// The mission that `name` names, or the one whose worktree px was started in.
 pub(crate) fn named(project: &Repository, name: Option<&str>) -> Result<Record> {
     let slug = match (name, &project.here) {
-        (Some(name), _) => name.parse()?,
+        (Some(name), _) => slug_in(project, name)?,
         (None, Some(here)) => here.clone(),
         (None, None) => {
             let open = project.records()?.into_iter().filter(|r| r.progress.state != State::Done);
@@ -43,12 +44,40 @@ pub(crate) fn named(project: &Repository, name: Option<&str>) -> Result<Record> 
     let backlog = project.backlog()?;
     let mut tasks = backlog.tasks()?;
     tasks.take_error(&slug).map_or(Ok(()), Err)?;
-    let task = tasks.get(&slug).ok_or_else(|| MissionError::Unknown(slug.to_string()))?;
+    let Some(task) = tasks.get(&slug) else {
+        return Ok(starting_with(project, &slug)?.ok_or(MissionError::Unknown(slug.to_string()))?);
+    };
     let error = match backlog.state_of(task) {
         State::Done => MissionError::AlreadyDone(slug),
         _ => MissionError::NotDrafted(slug),
     };
     Ok(existing(project, &task.slug)?.ok_or(error)?)
+}
+
+/// `name` as a slug. It may be the name of a mission's branch.
+pub(crate) fn slug_in(project: &Repository, name: &str) -> Result<Slug> {
+    let of_branch = name.parse().ok().and_then(|branch| project.slug_of(&branch));
+    of_branch.map_or_else(|| Ok(name.replacen("tdd/", "tdd-", 1).parse()?), Ok)
+}
+
+/// The one mission whose name starts with `prefix`, or else the one open mission.
+pub(crate) fn starting_with(project: &Repository, prefix: &Slug) -> Result<Option<Record>> {
+    let mut records = project.records()?;
+    for slug in TestFirstBranch::missions(&project.repo) {
+        if records.iter().all(|record| record.slug != slug) {
+            records.extend(of_test_first_branch(project, &slug)?);
+        }
+    }
+    records.retain(|record| record.slug.starts_with(prefix));
+    if records.iter().any(|record| record.progress.state != State::Done) {
+        records.retain(|record| record.progress.state != State::Done);
+    }
+    if records.len() > 1 {
+        let mut slugs: Vec<_> = records.into_iter().map(|record| record.slug).collect();
+        slugs.sort_by_key(Slug::natural_key);
+        return Err(MissionError::Ambiguous { prefix: prefix.clone(), slugs }.into());
+    }
+    Ok(records.pop())
 }
 
 pub(crate) fn existing(project: &Repository, slug: &Slug) -> Result<Option<Record>> {
@@ -62,7 +91,9 @@ pub(crate) fn existing(project: &Repository, slug: &Slug) -> Result<Option<Recor
 /// claim, it has no approval, so it is reviewed before it lands.
 pub(crate) fn adopted(project: &Repository, slug: &Slug) -> Result<Option<Record>> {
     let branch = project.branch_of(slug)?;
-    let Some(tip) = project.repo.branch(&branch)? else { return Ok(None) };
+    let Some(tip) = project.repo.branch(&branch)? else {
+        return of_test_first_branch(project, slug);
+    };
     let tree = project.repo.tree_of(tip)?;
     let text = project.repo.read_file(tree, &project.mission_dir(slug).join(plan::FILE_NAME))?;
     let text = store::decode(&text.unwrap_or_default()).into_owned();
@@ -99,6 +130,25 @@ pub(crate) fn adopted(project: &Repository, slug: &Slug) -> Result<Option<Record
     Ok(Some(record))
 }
 
+/// It is reviewed before it lands, like any other.
+fn of_test_first_branch(project: &Repository, slug: &Slug) -> Result<Option<Record>> {
+    let repo = &project.repo;
+    let Some(made) = TestFirstBranch::of_mission(repo, slug)? else { return Ok(None) };
+    let base = made.base.unwrap_or_else(|| project.primary.clone());
+    let tips = repo.branch(&made.branch)?.zip(repo.branch(&base)?);
+    if tips.map_or(Ok(true), |(tip, base)| repo.is_ancestor(tip, base))? {
+        return Ok(None);
+    }
+    let mut record = new_record(project, slug.clone(), &made.ticket, &made.ticket)?;
+    let author = made.agent.map(Into::into);
+    record.history = History::imported(Step::Active, author, &made.families, Vec::new(), 0, None);
+    record.progress.state = if made.is_complete { State::Review } else { State::Refined };
+    record.progress.drafted = true;
+    record.progress.fork = Some(made.fork);
+    record.progress.is_test_first = true;
+    Ok(Some(Record { branch: made.branch, base, ..record }))
+}
+
 /// The mission for a task's id, a slug or free text. A new one has the state `backlog`, and
 /// exists nowhere yet. `planned` are others of that kind.
 pub(crate) fn resolve(
@@ -124,6 +174,14 @@ pub(crate) fn resolve(
             return Ok(record);
         }
         tasks.take_error(&slug).map_or(Ok(()), Err)?;
+        // One word may well be a request, and words with hyphens between them are not.
+        if id.is_none()
+            && text.contains('-')
+            && let Some(record) = starting_with(project, &slug)?
+            && record.progress.state != State::Done
+        {
+            return Ok(record);
+        }
     }
     if id.is_some() {
         let folder = backlog.open.clone();

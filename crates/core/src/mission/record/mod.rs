@@ -8,4 +8,5 @@ mod summary;
 pub(crate) use self::stored::{
     Disposition, LEDGER, Landing, MESSAGES, Progress, Proposed, Record, ReviewRound, STATE,
 };
-pub use self::summary::Summary;
+pub(crate) use self::summary::PERSON;
+pub use self::summary::{Summary, Working};

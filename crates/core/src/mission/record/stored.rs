@@ -52,6 +52,8 @@ pub(crate) struct Record {
 pub(crate) struct Progress {
     pub(crate) state: State,
     pub(crate) started_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) landed_at: Option<Timestamp>,
     /// The digest of the settings under which it last failed a check or a gate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) failed_under: Option<u64>,
@@ -102,10 +104,31 @@ pub(crate) struct Progress {
     pub(crate) through_forge: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) proposed: Option<Proposed>,
+    /// Why its pull request was not merged when px last looked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pull_waits: Option<String>,
+    /// Whether an agent has approved it, and a person has yet to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) awaits_approval: bool,
+    /// What its implementer said at the end of its latest turns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) reports: Vec<String>,
+    /// What people have said in reviews.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) remarks: Vec<String>,
+    /// The commands of the gates that last ran, and whether each passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) gates: Vec<(String, bool)>,
+    /// The landing that it reverts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) undoes: Option<Landing>,
+    /// Whether it is a branch that `px tdd` made. That has no plan, and lands commit by commit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_test_first: bool,
 }
 
 /// What px has put in its pull request, to be merged there.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Proposed {
     pub(crate) base: CommitId,
@@ -115,6 +138,15 @@ pub(crate) struct Proposed {
     pub(crate) was_sent_back: bool,
     /// Whether px has seen it in the forge's own queue.
     pub(crate) was_queued: bool,
+    /// A later commit of the base on which it has passed too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) also_passed_on: Option<CommitId>,
+}
+
+impl Proposed {
+    pub(crate) fn has_passed_on(&self, base: CommitId) -> bool {
+        self.base == base || self.also_passed_on == Some(base)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -169,6 +201,16 @@ impl Record {
         };
         let messages = records.replay::<String>(MESSAGES)?.len();
         Ok(Some(Self { history: load_history(records, slug)?, messages, ..record }))
+    }
+
+    /// A new mission of the same name, for a request whose landing is gone.
+    pub(crate) fn reopened(self) -> Self {
+        let progress = Progress {
+            reopens: self.progress.landing.map(|landing| landing.commit),
+            issue: self.progress.issue,
+            ..Progress::default()
+        };
+        Self { progress, history: History::default(), ..self }
     }
 
     pub(crate) fn save(&self, records: &Records) -> Result<()> {

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use px_agents::{AgentName, Step};
 use px_git::{BranchName, CommitId};
 use px_review::{Attention, BaseGate, Objection, Proof, QueuePlace};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::stored::Record;
 use crate::shared::model::{Slug, State};
@@ -72,9 +73,46 @@ pub struct Summary {
     /// The page of its pull request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<String>,
+    /// Why that was not merged when px last looked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request_waits: Option<String>,
+    /// Whether an agent has approved it, and a person has yet to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_approval: bool,
+    /// The agent that is running for it now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working: Option<Working>,
+    /// When it landed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed_at: Option<Timestamp>,
+    /// The commit that has reverted it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverted_by: Option<CommitId>,
 }
 
+/// An agent at work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Working {
+    /// Who.
+    pub agent: AgentName,
+    /// On what.
+    pub step: Step,
+}
+
+/// Stands for the user where a reviewer is named.
+pub(crate) const PERSON: &str = "human";
+
 impl Summary {
+    /// Its state, and who approved it if that is what it is.
+    pub fn standing(&self) -> String {
+        match self.reviewer.as_ref().filter(|_| self.state == State::Approved) {
+            Some(reviewer) if reviewer.as_str() == PERSON => "approved by a person".into(),
+            Some(reviewer) => format!("approved by {reviewer}"),
+            None => self.state.to_string(),
+        }
+    }
+
     pub(crate) fn bare(slug: Slug, state: State, title: String, base: BranchName) -> Self {
         Self {
             slug,
@@ -99,6 +137,11 @@ impl Summary {
             queue: None,
             proof: None,
             pull_request: None,
+            pull_request_waits: None,
+            awaits_approval: false,
+            working: None,
+            landed_at: None,
+            reverted_by: None,
         }
     }
 
@@ -118,7 +161,20 @@ impl Summary {
         let asks = asks.or(needs_waiver.then(|| {
             format!("its proof has findings, so it waits for `px review {slug} --waive <finding>`")
         }));
+        let awaits_approval = progress.awaits_approval && progress.state == State::Approved;
+        let asks = asks.or(awaits_approval.then(|| match &progress.pull_url {
+            Some(url) if progress.through_forge => format!("it waits for a person to merge {url}"),
+            _ => format!(
+                "it waits for you: read `px show {slug}`, then run `px review {slug} --approve`"
+            ),
+        }));
         Self {
+            awaits_approval,
+            pull_request_waits: progress
+                .pull_waits
+                .clone()
+                .filter(|_| progress.state == State::Approved),
+            landed_at: progress.landed_at,
             branch: is_open.then(|| record.branch.clone()),
             worktree: is_open.then(|| record.worktree.clone()),
             implementer: history.agent(Step::Active).cloned(),

@@ -2,12 +2,12 @@
 
 use px_review::{Attention, Retries};
 
+use crate::mission::claim::interrupt::{Interrupt, Listener};
 use crate::mission::claim::{MissionView, gates, worktree};
 use crate::mission::land::integrate;
-use crate::mission::project::IntegrateOptions;
-use crate::mission::record::MESSAGES;
+use crate::mission::project::{IntegrateOptions, inbox};
 use crate::mission::session::Session;
-use crate::mission::work::{Stage, active, draft, implement, rebase, submission};
+use crate::mission::work::{Stage, active, draft, implement, rebase, revert, submission};
 use crate::shared::change_loop::may_retry;
 use crate::shared::error::MissionError;
 use crate::{Error, Question, Result};
@@ -23,21 +23,19 @@ pub(crate) enum Action<'a> {
     Approve,
     Rebase,
     ResolveConflict,
+    Revert,
     Integrate(&'a IntegrateOptions),
     /// The same, where whatever stops the landing goes back to the agent.
     IntegrateOrMend(&'a IntegrateOptions),
 }
 
 pub(crate) async fn perform(session: &mut Session, action: Action<'_>) -> Result<()> {
-    if session.mission.options.require_green_base {
-        gates::ensure_base_passes(&mut session.mission).await?;
-    }
     if let Action::Active = action {
         active::drop_outdated_objections(&session.mission)?;
     }
     let mut retries = Retries::default();
     let outcome = loop {
-        let Err(error) = once(session, action).await else { break Ok(()) };
+        let Err(error) = until_stopped(session, action).await else { break Ok(()) };
         let mission = &session.mission;
         let slug = mission.record.slug.clone();
         match error {
@@ -68,16 +66,38 @@ pub(crate) async fn perform(session: &mut Session, action: Action<'_>) -> Result
     outcome
 }
 
+/// Begins again when a person interrupts it with a message.
+async fn until_stopped(session: &mut Session, action: Action<'_>) -> Result<()> {
+    let records = session.mission.records.clone();
+    let of_command = session.mission.project.context.cancel.clone();
+    while Interrupt::pending(&records) != Some(Interrupt::Stop) {
+        Interrupt::Message.clear(&records)?;
+        let own = of_command.child_token();
+        let _listener = Listener::start(&records, &own);
+        session.mission.project.context.cancel = own.clone();
+        let outcome = once(session, action).await;
+        session.mission.project.context.cancel = of_command.clone();
+        if outcome.is_ok() || !own.is_cancelled() || of_command.is_cancelled() {
+            return outcome;
+        }
+        session.mission.project.context.note("a person interrupts");
+    }
+    Err(MissionError::Stopped(session.mission.record.slug.clone()).into())
+}
+
 /// Puts the agent's question to the person at the terminal, and says whether they answered.
 async fn ask(mission: &MissionView, attention: &Attention) -> Result<bool> {
     let question = Question::Open(format!("{attention}\nYour answer, or nothing to stop here:"));
     let answer = mission.project.context.ask(&question).await?.filter(|text| !text.is_empty());
-    answer.iter().try_for_each(|text| mission.records.append(MESSAGES, text))?;
+    answer.iter().try_for_each(|text| inbox::add(&mission.project, &mission.record.slug, text))?;
     Ok(answer.is_some())
 }
 
 async fn once(session: &mut Session, action: Action<'_>) -> Result<()> {
     let mission = &mut session.mission;
+    if mission.options.require_green_base {
+        gates::ensure_base_passes(mission).await?;
+    }
     // The agent would only ask again.
     if matches!(
         action,
@@ -107,6 +127,7 @@ async fn once(session: &mut Session, action: Action<'_>) -> Result<()> {
             rebase::catch_up(mission)
         }
         Action::ResolveConflict => resolve_conflict(session).await,
+        Action::Revert => revert::revert(mission, &mut session.pacing).await,
         Action::Integrate(how) => integrate::integrate(session, how, false).await,
         Action::IntegrateOrMend(how) => integrate::integrate(session, how, true).await,
     }

@@ -33,6 +33,8 @@ pub struct RunOptions {
     pub integrate: IntegrateOptions,
     /// Stop each mission when it is approved.
     pub no_integrate: bool,
+    /// Only land, and start no work on a mission that is not approved.
+    pub only_integrate: bool,
     /// How many missions at once; by default `subagents.maxParallel`, or else 2.
     pub jobs: Option<usize>,
 }
@@ -56,12 +58,8 @@ pub(crate) async fn run(
     for Entry { record, .. } in waiting.iter().filter(|entry| entry.flaw.is_none()) {
         draft::ensure_can_start(project, record)?;
     }
-    if waiting.iter().any(|entry| entry.record.progress.state < State::Approved) {
-        how.mission.launcher_for(project, &[Step::Draft, Step::Active, Step::Review])?;
-        if gates::pipelines(project, None)?.is_empty() && !how.no_integrate {
-            project.config.ensure_gate()?;
-        }
-        project.ensure_sandbox()?;
+    if !how.only_integrate && waiting.iter().any(|it| it.record.progress.state < State::Approved) {
+        ensure_agents_can_work(project, how)?;
     }
     if how.integrate.pull_request || project.lands_through_forge() {
         project.required_forge()?;
@@ -125,19 +123,22 @@ pub(crate) async fn run(
             if !is_only_on_forge(project, &slug) {
                 waiting.iter_mut().for_each(|entry| entry.waits_for.retain(|it| *it != slug));
             }
-        } else {
+        } else if !project.context.is_unattended {
             project.context.for_mission(&slug).emit(EventKind::Stopped);
         }
         ended.insert(slug, ran);
     }
 
+    let waits_by_choice = how.no_integrate
+        || how.integrate.no_wait
+        || ended.values().any(|it| it.summary.awaits_approval);
     for entry in waiting {
         let held_back = entry.obstacle();
         let record = entry.record;
         let error = match project.context.check_cancelled() {
             Err(interrupted) => Some(interrupted),
             // Waiting for the user's last look is what was asked for.
-            Ok(()) if (how.no_integrate || how.integrate.no_wait) && entry.flaw.is_none() => {
+            Ok(()) if waits_by_choice && entry.flaw.is_none() => {
                 project.context.note(held_back.to_string());
                 None
             }
@@ -146,6 +147,15 @@ pub(crate) async fn run(
         ended.insert(record.slug.clone(), Ran { summary: Summary::of(&record), error });
     }
     Ok(schedule.slugs().filter_map(|slug| ended.remove(slug)).collect())
+}
+
+/// Fails before anything is made or paid for.
+pub(crate) fn ensure_agents_can_work(project: &Repository, how: &RunOptions) -> Result<()> {
+    how.mission.launcher_for(project, &[Step::Draft, Step::Active, Step::Review])?;
+    if gates::pipelines(project, None)?.is_empty() && !how.no_integrate {
+        project.config.ensure_gate()?;
+    }
+    project.ensure_sandbox()
 }
 
 /// Its dependents would start from a base that lacks it.
@@ -192,6 +202,7 @@ async fn run_to_the_end(session: &mut Session, how: &RunOptions) -> Result<()> {
     let is_done = mission.state() == State::Done;
     mission.record.progress.through_forge |= how.integrate.pull_request && !is_done;
     if is_done
+        || how.only_integrate
         || landed::has_landed(&mission.project, &mission.record)?
         || pull_request::is_merged(mission).await
     {

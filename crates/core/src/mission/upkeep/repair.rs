@@ -26,7 +26,7 @@ pub(crate) fn claim_repaired(
             return Ok((mission.record.slug.clone(), Some(mission)));
         }
     };
-    if project.context.host.env.get("PX_AGENT").is_some() {
+    if project.context.is_an_agent_s() {
         return Err(MissionError::RepairByAgent.into());
     }
     let records = project.records_of(&slug);

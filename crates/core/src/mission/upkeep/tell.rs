@@ -1,15 +1,12 @@
-//! A person's messages to a mission. They are kept beside its record, and need none of its locks.
-
-use px_review::{Queue, landings};
+//! Sending a mission a message, or following it up if it has landed.
 
 use crate::Result;
 use crate::mission::claim::Claim;
-use crate::mission::project::{IfDone, Options, Repository, landed, subject};
-use crate::mission::record::stored::ledger_name;
-use crate::mission::record::{MESSAGES, Record};
+use crate::mission::project::{IfDone, Options, Repository, inbox, landed, subject};
+use crate::mission::record::Record;
 use crate::mission::work::draft;
 use crate::shared::error::MissionError;
-use crate::shared::model::{Slug, State};
+use crate::shared::model::Slug;
 use crate::shared::settings::limits;
 
 /// Where a message went.
@@ -20,20 +17,15 @@ pub(crate) enum Told {
 }
 
 pub(crate) fn tell(project: &Repository, slug: &str, text: &str) -> Result<Told> {
-    if project.context.host.env.get("PX_AGENT").is_some() {
+    if project.context.is_an_agent_s() {
         return Err(MissionError::MessageByAgent.into());
     }
     let text = Some(text.trim()).filter(|text| !text.is_empty()).ok_or(MissionError::NoText)?;
     limits::ensure_fits(text)?;
-    // A landing holds this while it looks for messages and moves the base.
-    let lock = landings::exclude(&project.repo)?;
     let record = subject::named(project, Some(slug))?;
-    if record.progress.state != State::Done && !landed::has_landed(project, &record)? {
-        Queue::of(&project.repo, &record.base).withdraw(&lock, &ledger_name(&record.slug))?;
-        project.records_of(&record.slug).append(MESSAGES, &text)?;
+    if inbox::deliver(project, &record.slug, text)? {
         return Ok(Told::Open(record.slug));
     }
-    drop(lock);
     follow_up(&project.on_base(&record.base)?, &record, text).map(|it| Told::FollowUp(it.into()))
 }
 

@@ -42,7 +42,11 @@ pub(crate) fn board(project: &Repository) -> Result<Vec<Card>> {
         let account = (summary.running == Some(true)).then(account).flatten().unwrap_or_default();
         let latest = || account.iter().rev();
         Card {
-            agent: latest().find_map(|entry| entry.agent.clone()).or(summary.implementer.clone()),
+            agent: summary
+                .working
+                .as_ref()
+                .map(|it| it.agent.clone())
+                .or(summary.implementer.clone()),
             worker: latest().find_map(|entry| entry.worker.clone()),
             started_at: record.and_then(|record| record.progress.started_at),
             // Another process may be landing it, or giving it up.
@@ -54,7 +58,9 @@ pub(crate) fn board(project: &Repository) -> Result<Vec<Card>> {
     };
     let mut cards: Vec<_> = status::status(project, None)?.into_iter().map(card).collect();
     let state = |card: &Card| card.summary.state;
-    cards.sort_by_key(|card| (state(card) == State::Done, state(card) == State::Backlog));
+    cards.sort_by_key(|card| {
+        (matches!(state(card), State::Done | State::Reverted), state(card) == State::Backlog)
+    });
     Ok(cards)
 }
 

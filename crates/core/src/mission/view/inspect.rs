@@ -1,13 +1,14 @@
 //! Looking at a mission or a project without moving it on.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use px_git::{DiffStat, Repo, TreeId};
-use px_review::{Gate, GateRun, Purpose};
+use px_review::{Gate, GateRun, PathSet, Purpose};
 
+use super::status;
 use crate::Result;
-use crate::mission::claim::{MissionView, gates};
+use crate::mission::claim::{MissionView, Page, gates};
 use crate::mission::project::{Repository, subject};
 use crate::mission::record::{Record, plan};
 use crate::shared::error::MissionError;
@@ -19,14 +20,53 @@ fn unlocked(project: &Repository, slug: Option<&str>) -> Result<MissionView> {
     MissionView::of(project, subject::named(project, slug)?)
 }
 
-pub(crate) fn diff(project: &Repository, slug: Option<&str>) -> Result<(String, DiffStat)> {
-    let (repo, old, new) = trees(&unlocked(project, slug)?)?;
+pub(crate) fn page(project: &Repository, slug: Option<&str>) -> Result<Page> {
+    let mission = unlocked(project, slug)?;
+    let measured = status::status(project, Some(mission.record.slug.as_str()))?.pop();
+    let (repo, old, new) = trees(&mission)?;
+    Page::of(&mission, measured.unwrap_or_else(|| mission.summary()), repo.diff_stat(old, new)?)
+}
+
+/// `paths` are files, folders or globs, from the current folder. With none, it is the whole change.
+pub(crate) fn diff(
+    project: &Repository,
+    slug: Option<&str>,
+    paths: &[String],
+) -> Result<(String, DiffStat)> {
+    let mission = unlocked(project, slug)?;
+    let (repo, old, new) = trees(&mission)?;
+    let wanted = (!paths.is_empty()).then(|| from_root(project, paths)).transpose()?;
+    let in_notes = mission.project.config.keeps_records_in_notes();
+    let mut left_out = repo.changes(old, new)?;
+    left_out.retain(|change| {
+        (in_notes && change.path.is_within(&mission.dir()))
+            || wanted.as_ref().is_some_and(|wanted| !wanted.contains(&change.path))
+    });
+    let edits: Vec<_> = left_out.into_iter().map(|change| (change.path, change.old)).collect();
+    let new = repo.edit_tree(new, &edits)?;
     let patch = repo.readable_patch(old, new)?;
     let bookkeeping = project.bookkeeping_folders()?;
     let headers = bookkeeping.map(|folder| format!("diff --git a/{folder}/"));
     let mut files: Vec<_> = px_git::files_of(&patch).collect();
     files.sort_by_key(|file| headers.iter().any(|header| file.starts_with(header)));
     Ok((files.concat(), repo.diff_stat(old, new)?))
+}
+
+fn from_root(project: &Repository, paths: &[String]) -> Result<PathSet> {
+    let cwd = project.context.cwd.canonicalize().unwrap_or_default();
+    let root = project.context.repo()?.opened_checkout().map(|checkout| checkout.path().to_owned());
+    let inside = |typed: &String| {
+        let mut path = PathBuf::new();
+        for part in cwd.join(typed).components() {
+            if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
+        }
+        match path.strip_prefix(root.as_ref().unwrap_or(&cwd)).map(Path::to_string_lossy) {
+            Ok(inside) if inside.is_empty() => "**".to_owned(),
+            Ok(inside) => inside.into_owned(),
+            Err(_) => typed.clone(),
+        }
+    };
+    Ok(PathSet::new(paths.iter().map(inside))?)
 }
 
 pub(crate) async fn verify(

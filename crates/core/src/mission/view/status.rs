@@ -7,14 +7,27 @@ use px_review::Queue;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::mission::project::{Recorded, Repository, landed, repository, subject};
+use crate::mission::project::reverts::Reverts;
+use crate::mission::project::{Recorded, Repository, landed, repository, spending, subject};
 use crate::mission::record::stored::slug_in;
 use crate::mission::record::{Record, Summary, plan};
+use crate::shared::TestFirstBranch;
 use crate::shared::error::MissionError;
 use crate::shared::model::{Slug, State};
 
 pub(crate) fn status(project: &Repository, slug: Option<&str>) -> Result<Vec<Summary>> {
-    let wanted = slug.map(str::parse::<Slug>).transpose()?.map(|slug| slug.natural_key());
+    let Some(name) = slug else { return of_all_or(project, None) };
+    let slug = subject::slug_in(project, name)?;
+    let found = of_all_or(project, Some(&slug))?;
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let record = subject::starting_with(project, &slug)?;
+    of_all_or(project, Some(&record.ok_or(MissionError::Unknown(name.to_owned()))?.slug))
+}
+
+fn of_all_or(project: &Repository, only: Option<&Slug>) -> Result<Vec<Summary>> {
+    let wanted = only.map(Slug::natural_key);
     let is_wanted = |slug: &Slug| wanted.as_ref().is_none_or(|key| *key == slug.natural_key());
     let mut found = landed_folders(project)?;
     let backlog = project.backlog()?;
@@ -37,7 +50,9 @@ pub(crate) fn status(project: &Repository, slug: Option<&str>) -> Result<Vec<Sum
         summary.notice = Some(format!("{error}; {}", error.hint().unwrap_or_default()));
         found.insert(slug.clone(), summary);
     }
-    for slug in project.repo.branches()?.iter().filter_map(|(branch, _)| project.slug_of(branch)) {
+    let branches = project.repo.branches()?;
+    let of_branches = branches.iter().filter_map(|(branch, _)| project.slug_of(branch));
+    for slug in of_branches.chain(TestFirstBranch::missions(&project.repo)) {
         let is_settled = found.get(&slug).is_some_and(|summary| summary.state >= State::Done);
         if !is_settled && !records.iter().any(|record| record.slug == slug) {
             records.extend(subject::existing(project, &slug).ok().flatten());
@@ -49,9 +64,10 @@ pub(crate) fn status(project: &Repository, slug: Option<&str>) -> Result<Vec<Sum
     };
     records.retain(|record| is_wanted(&record.slug) && !is_reopened(record));
     let ancestry = Ancestry::default();
+    let reverts = Reverts::of(project, &records)?;
     let measured: Vec<_> = records
         .par_iter()
-        .map(|record| measure(project, record, &ancestry))
+        .map(|record| measure(project, record, &ancestry, &reverts))
         .collect::<Result<_>>()?;
     found.extend(measured.into_iter().map(|summary| (summary.slug.clone(), summary)));
 
@@ -64,10 +80,7 @@ pub(crate) fn status(project: &Repository, slug: Option<&str>) -> Result<Vec<Sum
 
     let mut all: Vec<_> = found.into_values().filter(|summary| is_wanted(&summary.slug)).collect();
     all.sort_by_cached_key(|summary| summary.slug.natural_key());
-    match slug {
-        Some(slug) if all.is_empty() => Err(MissionError::Unknown(slug.to_owned()).into()),
-        _ => Ok(all),
-    }
+    Ok(all)
 }
 
 pub(crate) fn queue(project: &Repository) -> Result<Vec<Summary>> {
@@ -105,7 +118,12 @@ fn landed_folders(project: &Repository) -> Result<BTreeMap<Slug, Summary>> {
 }
 
 /// Git's refs are the truth where the record disagrees.
-fn measure(project: &Repository, record: &Record, ancestry: &Ancestry) -> Result<Summary> {
+fn measure(
+    project: &Repository,
+    record: &Record,
+    ancestry: &Ancestry,
+    reverts: &Reverts,
+) -> Result<Summary> {
     let repo = &project.repo;
     let mut summary = Summary::of(record);
     let tip = repo.branch(&record.branch)?;
@@ -115,6 +133,9 @@ fn measure(project: &Repository, record: &Record, ancestry: &Ancestry) -> Result
     {
         summary.state = State::Done;
         summary.commit = Some(commit);
+    } else if let Some(revert) = reverts.of_landing(record) {
+        summary.state = State::Reverted;
+        summary.reverted_by = Some(revert);
     } else if let Some(lost) = landed::lost_commit(project, record, ancestry)? {
         let Record { slug, base, .. } = record;
         summary.state = State::Approved;
@@ -135,6 +156,9 @@ fn measure(project: &Repository, record: &Record, ancestry: &Ancestry) -> Result
     }
     // Another process may be removing it.
     summary.dirty = checkout.and_then(|checkout| checkout.is_dirty().ok());
-    summary.running = Some(project.records_of(&record.slug).is_claimed());
+    let records = project.records_of(&record.slug);
+    let is_running = records.is_claimed();
+    summary.running = Some(is_running);
+    summary.working = is_running.then(|| spending::working(&records)).flatten();
     Ok(summary)
 }

@@ -6,8 +6,9 @@ use px_review::{BaseGate, FromPerson, Objection, Source};
 use super::submission::Stage;
 use super::{draft, submission};
 use crate::Result;
-use crate::mission::claim::{MissionView, PERSON, bookkeeping, gates, progress, worktree};
+use crate::mission::claim::{MissionView, bookkeeping, gates, progress, worktree};
 use crate::mission::forge::Remarks;
+use crate::mission::record::PERSON;
 use crate::mission::session::Session;
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
@@ -67,13 +68,14 @@ pub(crate) async fn review(session: &mut Session) -> Result<()> {
 }
 
 pub(crate) async fn approve(session: &mut Session) -> Result<()> {
-    if session.mission.project.context.host.env.get("PX_AGENT").is_some() {
+    if session.mission.project.context.is_an_agent_s() {
         return Err(MissionError::ApprovalByAgent.into());
     }
     worktree::open(&mut session.mission).await?;
     submission::submit(session, Stage::Approval).await?;
     let Session { mission, forge, .. } = session;
     progress::end_review_round(mission, PERSON.into(), true);
+    mission.project.context.note("a person approves");
     progress::enter(mission, State::Approved)?;
     forge.post(mission, "Approved by a person.").await;
     Ok(())
@@ -82,7 +84,7 @@ pub(crate) async fn approve(session: &mut Session) -> Result<()> {
 /// Once no finding is open, an approval that was waiting for that counts.
 pub(crate) async fn waive(session: &mut Session, findings: &[String], reason: &str) -> Result<()> {
     let Session { mission, forge, .. } = session;
-    if mission.project.context.host.env.get("PX_AGENT").is_some() {
+    if mission.project.context.is_an_agent_s() {
         return Err(MissionError::ApprovalByAgent.into());
     }
     if reason.trim().is_empty() {
@@ -91,6 +93,7 @@ pub(crate) async fn waive(session: &mut Session, findings: &[String], reason: &s
     worktree::open(mission).await?;
     for finding in findings {
         mission.ledger.hear(FromPerson::Waives { finding, reason })?;
+        mission.project.context.note(format!("a person waives {finding}: {reason}"));
     }
     let history = mission.ledger.history();
     let all = history.proof().iter().flat_map(|proof| &proof.findings).collect::<Vec<_>>();

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::Result;
 use crate::mission::claim::worktree::ensure_vacant;
 use crate::mission::claim::{Claim, MissionView, bookkeeping, progress, worktree};
-use crate::mission::project::{IfDone, Options, Repository, fork, issue, subject};
+use crate::mission::project::{IfDone, Options, Repository, fork, issue, reverts, subject};
 use crate::mission::record::{Record, plan};
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
@@ -27,6 +27,7 @@ pub(crate) async fn claim_new(
         Some(record) => record,
         None => subject::resolve(project, &backlog, &mut tasks, text, IfDone::StartAnother, &[])?,
     };
+    let record = reverts::or_reopened(project, record)?;
     if record.progress.state == State::Done {
         return Err(MissionError::AlreadyDone(record.slug).into());
     }
@@ -64,7 +65,9 @@ pub(crate) async fn create(mission: &mut Claim) -> Result<()> {
     mission.save()?;
     if repo.branch(&mission.record.branch)?.is_none() {
         let reason = format!("px: start from {}", mission.record.base);
-        let base = mission.base_tip()?;
+        // A revert begins at what it reverts, and is then rebased like any other change.
+        let undone = mission.record.progress.undoes.map(|landing| landing.commit);
+        let base = undone.map_or_else(|| mission.base_tip(), Ok)?;
         repo.move_branch(&mission.record.branch, None, base, &reason, &context.now())?;
         mission.record.progress.fork = Some(base);
     }

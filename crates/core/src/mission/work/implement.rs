@@ -55,6 +55,7 @@ pub(crate) async fn assignment(
 }
 
 pub(crate) fn take_work(mission: &mut Claim, work: &Work) -> Result<()> {
+    message::keep_report(mission, work);
     message::take(mission, work)?;
     record_work(mission, work.agent.as_str())?;
     progress::enter(mission, State::Active)

@@ -4,6 +4,7 @@ pub(crate) mod active;
 pub(crate) mod draft;
 pub(crate) mod implement;
 pub(crate) mod rebase;
+pub(crate) mod revert;
 pub(crate) mod submission;
 pub(crate) mod takeover;
 

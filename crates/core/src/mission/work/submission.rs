@@ -17,7 +17,7 @@ use crate::mission::claim::{
     Claim, MissionView, bookkeeping, checkpoint, gates, message, progress, worktree,
 };
 use crate::mission::forge::Remarks;
-use crate::mission::record::{plan, restrictions};
+use crate::mission::record::{PERSON, plan, restrictions};
 use crate::mission::session::Session;
 use crate::shared::error::MissionError;
 use crate::shared::model::State;
@@ -104,7 +104,7 @@ impl Proposer for Submission<'_> {
             // The gate runs on the very tree that will land if all goes well, so that the landing
             // need not run it again.
             let reviewer = match self.stage {
-                Stage::Approval => Some(progress::PERSON.into()),
+                Stage::Approval => Some(PERSON.into()),
                 _ => choose_reviewer(mission, &mut request)?,
             };
             let Candidate { base_tree, tree, commit, .. } = *candidate;
@@ -145,8 +145,9 @@ impl Proposer for Submission<'_> {
         Ok(())
     }
 
-    fn mends(&self, _: &Round) -> bool {
-        self.stage == Stage::Implement
+    /// An agent that found nothing to do would find the same again.
+    fn mends(&self, round: &Round) -> bool {
+        self.stage == Stage::Implement && !round.objections.iter().any(Objection::is_to_no_change)
     }
 }
 
@@ -160,6 +161,10 @@ pub(crate) async fn record_round(
     let has_passed = round.objections.is_empty();
     mission.record.progress.failed_under =
         (!has_passed).then(|| gates::digest(mission)).transpose()?;
+    if !round.gates.is_empty() {
+        let gates = round.gates.iter().map(|run| (run.command.clone(), run.passed));
+        mission.record.progress.gates = gates.collect();
+    }
     if let Some(review) = &round.review {
         progress::end_review_round(mission, review.reviewer.clone(), has_passed);
     }
@@ -202,8 +207,8 @@ fn blockers(mission: &MissionView, stage: Stage) -> Result<Vec<Objection>> {
     let detail = format!("commit or remove these files: {}", RepoPath::list(&others));
     let uncommitted = (!others.is_empty()).then(|| Objection::check("uncommitted-work", detail));
     // After an agent's step, px has written a checkpoint if there was any work to describe.
-    let checkpoint =
-        checkpoint::objection(&mission.dir_on_disk())?.filter(|_| stage != Stage::Implement);
+    let needs_one = stage != Stage::Implement && !mission.record.progress.is_test_first;
+    let checkpoint = checkpoint::objection(&mission.dir_on_disk())?.filter(|_| needs_one);
     Ok(uncommitted.into_iter().chain(checkpoint).collect())
 }
 
@@ -221,8 +226,14 @@ fn for_handoff(mission: &mut Claim, stage: Stage) -> Result<Proposal> {
         other => other?,
     }
     if areas(mission, &mission.candidate()?)?.is_empty() {
-        let detail = "nothing outside the mission's own files has changed";
-        return Ok(Proposal::Incomplete(vec![Objection::check("not-empty", detail)]));
+        let mut detail = "nothing outside the mission's own files has changed".to_owned();
+        if stage == Stage::Implement {
+            detail += ", so the request may be met already";
+            detail.extend(
+                mission.record.progress.reports.last().map(|it| format!(". The agent says: {it}")),
+            );
+        }
+        return Ok(Proposal::Incomplete(vec![Objection::to_no_change(detail)]));
     }
     mission.ledger.set_objections(Step::Active, &[])?;
     progress::begin_review_round(mission)?;

@@ -10,7 +10,7 @@ use crate::shared::error::MissionError;
 /// Runs the agent's own program on its last conversation, or else the user's shell.
 pub(crate) async fn run(mission: &mut Claim) -> Result<()> {
     let context = mission.project.context.clone();
-    if context.host.env.get("PX_AGENT").is_some() {
+    if context.is_an_agent_s() {
         return Err(MissionError::MessageByAgent.into());
     }
     worktree::open(mission).await?;

@@ -63,6 +63,15 @@ impl Task {
         })
     }
 
+    /// Whether its `labels` have `label`, in any letter case.
+    pub(crate) fn has_label(&self, label: &str) -> bool {
+        let Some(front) = front_matter(&self.bytes) else { return false };
+        let fields = front.fields();
+        let lists = fields.iter().filter(|field| field.name() == "labels");
+        let mut own = lists.flat_map(|field| ids(&front, field, self.path.as_path())).flatten();
+        own.any(|own| own.to_lowercase() == label.to_lowercase())
+    }
+
     pub(crate) fn file_name(&self) -> String {
         self.path.as_path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }

@@ -21,6 +21,19 @@ use crate::shared::model::Slug;
 /// px's own credentials, which no agent or gate needs.
 const SECRETS: &[&str] = &["FORGEJO_TOKEN", "FORGEJO_TOKEN_FILE"];
 
+/// Those of `gh` and `glab`. Some projects' tests need one, so they go only where no one watches.
+const FORGE_TOKENS: &[&str] = &[
+    "CI_JOB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GH_TOKEN",
+    "GITEA_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITHUB_TOKEN",
+    "GITLAB_ACCESS_TOKEN",
+    "GITLAB_TOKEN",
+    "OAUTH_TOKEN",
+];
+
 type SettingsFile = (&'static str, Vec<u8>);
 
 /// The settings and channels of one command.
@@ -47,6 +60,8 @@ pub struct Context {
     pub workers: Option<Arc<dyn Workers>>,
     /// Other repositories of the same command, which no agent or gate may change.
     pub(crate) protected: Vec<PathBuf>,
+    /// Whether the work was asked for on a forge, with no person at the terminal.
+    pub(crate) is_unattended: bool,
     /// The settings files that have been warned about, each with its content.
     settings_read: Arc<Mutex<HashSet<SettingsFile>>>,
 }
@@ -65,6 +80,7 @@ impl Context {
             checks: Vec::new(),
             workers: None,
             protected: Vec::new(),
+            is_unattended: false,
             settings_read: Arc::default(),
         }
     }
@@ -98,6 +114,11 @@ impl Context {
         let observer =
             self.observer.wrap(move |event| Event { mission: Some(slug.clone()), ..event });
         Self { observer, ..self.clone() }
+    }
+
+    /// Whether an agent that px started has started this process.
+    pub(crate) fn is_an_agent_s(&self) -> bool {
+        self.host.env.get("PX_AGENT").is_some()
     }
 
     pub(crate) fn now(&self) -> ZonedDateTime {
@@ -155,6 +176,7 @@ impl Context {
     /// The environment of agents and gates.
     pub(crate) fn child_env(&self) -> Environment {
         let env = self.host.env.clone().without(px_git::REPOSITORY_VARIABLES).without(SECRETS);
+        let env = if self.is_unattended { env.without(FORGE_TOKENS) } else { env };
         // px ends all that they start, and a maintenance run that is cut short leaves a lock that
         // stops every later one. `GIT_CONFIG_KEY_0` would not do: Codex hides names with `KEY`.
         let inherited = env.text("GIT_CONFIG_PARAMETERS").unwrap_or_default();

@@ -14,6 +14,16 @@ use crate::shared::model::{Slug, State};
 pub enum MissionError {
     #[error("there is no mission called `{0}`")]
     Unknown(String),
+    #[error("`{prefix}` is the start of several names: {}", names(.slugs, ", "))]
+    Ambiguous { prefix: Slug, slugs: Vec<Slug> },
+    #[error("{0} has not landed, so there is nothing to undo")]
+    NotLanded(Slug),
+    #[error("a person stopped {0}")]
+    Stopped(Slug),
+    #[error("{0} has not stopped yet")]
+    StillRunning(Slug),
+    #[error("an agent cannot stop or undo a mission in a person's name")]
+    DecisionByAgent,
     #[error("no mission is named, and this is no mission's worktree")]
     NotNamed { open: Vec<Slug> },
     #[error("`{0}` is both an area and a mission")]
@@ -115,6 +125,18 @@ impl MissionError {
             Self::AreaOrMission(slug) => {
                 format!("run `px verify --mission {slug}`, or the gate's own command for the area")
             }
+            Self::Ambiguous { .. } => "type more of the name".into(),
+            Self::NotLanded(slug) => format!("`px abandon {slug}` gives it up"),
+            Self::Stopped(slug) => format!("the work is kept; `px run {slug}` goes on with it"),
+            Self::StillRunning(_) => "its px may be suspended; it stops when that goes on".into(),
+            Self::NotAccepted { slug, objections }
+                if objections.iter().any(Objection::is_to_no_change) =>
+            {
+                format!(
+                    "if there is nothing to do, run `px abandon {slug}`; otherwise say what is \
+                     missing with `px tell {slug} \"...\"`"
+                )
+            }
             Self::NotDrafted(slug) => format!("run `px draft {slug}`, or `px run {slug}`"),
             Self::Nested(_) => "start the new mission from your own checkout".into(),
             Self::NoPrimary => "set adapters.missions.primaryBranch in workflow.config.json".into(),
@@ -152,7 +174,7 @@ impl MissionError {
             }
             Self::ForgeSettings(_) => "see `px setup-review --help`".into(),
             Self::AwaitsPerson { slug, .. } => format!(
-                "read `px diff {slug}`, then run `px review {slug}` with --approve or --request-changes"
+                "read `px show {slug}`, then run `px review {slug}` with --approve or --request-changes"
             ),
             Self::Damaged { slug, .. } => {
                 format!(
@@ -185,7 +207,10 @@ impl MissionError {
                 format!("bring {base} up to date, as with `git pull --rebase`")
             }
             Self::Unread(slug) => format!("`px run {slug}` gives it to the agent, and then lands"),
-            Self::MessageByAgent | Self::ApprovalByAgent | Self::RepairByAgent => return None,
+            Self::MessageByAgent
+            | Self::ApprovalByAgent
+            | Self::RepairByAgent
+            | Self::DecisionByAgent => return None,
         })
     }
 

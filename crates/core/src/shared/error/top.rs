@@ -87,7 +87,9 @@ impl Error {
             Self::Ecosystem(error) => error.hint().map(Into::into),
             Self::InvalidArea(_) => Some("use letters, digits, `-`, `_`, `.` and `/`".into()),
             Self::NoCheckout(_) => Some("run px in one of its checkouts".into()),
-            Self::Busy(_) => Some("wait for it to end, or stop it".into()),
+            Self::Busy(_) => {
+                Some("wait for it to end, or stop it; `px stop` does that for a mission".into())
+            }
             Self::NewerFormat { .. } => Some("upgrade px".into()),
             Self::RequestTooLarge { .. } => {
                 Some("commit the long part as a file, and name that in the request".into())
@@ -104,7 +106,9 @@ impl Error {
     /// How a program that stops on this error exits.
     pub fn exit(&self) -> Exit {
         match self {
-            Self::Agent(px_agents::Error::Cancelled) => Exit::Interrupted,
+            Self::Agent(px_agents::Error::Cancelled) | Self::Mission(MissionError::Stopped(_)) => {
+                Exit::Interrupted
+            }
             Self::Agent(error) if error.is_failed_work() => Exit::DidNotPass,
             Self::Agent(px_agents::Error::Denied { .. } | px_agents::Error::OverBudget(_))
             | Self::Loop(

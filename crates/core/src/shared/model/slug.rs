@@ -51,6 +51,15 @@ impl Slug {
         self.0.split(['-', '.']).map(|part| part.parse().map_err(|_| part.to_owned())).collect()
     }
 
+    /// Whether `prefix` can stand for it. `task-1` does not for `task-12` or `task-1.2`.
+    pub(crate) fn starts_with(&self, prefix: &Self) -> bool {
+        let is_in_number = |c: char| c.is_ascii_digit() || c == '.';
+        let rest = self.0.strip_prefix(&prefix.0);
+        rest.is_some_and(|rest| {
+            !(prefix.0.ends_with(is_in_number) && rest.starts_with(is_in_number))
+        })
+    }
+
     /// The slug.
     pub fn as_str(&self) -> &str {
         &self.0

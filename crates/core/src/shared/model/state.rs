@@ -24,6 +24,8 @@ pub enum State {
     Approved,
     /// It has landed.
     Done,
+    /// It has landed, and a later commit has reverted that.
+    Reverted,
     /// px cannot read its record, so how far it has come is not known.
     Damaged,
 }
@@ -39,6 +41,7 @@ impl State {
             Self::Review => "review",
             Self::Approved => "approved",
             Self::Done => "done",
+            Self::Reverted => "reverted",
             Self::Damaged => "damaged",
         }
     }

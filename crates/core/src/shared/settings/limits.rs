@@ -8,6 +8,8 @@ use crate::{Error, Result};
 const REQUEST_BYTES: usize = 2 << 20;
 pub(crate) const GATE_SECONDS: RangeInclusive<u64> = 1..=7 * 86_400;
 pub(crate) const FIX_ROUNDS: RangeInclusive<u64> = 0..=100;
+pub(crate) const POLL_SECONDS: RangeInclusive<u64> = 1..=86_400;
+pub(crate) const BUDGET: RangeInclusive<u64> = 1..=1_000_000;
 pub(crate) const ATTEMPTS: RangeInclusive<u64> = 1..=100;
 
 /// Refuses a request before anything is made for it.

@@ -10,6 +10,7 @@ pub(crate) mod panel;
 mod protection;
 mod sections;
 mod user_side;
+mod watch;
 mod workflow;
 
 pub(crate) use self::board::Board;
@@ -20,7 +21,8 @@ pub(crate) use self::keys::{MAX_REPORTED, nearest, schema_of, unknown as unknown
 pub(crate) use self::loader::{SettingsFile, check_keys, load, read};
 pub(crate) use self::protection::{POLICY_FILES, policy_check, policy_paths};
 pub use self::sections::Provider;
-pub(crate) use self::sections::{LandingPlace, RecordsPlace, StateMap, StateNames};
+pub(crate) use self::sections::{Approver, LandingPlace, RecordsPlace, StateMap, StateNames};
 pub(crate) use self::user_side::{Place, UserSide};
+pub(crate) use self::watch::Watch;
 pub use self::workflow::{Config, Setting};
 pub(crate) use self::workflow::{EVERY_AREA, FILE_NAME, NO_GATE, repository_name};

@@ -22,6 +22,7 @@ pub(crate) struct Adapters {
     pub(crate) missions: Missions,
     pub(crate) verification: Verification,
     pub(crate) review: Review,
+    pub(crate) watch: super::Watch,
     /// Tightens the sandbox of `agents.json` for this repository.
     pub(crate) sandbox: Tightening,
     /// `path` names a CSV file in the main checkout that gets this repository's statistics too.
@@ -228,6 +229,8 @@ pub(crate) struct Review {
     pub(crate) panel: bool,
     /// How many times a change goes back to its agent in one command.
     pub(crate) max_fix_rounds: u32,
+    /// Whose approval a mission needs to land. By default an agent's will do, except under `px watch`.
+    pub(crate) approval: Option<Approver>,
     /// How a mission lands.
     pub(crate) landing: LandingPlace,
     /// How long one command waits for a pull request to be merged.
@@ -245,6 +248,15 @@ pub(crate) enum LandingPlace {
     Pr,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Approver {
+    /// The reviewing agent's.
+    Agent,
+    /// A person's, after the agent's.
+    Person,
+}
+
 impl Default for Review {
     fn default() -> Self {
         Self {
@@ -256,6 +268,7 @@ impl Default for Review {
             panel: false,
             max_fix_rounds: 3,
             push_base: false,
+            approval: None,
             landing: LandingPlace::Local,
             wait_seconds: 3600,
             check_start_seconds: 30,

@@ -219,6 +219,9 @@ impl SettingsFile for Config {
         "adapters.review.strictness",
         "adapters.review.panel",
         "adapters.review.landing",
+        "adapters.review.approval",
+        "adapters.watch",
+        "adapters.watch.*",
         "adapters.sandbox",
         "adapters.sandbox.level",
         "adapters.sandbox.*",
@@ -235,7 +238,10 @@ impl SettingsFile for Config {
     }
 
     fn problem(&self) -> Option<String> {
-        let Adapters { tasks, missions, verification, review, .. } = &self.adapters;
+        let Adapters { tasks, missions, verification, review, watch, .. } = &self.adapters;
+        if let Some(problem) = watch.problem() {
+            return Some(problem);
+        }
         let bounded = [
             ("timeoutSeconds", verification.timeout_seconds, limits::GATE_SECONDS),
             ("maxFixRounds", review.max_fix_rounds.into(), limits::FIX_ROUNDS),

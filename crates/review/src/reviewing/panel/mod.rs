@@ -133,6 +133,7 @@ pub(crate) async fn review(
         report.reviewers.iter().filter(|r| r.rejects).map(|r| r.role.as_str()).collect();
     let verdict = Verdict {
         verdict: if rejecting.is_empty() { Decision::Approve } else { Decision::Reject },
+        summary: None,
         findings: report.findings.iter().map(PanelFinding::tagged).collect(),
         waivers: report.waivers.clone(),
     };

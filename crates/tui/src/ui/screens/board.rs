@@ -196,8 +196,10 @@ impl Board {
 
     fn give(&mut self, engine: &Engine, order: Order) {
         self.notice = Line::default();
-        if let Order::Stop(slug) = &order {
-            return self.order_on(slug).into_iter().for_each(Job::cancel);
+        if let Order::Stop(slug) = &order
+            && let Some(job) = self.order_on(slug)
+        {
+            return job.cancel();
         }
         let mut options = Options::default();
         options.agent.clone_from(&engine.options.agent);
@@ -219,7 +221,7 @@ fn row(card: &Card, width: usize, now: jiff::Timestamp) -> Vec<Span<'static>> {
     let Summary { slug, state, title, running, objections, notice, queue, .. } = &card.summary;
     let (mark, style) = match state {
         _ if *running == Some(true) => (" running", look::ACCENT),
-        State::Backlog | State::Done => ("", look::FAINT),
+        State::Backlog | State::Done | State::Reverted => ("", look::FAINT),
         State::Damaged => ("", look::BAD),
         _ if notice.is_some() => (" for you", look::NOTICE),
         _ if !objections.is_empty() => (" to fix", look::BAD),
@@ -256,7 +258,8 @@ impl Screen for Board {
     fn bindings(&self) -> Vec<Binding> {
         let order = |keys, label, order| bind(keys, label, Action::Mission(order));
         let mut bindings = vec![order("n", "new", Order::Create(String::new()))];
-        let Some(Summary { slug, state, running, dirty, attention, .. }) = self.selected().cloned()
+        let Some(Summary { slug, state, running, dirty, attention, awaits_approval, .. }) =
+            self.selected().cloned()
         else {
             return bindings;
         };
@@ -269,13 +272,13 @@ impl Screen for Board {
                 Order::Tell { slug: slug.clone(), asked, text: String::new() },
             ));
         }
-        if self.order_on(&slug).is_some() {
+        if self.order_on(&slug).is_some() || running == Some(true) {
             bindings.push(order("x", "stop", Order::Stop(slug)));
-        } else if running != Some(true) && state < State::Done {
+        } else if state < State::Done {
             if state < State::Approved {
                 bindings.push(order("s", "start", Order::Start(slug.clone())));
             }
-            if state == State::Approved {
+            if state == State::Approved && !awaits_approval {
                 bindings.push(order("i", "integrate", Order::Integrate(slug.clone())));
             } else if state > State::Backlog {
                 bindings.push(order("a", "approve", Order::Approve(slug.clone())));

@@ -1,6 +1,6 @@
 //! What the board can do to a mission: the question that comes first, and the engine's call.
 
-use px_core::mission::{Options, Project, RunOptions, Slug};
+use px_core::mission::{Options, Project, RunOptions, Slug, State, Summary};
 use px_core::{Context, Result};
 
 use crate::ui::dialog::Dialog;
@@ -94,7 +94,10 @@ pub(super) async fn carry_out(
         Order::Integrate(slug) => {
             let mut mission = take(&slug)?;
             mission.integrate(&Default::default()).await?;
-            return Ok(format!("{slug} has landed on {}", mission.summary().base));
+            return Ok(match mission.summary() {
+                Summary { state: State::Done, base, .. } => format!("{slug} has landed on {base}"),
+                _ => format!("{slug} waits for your approval"),
+            });
         }
         Order::Abandon { slug, is_dirty } => {
             let kept = take(&slug)?.abandon(is_dirty).await?;
@@ -102,7 +105,9 @@ pub(super) async fn carry_out(
                 kept.map_or(format!("{slug} is abandoned"), |kept| format!("Kept at {kept}"))
             );
         }
-        Order::Stop(slug) => return Ok(format!("{slug} is not running here")),
+        Order::Stop(slug) => {
+            return project.stop(Some(slug.as_str())).await.map(|_| format!("{slug} is stopped"));
+        }
     };
     let schedule = project.schedule(&[request])?;
     schedule.slugs().cloned().for_each(claimed);

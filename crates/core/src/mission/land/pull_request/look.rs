@@ -23,7 +23,11 @@ pub(super) enum Seen {
     Merged(Option<CommitId>),
     /// It must be proposed again, on the base as it is now.
     Outdated,
+    /// It may stay as it is there, once it has passed on the base as that is now.
+    Unproven,
     Waiting(String),
+    /// Nothing is left but for a person to merge it.
+    AwaitsPerson,
     /// It goes back to its agent, with these.
     Objected(Vec<Objection>),
     /// A person has sent the agent a message.
@@ -79,12 +83,20 @@ pub(super) async fn look(
     if pull.has_conflicts && is_outdated(mission, connection, proposed, false)? {
         return Ok(Seen::Outdated);
     }
+    // No one is there to bring it up to date, and a person may merge at any moment.
+    let awaits_person = mission.awaits_approval()?;
+    if awaits_person && has_unproven_base(mission, connection, proposed)? {
+        return Ok(Seen::Outdated);
+    }
     let start = mission.project.config.adapters.review.check_start_seconds;
     let age = mission.project.context.now().timestamp().duration_since(proposed.at);
     if let Some(check) =
         checks.iter().find(|it| it.state == CheckState::Pending && !it.needs_person)
     {
         return waiting(&format!("the check `{}` has not ended", check.name));
+    }
+    if awaits_person {
+        return Ok(Seen::AwaitsPerson);
     }
     if let Some(check) = checks.iter().find(|it| it.needs_person) {
         let why = format!("the check `{}` waits for a person to start it", check.name);
@@ -129,6 +141,10 @@ async fn merge(
     if mission.ledger.has_unread()? {
         return Ok(Seen::Interrupted);
     }
+    // Another push would start the checks again, and the base could move again meanwhile.
+    if has_unproven_base(mission, connection, proposed)? {
+        return Ok(Seen::Unproven);
+    }
 
     let last = mission.project.repo.commit(proposed.commit)?;
     let message = (last.parents == [proposed.base]).then(|| last.text());
@@ -149,6 +165,16 @@ async fn merge(
             Merging::NotYet(why) => Seen::Waiting(why),
         },
     )
+}
+
+/// Whether it is unattended, and its base has moved since it last passed its gates.
+fn has_unproven_base(
+    mission: &MissionView,
+    connection: &Connection,
+    proposed: Proposed,
+) -> Result<bool> {
+    Ok(mission.project.context.is_unattended
+        && connection.fetch(&mission.record.base)?.is_some_and(|tip| !proposed.has_passed_on(tip)))
 }
 
 /// Whether the base has moved so that the change conflicts, or at all if it `must_be_on_tip`.
@@ -174,7 +200,7 @@ async fn objections_of(connection: &Connection, failed: &[&Check]) -> Result<Vec
     Ok(objections)
 }
 
-fn update(mission: &mut Claim, edit: impl FnOnce(&mut Proposed)) -> Result<()> {
+pub(super) fn update(mission: &mut Claim, edit: impl FnOnce(&mut Proposed)) -> Result<()> {
     mission.record.progress.proposed.as_mut().map(edit);
     mission.save()
 }

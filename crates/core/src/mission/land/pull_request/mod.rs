@@ -1,7 +1,6 @@
 //! Landing through the forge: px proposes the verified commit, and the forge merges it by its own
 //! rules. The base is never pushed.
 
-mod description;
 mod look;
 mod propose;
 mod wait;

@@ -4,8 +4,7 @@ use px_forge::NewPull;
 use px_git::{CommitId, Pick};
 use px_review::Receipt;
 
-use super::description;
-use crate::mission::claim::{Claim, MissionView, Pacing, bookkeeping};
+use crate::mission::claim::{Claim, MissionView, Pacing, Page, bookkeeping};
 use crate::mission::forge;
 use crate::mission::land::local;
 use crate::mission::record::{Proposed, Record};
@@ -34,8 +33,7 @@ pub(super) async fn propose(
     let onto = receipt.candidate.base;
     let commit = receipt.commit;
     let last = mission.project.repo.commit(commit)?;
-    let body = description::body(mission, &last.text(), &receipt.gates)?;
-    let body = &forge::without_secrets(mission, &body);
+    let body = &forge::without_secrets(mission, &description(mission, receipt)?);
     mission.ledger.hold("proposed", commit)?;
     forge::push(mission, connection, commit, Some(onto))?;
 
@@ -46,9 +44,25 @@ pub(super) async fn propose(
     let pull = connection.forge.ensure_pull(NewPull { head: branch, base, title, body }).await?;
     forge::keep_pull(mission, pull);
     let at = mission.project.context.now().timestamp();
-    let proposed = Proposed { base: onto, commit, at, was_sent_back: false, was_queued: false };
+    let proposed = Proposed {
+        base: onto,
+        commit,
+        at,
+        was_sent_back: false,
+        was_queued: false,
+        also_passed_on: None,
+    };
     mission.record.progress.proposed = Some(proposed);
     mission.save()
+}
+
+fn description(mission: &MissionView, receipt: &Receipt) -> Result<String> {
+    let size =
+        mission.project.repo.diff_stat(receipt.candidate.base_tree, receipt.candidate.tree)?;
+    let mut page = Page::of(mission, mission.summary(), size)?;
+    page.message = mission.project.repo.commit(receipt.commit)?.text().into_owned();
+    let closes = mission.record.progress.issue.map(|issue| format!("Closes #{issue}\n\n"));
+    Ok(format!("{}{page}", closes.unwrap_or_default()))
 }
 
 /// Always a commit of the forge's base, so that none of the user's unpushed ones goes along.
@@ -76,7 +90,7 @@ pub(super) async fn base_to_build_on(
 
 /// Like [`forge::follow_base`]. What the user is doing in their checkout need not hold the forge up.
 pub(super) fn follow(mission: &MissionView, there: CommitId) -> Result<bool> {
-    match forge::follow_base(mission, there) {
+    match forge::follow_base(&mission.project, there) {
         Err(Error::Git(error)) if !matches!(error, px_git::Error::BranchMoved { .. }) => {
             mission.project.context.warn(error.to_string());
             Ok(false)

@@ -45,6 +45,8 @@ enum Standing {
     Unknown,
     /// The pull request lacks the change, or has it on a base that will not do.
     Outdated,
+    /// It has the change, which has yet to pass on a newer base.
+    Unproven,
     Proposed,
     Merged,
 }
@@ -55,8 +57,11 @@ impl Progress {
     }
 
     pub(crate) async fn propose(&mut self, mission: &mut Claim, receipt: &Receipt) -> Result<()> {
-        let connection = mission.project.required_forge()?;
-        propose::propose(mission, &connection, receipt).await?;
+        if self.standing == Standing::Unproven && propose::current(mission)?.is_some() {
+            look::update(mission, |it| it.also_passed_on = Some(receipt.candidate.base))?;
+        } else {
+            propose::propose(mission, &mission.project.required_forge()?, receipt).await?;
+        }
         self.standing = Standing::Proposed;
         Ok(())
     }
@@ -75,6 +80,7 @@ impl Progress {
                 None => self.wait(session, connection, how).await?,
             },
             Standing::Proposed => self.wait(session, connection, how).await?,
+            Standing::Unproven => Seen::Unproven,
             Standing::Outdated | Standing::Merged => Seen::Outdated,
         };
         let Session { mission, pacing, .. } = session;
@@ -84,12 +90,15 @@ impl Progress {
                 self.standing = Standing::Merged;
                 Proposal::Nothing
             }
-            Seen::Waiting(_) => Proposal::Nothing,
+            Seen::Waiting(_) | Seen::AwaitsPerson => Proposal::Nothing,
             Seen::Objected(objections) => Proposal::Incomplete(objections),
             Seen::Interrupted => Proposal::Interrupted,
-            Seen::Outdated if mission.ledger.has_unread()? => Proposal::Interrupted,
-            Seen::Outdated => {
-                self.standing = Standing::Outdated;
+            Seen::Outdated | Seen::Unproven if mission.ledger.has_unread()? => {
+                Proposal::Interrupted
+            }
+            Seen::Outdated | Seen::Unproven => {
+                let is_kept = matches!(seen, Seen::Unproven);
+                self.standing = if is_kept { Standing::Unproven } else { Standing::Outdated };
                 let onto = propose::base_to_build_on(mission, pacing, connection).await?;
                 return Ok(Footing::On { onto, was_merged_by_hand: false });
             }
@@ -109,7 +118,8 @@ impl Progress {
         let limit = context.host.meter.within_time_left(Some(limit)).unwrap_or(limit);
         let since = *self.since.get_or_insert_with(Instant::now);
         let mut pause = FIRST_PAUSE;
-        let mut said = String::new();
+        // A service looks again and again, and its log is not to grow with that.
+        let mut said = mission.record.progress.pull_waits.clone().filter(|_| context.is_unattended);
         loop {
             if mission.ledger.has_unread()? {
                 return Ok(Seen::Interrupted);
@@ -120,19 +130,20 @@ impl Progress {
             };
             let why = match look::look(mission, connection, number, proposed).await {
                 Ok(Seen::Waiting(why)) => why,
+                Ok(Seen::AwaitsPerson) => {
+                    say_why(mission, &mut said, "a person is to merge it")?;
+                    return Ok(Seen::AwaitsPerson);
+                }
                 Err(Error::Forge(error)) if error.may_pass() => error.to_string(),
                 seen => return seen,
             };
-            if why != said {
-                context.note(format!("the pull request waits: {why}"));
-            }
+            say_why(mission, &mut said, &why)?;
             let left = limit.saturating_sub(since.elapsed());
             if how.no_wait {
                 return Ok(Seen::Waiting(why));
             } else if left.is_zero() {
                 return Err(look::stop(mission, why));
             }
-            said = why;
             pacing.turn = None;
             pacing.slot.release();
             context.cancel.run_until_cancelled(tokio::time::sleep(pause.min(left))).await;
@@ -140,6 +151,16 @@ impl Progress {
             pause = pause.mul_f32(1.25).min(LONGEST_PAUSE);
         }
     }
+}
+
+/// Says why the pull request waits, unless that was `said` last.
+fn say_why(mission: &mut Claim, said: &mut Option<String>, why: &str) -> Result<()> {
+    if said.replace(why.into()).as_deref() != Some(why) {
+        mission.project.context.note(format!("the pull request waits: {why}"));
+    }
+    mission.record.progress.pull_waits = Some(why.into());
+    mission.record.progress.awaits_approval = mission.awaits_approval()?;
+    mission.save()
 }
 
 /// Gives nothing if an earlier command has proposed the change, and its pull request is open.
