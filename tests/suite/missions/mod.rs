@@ -1,6 +1,6 @@
 use px_core::Result;
 use px_core::mission::{Mission, Options, Project, Ran, RunOptions};
-use px_tests::Dir;
+use px_tests::{Dir, World};
 
 use crate::support::{Drive, Said, crewed};
 
@@ -10,6 +10,7 @@ mod budgets;
 mod commits;
 mod conversation;
 mod damage;
+mod deciding;
 mod forge;
 mod gates;
 mod guards;
@@ -26,8 +27,10 @@ mod secrets;
 mod setup;
 mod soundness;
 mod steps;
+mod undoing;
 mod users_git;
 mod verdicts;
+mod watching;
 
 fn project(dir: &Dir) -> Project {
     Project::open(&dir.context().0).unwrap()
@@ -72,6 +75,14 @@ async fn draft(dir: &Dir) -> Dir {
     let mut mission = project(dir).start("Work", &Options::default(), true).await.unwrap();
     mission.draft().await.unwrap();
     dir.at(mission.summary().worktree.unwrap())
+}
+
+/// Has `notify` write each event and its mission to a file, and gives what reads that.
+fn notices(world: &World) -> impl Fn() -> Vec<String> + use<> {
+    let command = r#"echo $PX_EVENT $PX_SLUG >> ~/notices"#;
+    world.edit_agents(|file| file["notify"] = command.into());
+    let root = world.root.clone();
+    move || root.read("home/notices").lines().map(str::to_owned).collect()
 }
 
 fn state(dir: &Dir, slug: &str) -> String {

@@ -240,8 +240,8 @@ impl Run {
 /// Here a test that fails may be just what is wanted, so it is not called a failed gate.
 fn without_blame(event: Event) -> Event {
     let EventKind::Loop(px_review::Event::GateFinished(run)) = &event.kind else { return event };
-    let colour = if run.passed { "green" } else { "red" };
-    Event { kind: EventKind::Note(format!("{colour}: {}", run.command)), ..event }
+    let ending = if run.passed { "passes" } else { "fails" };
+    Event { kind: EventKind::Note(format!("`{}` {ending}", run.command)), ..event }
 }
 
 /// The configured commands, or else the project's gate, or else its detected test runner.

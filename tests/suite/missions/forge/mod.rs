@@ -1,8 +1,10 @@
 //! Pull requests: against a real Gitea, whose API Forgejo forked, and through the real `gh` and `glab`.
 
 mod backports;
+mod dialects;
 mod github;
 mod gitlab;
+mod night;
 mod protected;
 mod server;
 mod stand_in;

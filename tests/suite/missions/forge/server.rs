@@ -1,16 +1,18 @@
 //! A Gitea of a test's own, on loopback, with the users `agent`, `person` and `stranger`.
 
 use std::collections::HashMap;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use px_tests::World;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 pub(super) struct Server {
     pub(super) url: String,
     tokens: HashMap<&'static str, String>,
     process: Child,
+    command: Command,
     world: World,
 }
 
@@ -23,7 +25,7 @@ impl Server {
         let folder = world.root.path.join("gitea");
         let config = format!(
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n\
-             [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\
+             [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nGRACEFUL_HAMMER_TIME = 2s\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\
              [database]\nDB_TYPE = sqlite3\nSQLITE_TIMEOUT = 20000\n[security]\nINSTALL_LOCK = true\n\
              [cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error\n[api]\nMAX_RESPONSE_ITEMS = 20\n"
         );
@@ -40,10 +42,19 @@ impl Server {
             (user, said.lines().last().unwrap().to_owned())
         };
         let tokens = ["agent", "person", "stranger"].map(token).into();
-        let process = dir.command(gitea).arg("web").stdout(Stdio::null()).spawn().unwrap();
-        let server = Self { url, tokens, process, world };
+        let mut command = dir.command(gitea);
+        let process = command.arg("web").stdout(Stdio::null()).spawn().unwrap();
+        let server = Self { url, tokens, process, command, world };
         server.retry("agent", "GET", "version", json!({})).await;
         server
+    }
+
+    /// Ends it as a service manager would, and starts it again.
+    pub(super) async fn restart(&mut self) {
+        kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+        self.process.wait().unwrap();
+        self.process = self.command.spawn().unwrap();
+        self.retry("agent", "GET", "version", json!({})).await;
     }
 
     pub(super) fn token(&self, user: &str) -> &str {
@@ -91,8 +102,12 @@ impl Server {
 
     /// The branches of `agent/app`, each with its commit.
     pub(super) fn branches(&self) -> String {
-        let repo = self.world.root.at("gitea/data/gitea-repositories/agent/app.git");
-        repo.git("for-each-ref --format='%(objectname) %(refname:short)' refs/heads")
+        self.git("for-each-ref --format='%(objectname) %(refname:short)' refs/heads")
+    }
+
+    /// Runs git in its copy of `agent/app`.
+    pub(super) fn git(&self, arguments: &str) -> String {
+        self.world.root.at("gitea/data/gitea-repositories/agent/app.git").git(arguments)
     }
 }
 

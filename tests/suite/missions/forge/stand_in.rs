@@ -57,17 +57,7 @@ impl StandIn {
 
     /// The world with `program`, whose every request goes to this server.
     pub(super) fn serve(&self, world: &World, program: &str) -> Dir {
-        world.install(program);
-        let vars = [
-            ("GH_ENTERPRISE_TOKEN", "dummy"),
-            ("GITLAB_TOKEN", "dummy"),
-            ("GH_NO_UPDATE_NOTIFIER", "1"),
-            ("GH_TELEMETRY", "false"),
-            ("GLAB_CHECK_UPDATE", "false"),
-            ("GLAB_SEND_TELEMETRY", "false"),
-            ("HTTPS_PROXY", &self.url),
-        ];
-        vars.iter().fold(Dir::clone(world), |dir, (name, value)| dir.with(name, value))
+        with_program(world, program, &self.url)
     }
 
     pub(super) fn environment(&self, world: &World, program: &str) -> Environment {
@@ -101,6 +91,21 @@ impl StandIn {
         let state = self.state.lock().unwrap();
         state.requests.iter().filter(|(to, _)| to == route).map(|(_, body)| body.clone()).collect()
     }
+}
+
+/// The world with `gh` or `glab`, which reaches nothing but `url`.
+pub(super) fn with_program(world: &World, program: &str, url: &str) -> Dir {
+    world.install(program);
+    let vars = [
+        ("GH_ENTERPRISE_TOKEN", "dummy"),
+        ("GITLAB_TOKEN", "dummy"),
+        ("GH_NO_UPDATE_NOTIFIER", "1"),
+        ("GH_TELEMETRY", "false"),
+        ("GLAB_CHECK_UPDATE", "false"),
+        ("GLAB_SEND_TELEMETRY", "false"),
+        ("HTTPS_PROXY", url),
+    ];
+    vars.iter().fold(Dir::clone(world), |dir, (name, value)| dir.with(name, value))
 }
 
 impl Drop for StandIn {

@@ -126,7 +126,8 @@ impl fmt::Display for Page {
         });
         // The request has a section of its own.
         let plan: Vec<_> = self.plan.lines().filter(|line| !line.starts_with('>')).collect();
-        let has_plan = self.plan.matches("\n## ").count() > 1;
+        // That of a quick mission has only the request and the gate.
+        let has_plan = self.plan.matches("\n## ").count() > 2;
         let sections = [
             ("Request", vec![start_of(&self.request)]),
             ("What the agent says", self.reports.clone()),
