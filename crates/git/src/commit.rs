@@ -43,9 +43,30 @@ pub struct Commit {
     /// The message, in the commit's own encoding.
     pub message: Vec<u8>,
     encoding: Option<BString>,
+    /// When it was committed, in seconds since the Unix epoch.
+    pub(crate) committed: i64,
 }
 
 impl Commit {
+    pub(crate) fn parse(id: CommitId, bytes: &[u8]) -> Result<Self> {
+        let commit =
+            gix::objs::CommitRef::from_bytes(bytes, id.0.kind()).map_err(Error::storage)?;
+        let author = commit.author().map_err(Error::storage)?;
+        Ok(Self {
+            id,
+            tree: TreeId(commit.tree()),
+            parents: commit.parents().map(CommitId).collect(),
+            author: Signature(gix::actor::Signature {
+                name: author.name.into(),
+                email: author.email.into(),
+                time: author.time().unwrap_or_default(),
+            }),
+            message: commit.message.to_vec(),
+            encoding: commit.encoding.map(Into::into),
+            committed: commit.committer().map_or(0, |committer| committer.seconds()),
+        })
+    }
+
     /// The first line of the message.
     pub fn subject(&self) -> String {
         self.subject_bytes().to_str_lossy().into_owned()
@@ -98,22 +119,7 @@ impl NewCommit {
 impl Repo {
     /// Reads a commit.
     pub fn commit(&self, id: CommitId) -> Result<Commit> {
-        let bytes = self.object(id.0)?;
-        let commit =
-            gix::objs::CommitRef::from_bytes(&bytes, id.0.kind()).map_err(Error::storage)?;
-        let author = commit.author().map_err(Error::storage)?;
-        Ok(Commit {
-            id,
-            tree: TreeId(commit.tree()),
-            parents: commit.parents().map(CommitId).collect(),
-            author: Signature(gix::actor::Signature {
-                name: author.name.into(),
-                email: author.email.into(),
-                time: author.time().unwrap_or_default(),
-            }),
-            message: commit.message.to_vec(),
-            encoding: commit.encoding.map(Into::into),
-        })
+        Commit::parse(id, &self.object(id.0)?)
     }
 
     /// The tree of a commit.

@@ -18,6 +18,7 @@ impl Repo {
         known: Option<CommitId>,
         refer: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
+        self.program().write_staged()?;
         if !self.has_seen_gc() {
             return refer();
         }

@@ -55,6 +55,7 @@ impl Repo {
 
     /// The best common ancestor of two commits.
     pub fn merge_base(&self, one: CommitId, other: CommitId) -> Result<CommitId> {
+        self.program().write_staged()?;
         match self.gix().merge_base(one.0, other.0).map_err(|e| self.explain_missing(e))? {
             Some(base) => Ok(CommitId(base.detach())),
             None if self.is_shallow() => Err(Error::Shallow),
@@ -67,6 +68,7 @@ impl Repo {
         if ancestor == descendant {
             return Ok(true);
         }
+        self.program().write_staged()?;
         self.gix().is_ancestor(ancestor.0, descendant.0).map_err(|e| self.explain_missing(e))
     }
 
@@ -78,14 +80,11 @@ impl Repo {
     /// The commits of `tip` that none of `hidden` has. Parents come before their children, and
     /// the commits that a merge brought in stand together, just before it.
     pub fn range(&self, hidden: &[CommitId], tip: CommitId) -> Result<Vec<Commit>> {
-        self.commits(self.span(hidden, tip)?.in_order())
-    }
-
-    pub(crate) fn commits(&self, ids: impl IntoIterator<Item = CommitId>) -> Result<Vec<Commit>> {
-        ids.into_iter().map(|id| self.commit(id)).collect()
+        self.span(hidden, tip)?.in_order().into_iter().map(|id| self.commit(id)).collect()
     }
 
     pub(crate) fn span(&self, hidden: &[CommitId], tip: CommitId) -> Result<Span> {
+        self.program().write_staged()?;
         let gix = self.gix();
         let walk = gix.rev_walk([tip.0]).with_hidden(hidden.iter().map(|id| id.0)).all();
         let parents = walk.map_err(|error| self.explain_missing(error))?.map(|step| {

@@ -56,6 +56,7 @@ mod relocation;
 mod remote;
 mod repo;
 mod span;
+mod staging;
 mod status;
 mod submodules;
 mod three_way;
@@ -73,9 +74,11 @@ pub use error::{Error, Result};
 pub use exchange::Exchange;
 pub use id::{BlobId, BranchName, CommitId, RepoPath, TreeId};
 pub use large::LARGE_FILE_BYTES;
+pub use objects::Packing;
 pub use parcel::CheckoutState;
 pub use patch::{DiffStat, FileStat, files_of, interdiff};
 pub use pick::{Conflict, ConflictedFile, Glance, PathRemap, Pick};
+pub use prerequisites::Prerequisites;
 pub use presence::{CompareOptions, Comparison, Evidence, Presence, SourceCommit};
 pub use private_repo::{
     Censor, PRIVATE_REPO_VARIABLE, PrivateRepo, Returned, SeenBy, Settings as PrivateSettings,

@@ -91,6 +91,11 @@ pub(crate) fn touch(one: &Range<usize>, other: &Range<usize>) -> bool {
     one.start <= other.end && other.start <= one.end
 }
 
+/// Whether a line has a letter or a digit, unlike the brackets that stand all over a file.
+pub(crate) fn is_wordy(line: &[u8]) -> bool {
+    line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+}
+
 /// Git's own test: a zero byte near the start.
 pub(crate) fn is_binary(content: &[u8]) -> bool {
     content[..content.len().min(8000)].find_byte(0).is_some()

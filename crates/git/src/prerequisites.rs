@@ -18,6 +18,31 @@ const MOST: usize = 24;
 /// Versions of one file to look back through. Older changes have mostly been rewritten since.
 const LOOK_BACK: usize = 64;
 
+/// How often the search is made again, without the largest commit of its last result.
+const OTHER_TRIES: usize = 2;
+/// A set dwarfs its commit if it has this many times the lines, and is not small itself.
+const DWARFING: usize = 20;
+const SMALL_LINES: usize = 500;
+
+/// Earlier commits after which a conflicting one picks cleanly.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Prerequisites {
+    /// Oldest first. It is empty if no such set was found.
+    pub commits: Vec<CommitId>,
+    /// How many lines they add and remove.
+    pub lines: usize,
+    /// Whether they are so much larger than the commit that it is better adapted.
+    pub dwarf_it: bool,
+}
+
+impl Prerequisites {
+    /// The commits, if they are worth taking.
+    pub fn advised(&self) -> &[CommitId] {
+        if self.dwarf_it { &[] } else { &self.commits }
+    }
+}
+
 /// Indexes into [`Search::commits`].
 type Set = BTreeSet<usize>;
 
@@ -29,6 +54,8 @@ struct Search<'a> {
     commits: Vec<&'a SourceCommit>,
     /// For each path, the commits that change it.
     history: HashMap<&'a RepoPath, Vec<(usize, &'a Change)>>,
+    /// The commits to do without.
+    avoided: Set,
 }
 
 /// Where the commits of a set first fail on one file.
@@ -41,14 +68,14 @@ struct Failure<'a> {
 
 impl Repo {
     /// Some of `earlier` (oldest first) that pick cleanly onto `onto` in turn, and after which
-    /// `commit` does. None of them can be left out. It is empty if no such set is found.
+    /// `commit` does. None of them can be left out. Of the sets that are found, it has the fewest lines.
     pub fn proven_prerequisites(
         &self,
         commit: &SourceCommit,
         onto: TreeId,
         earlier: &[&SourceCommit],
         remaps: &[PathRemap],
-    ) -> Result<Vec<CommitId>> {
+    ) -> Result<Prerequisites> {
         let commits = [earlier, &[commit]].concat();
         let mut history: HashMap<_, Vec<_>> = HashMap::new();
         for (index, source) in commits.iter().enumerate() {
@@ -56,20 +83,42 @@ impl Repo {
                 history.entry(&change.path).or_default().push((index, change));
             }
         }
-        let search = Search { repo: self, onto, remaps, commits, history };
-        let Some(mut set) = search.grow()? else { return Ok(Vec::new()) };
-        search.prune(&mut set, |set, without| search.fits(set, without))?;
-        if set.len() == 1 || !search.picks_cleanly(&set)? {
-            return Ok(Vec::new());
+        let mut search = Search { repo: self, onto, remaps, commits, history, avoided: Set::new() };
+        let size = |source: &SourceCommit| -> Result<usize> {
+            let stat = self.diff_stat(self.parent_tree(&source.commit)?, source.commit.tree)?;
+            Ok(stat.files.iter().map(|file| file.added + file.removed).sum())
+        };
+        let mut best = Prerequisites::default();
+        for _ in 0..=OTHER_TRIES {
+            let Some(set) = search.find()? else { break };
+            let sizes = set.iter().map(|index| Ok((size(search.commits[*index])?, *index)));
+            let sizes: Vec<_> = sizes.collect::<Result<_>>()?;
+            let lines = sizes.iter().map(|(lines, _)| lines).sum();
+            if best.commits.is_empty() || lines < best.lines {
+                let commits = set.iter().map(|index| search.commits[*index].commit.id).collect();
+                let dwarf_it = lines > SMALL_LINES && lines > DWARFING * size(commit)?;
+                best = Prerequisites { commits, lines, dwarf_it };
+            }
+            search.avoided.extend(sizes.iter().max().map(|(_, index)| index));
         }
-        // Git follows renames, and so may do with fewer.
-        search.prune(&mut set, |set, _| search.picks_cleanly(set))?;
-        set.pop_last();
-        Ok(set.into_iter().map(|index| search.commits[index].commit.id).collect())
+        Ok(best)
     }
 }
 
 impl<'a> Search<'a> {
+    /// A set of earlier commits, proven by real picks.
+    fn find(&self) -> Result<Option<Set>> {
+        let Some(mut set) = self.grow()? else { return Ok(None) };
+        self.prune(&mut set, |set, without| self.fits(set, without))?;
+        if set.len() == 1 || !self.picks_cleanly(&set)? {
+            return Ok(None);
+        }
+        // Git follows renames, and so may do with fewer.
+        self.prune(&mut set, |set, _| self.picks_cleanly(set))?;
+        set.pop_last();
+        Ok(Some(set))
+    }
+
     fn paths(&self, commit: usize) -> impl Iterator<Item = &'a RepoPath> + use<'a> {
         self.commits[commit].changes.iter().map(|change| &change.path)
     }
@@ -162,8 +211,9 @@ impl<'a> Search<'a> {
     /// The latest commit outside `set` that made the place of `failure` what it is in the source.
     fn cause(&self, set: &Set, failure: &Failure<'_>) -> Result<Option<usize>> {
         let history = self.history[&failure.change.path].iter().rev();
-        let mut before =
-            history.filter(|(index, _)| *index < failure.commit && !set.contains(index));
+        let mut before = history.filter(|(index, _)| {
+            *index < failure.commit && !set.contains(index) && !self.avoided.contains(index)
+        });
         let Some(lines) = &failure.lines else {
             let path = PathRemap::apply(self.remaps, &failure.change.path);
             let is_absent = self.repo.entry(self.onto, &path)?.is_none();

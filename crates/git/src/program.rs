@@ -8,6 +8,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::staging::Staged;
 use crate::{Error, Result};
 
 /// Variables that point git at one repository, whatever folder it starts in. A hook inherits
@@ -48,6 +49,8 @@ const PAUSE: Duration = Duration::from_millis(100);
 pub(crate) struct Git {
     program: PathBuf,
     env: Vec<(OsString, OsString)>,
+    /// The objects that git cannot see yet, and the git folder that they belong in.
+    staged: Option<(Arc<Staged>, PathBuf)>,
 }
 
 impl Git {
@@ -56,7 +59,7 @@ impl Git {
             .into_iter()
             .filter(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|removed| name == removed))
             .collect();
-        let mut git = Self { program: PathBuf::new(), env };
+        let mut git = Self { program: PathBuf::new(), env, staged: None };
         git.program =
             which::which_in("git", git.var("PATH"), "/").map_err(|_| Error::GitMissing)?;
         Ok(git)
@@ -65,6 +68,19 @@ impl Git {
     pub(crate) fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.env.push((name.into(), value.into()));
         self
+    }
+
+    /// The same git, which has `staged` written to `git_dir` before each call.
+    pub(crate) fn seeing(self, staged: &Arc<Staged>, git_dir: &Path) -> Self {
+        Self { staged: Some((Arc::clone(staged), git_dir.into())), ..self }
+    }
+
+    pub(crate) fn write_staged(&self) -> Result<()> {
+        let Some((staged, git_dir)) = &self.staged else { return Ok(()) };
+        staged.write_out(|words, pack| {
+            let git = Self { staged: None, ..self.clone() };
+            git.call(git_dir, words).env("GIT_DIR", git_dir).input(pack).run().map(drop)
+        })
     }
 
     pub(crate) fn env(&self) -> impl Iterator<Item = (OsString, OsString)> {
@@ -114,12 +130,13 @@ impl Git {
         }
         command.args(settings.iter().flat_map(|setting| ["-c".as_ref(), setting.as_os_str()]));
         command.args(words.split(' '));
-        Call { command, words, input: None, lock: None }
+        Call { git: self.clone(), command, words, input: None, lock: None }
     }
 }
 
 /// One invocation of git.
 pub(crate) struct Call {
+    git: Git,
     command: Command,
     words: &'static str,
     input: Option<Vec<u8>>,
@@ -184,6 +201,7 @@ impl Call {
         talk: impl FnOnce(&mut dyn Write, &mut dyn BufRead) -> std::io::Result<T>,
     ) -> Result<T> {
         let dir = self.dir();
+        self.git.write_staged()?;
         tracing::trace!(?dir, "git {}", self.words);
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = self.command.spawn().map_err(Error::io(&dir))?;
@@ -205,6 +223,7 @@ impl Call {
 
     fn output_between(&mut self, stdin: Stdio, stdout: Stdio) -> Result<Output> {
         let dir = self.dir();
+        self.git.write_staged()?;
         tracing::trace!(?dir, "git {}", self.words);
         self.command.stdin(stdin).stdout(stdout).stderr(Stdio::piped());
         let mut child = self.command.spawn().map_err(Error::io(&dir))?;

@@ -12,9 +12,53 @@ pub struct Remote {
 }
 
 impl Repo {
-    /// Fetches every remote.
+    /// Fetches every remote, and the rest of a shallow clone's history.
     pub fn fetch_all(&self) -> Result<()> {
-        self.program().call_in_foreground(self.command_dir(), "fetch --all --quiet").run().map(drop)
+        let fetch = |words| self.program().call_in_foreground(self.command_dir(), words).run();
+        fetch("fetch --all --quiet")?;
+        if self.is_shallow() {
+            fetch("fetch --quiet --unshallow")?;
+            self.reopen_objects();
+        }
+        Ok(())
+    }
+
+    /// In a partial clone, fetches the files of both branches from where they part, and no older ones.
+    pub fn fetch_files(&self, source: CommitId, target: CommitId) -> Result<()> {
+        const LIST: &str = "rev-list --objects --missing=print --quiet --stdin";
+        const FETCH: &str = "-c fetch.negotiationAlgorithm=noop fetch --quiet --no-tags \
+            --no-write-fetch-head --recurse-submodules=no --filter=blob:none --stdin --";
+        let Some(remote) = self.promisor() else { return Ok(()) };
+        let shared =
+            [self.span(&[target], source)?.boundary(), self.span(&[source], target)?.boundary()];
+        let lines =
+            |sign| shared.concat().iter().map(|id| format!("{sign}{id}\n")).collect::<String>();
+        // The first round brings the folders, where a clone lacks those too.
+        for _ in 0..2 {
+            let listed = [
+                self.git(LIST).arg("--no-walk").input(lines("")).text()?,
+                self.git(LIST).input(format!("{source}\n{target}\n{}", lines("^"))).text()?,
+            ];
+            let absent =
+                listed.iter().flat_map(|it| it.lines()).filter_map(|it| it.strip_prefix('?'));
+            let absent: String = absent.flat_map(|id| [id, "\n"]).collect();
+            if absent.is_empty() {
+                break;
+            }
+            let fetch = self.program().call_in_foreground(self.command_dir(), FETCH);
+            fetch.arg(&remote).input(absent).run()?;
+            self.reopen_objects();
+        }
+        Ok(())
+    }
+
+    /// What brings a file that this clone lacks.
+    pub fn remedy_for_absent_files(&self) -> String {
+        match self.promisor() {
+            Some(_) => "this is a partial clone; `--fetch` fetches what it needs".into(),
+            None => "`git fetch --refetch` brings it back, and `git fsck` shows what else is lost"
+                .into(),
+        }
     }
 
     /// The remote called `name`, which need not exist yet.

@@ -14,6 +14,7 @@ use crate::cache::Cache;
 use crate::packs::Packs;
 use crate::program::{Call, Git, fields, path_from};
 use crate::reftable::Reftable;
+use crate::staging::Staged;
 use crate::{Error, Result, layout};
 
 /// Bytes of decoded objects, and of delta bases, that each handle keeps.
@@ -34,6 +35,7 @@ struct Shared {
     packed_refs_at_open: Option<SystemTime>,
     gc_ran_at_open: bool,
     packs: Arc<OnceLock<Packs>>,
+    staged: Arc<Staged>,
     git_dir: PathBuf,
     common_dir: PathBuf,
     work_dir: Option<PathBuf>,
@@ -113,6 +115,7 @@ impl Repo {
     /// folder, and end with it. No ref may come to name one of them.
     pub fn for_trials(&self) -> Result<&Self> {
         let Shared { git, git_dir, common_dir, work_dir, packs, config, .. } = &*self.0;
+        git.write_staged()?;
         if let Some(trials) = self.0.trials.get().or(self.0.sink.is_some().then_some(self)) {
             return Ok(trials);
         }
@@ -143,9 +146,11 @@ impl Repo {
         work: Option<PathBuf>,
     ) -> Result<Shared> {
         let store = Store::new(open_store(&git_dir, sink.as_ref())?, 0);
+        let staged = Arc::default();
         Ok(Shared {
             reftable: Reftable::of(&git, &common_dir),
-            git,
+            git: git.seeing(&staged, &common_dir),
+            staged,
             version: OnceLock::new(),
             store: Mutex::new(store),
             packed_refs_at_open: packed_refs_time(&common_dir),
@@ -249,6 +254,10 @@ impl Repo {
             gix
         });
         Handle { gix: Some(gix), generation: store.generation, repo: self }
+    }
+
+    pub(crate) fn staged(&self) -> &Staged {
+        &self.0.staged
     }
 
     pub(crate) fn loose(&self) -> Arc<Cache<ObjectId>> {

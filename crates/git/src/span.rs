@@ -1,6 +1,6 @@
 //! The shape of a range of commits, which is known before any of them is read whole.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::CommitId;
 
@@ -43,5 +43,37 @@ impl Span {
             }
         }
         ordered
+    }
+
+    /// For each merge, the commits that only its first parent has, and those that only the others
+    /// have. `order` is [`Self::in_order`].
+    pub(crate) fn sides_of_merges(
+        &self,
+        order: &[CommitId],
+    ) -> HashMap<CommitId, Vec<Vec<CommitId>>> {
+        const BOTH: usize = 3;
+        let places: HashMap<_, _> = order.iter().zip(0..).collect();
+        let parents_of = |id: &CommitId| self.parents[id].iter().map(|it| places.get(it).copied());
+        let parents: Vec<Vec<Option<usize>>> =
+            order.iter().map(|id| parents_of(id).collect()).collect();
+        let sides = |merge: usize| {
+            let mut own = vec![Vec::new(), Vec::new()];
+            // By place, with a bit for each side that reaches it. Children are taken first.
+            let mut open = BTreeMap::<usize, usize>::new();
+            for (number, parent) in parents[merge].iter().enumerate() {
+                parent.iter().for_each(|it| *open.entry(*it).or_default() |= 1 << number.min(1));
+            }
+            while open.values().any(|bits| *bits != BOTH)
+                && let Some((place, bits)) = open.pop_last()
+            {
+                own.get_mut(bits - 1).into_iter().for_each(|own| own.push(order[place]));
+                parents[place]
+                    .iter()
+                    .flatten()
+                    .for_each(|it| *open.entry(*it).or_default() |= bits);
+            }
+            (order[merge], own)
+        };
+        (0..order.len()).filter(|place| parents[*place].len() > 1).map(sides).collect()
     }
 }

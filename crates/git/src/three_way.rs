@@ -17,6 +17,8 @@ pub(crate) struct ThreeWay<'a> {
     ours: Vec<Edit<'a>>,
     /// Without those that we have made too.
     theirs: Vec<Edit<'a>>,
+    /// Those.
+    common: Vec<Edit<'a>>,
 }
 
 impl Edit<'_> {
@@ -30,16 +32,22 @@ impl Edit<'_> {
 impl<'a> ThreeWay<'a> {
     pub(crate) fn new(base: &'a [u8], ours: &'a [u8], theirs: &'a [u8]) -> Self {
         let diffs = [ours, theirs].map(|side| LineDiff::new(base, side));
-        let [ours, mut theirs] = diffs.each_ref().map(|diff| {
+        let [ours, theirs] = diffs.each_ref().map(|diff| {
             let edits = diff.hunks.iter().map(|hunk| Edit {
                 place: hunk.before.clone(),
                 lines: diff.new[hunk.after.clone()].to_vec(),
             });
             edits.collect::<Vec<_>>()
         });
-        theirs.retain(|edit| !ours.contains(edit));
+        let (common, theirs) = theirs.into_iter().partition(|edit| ours.contains(edit));
         let [LineDiff { old: base, .. }, _] = diffs;
-        Self { base, ours, theirs }
+        Self { base, ours, theirs, common }
+    }
+
+    /// The edits that only we have made, and those that only they have.
+    pub(crate) fn own_edits(&self) -> [Vec<&Edit<'a>>; 2] {
+        [&self.ours, &self.theirs]
+            .map(|edits| edits.iter().filter(|it| !self.common.contains(it)).collect())
     }
 
     /// Each edit of ours with one of theirs that it overlaps or lies beside. Git refuses both.

@@ -44,7 +44,7 @@ impl Repo {
             component(name, link.take(), NAMES)
                 .map_err(|why| Error::storage(format!("git allows no file {path}: {why}")))?;
         }
-        if entry.kind != FileKind::Submodule && !self.gix().has_object(entry.id.0) {
+        if entry.kind != FileKind::Submodule && !self.has_stored(entry.id.0) {
             return Err(self.explain_missing(format!("no object {} for {path}", entry.id)));
         }
         Ok(())

@@ -35,9 +35,9 @@ pub use self::ledger::{Approval, Budget, EarlierReview, FromPerson, History, Led
 pub use self::model::{
     AgentStep, Assignment, Attention, AttentionKind, BaseGate, Candidate, Check, ConflictMarkers,
     Decision, Error, Event, Finding, FindingKind, FindingWaiver, Gate, GateRun, InvalidSeverity,
-    NewTests, Objection, OwnFiles, Panel, PathSet, Proof, ProofFinding, ProtectedPaths, QueuePlace,
-    QueueStage, Result, Review, ReviewRequest, Role, Severity, Source, StartingPoint, Strictness,
-    TestCounts, Verdict, Waived, Waivers, Work, render,
+    NewTests, Objection, OwnFiles, OwnTests, Panel, PathSet, Proof, ProofFinding, ProtectedPaths,
+    QueuePlace, QueueStage, Result, Review, ReviewRequest, Role, Severity, Source, StartingPoint,
+    Strictness, TestCounts, Verdict, Waived, Waivers, Work, render,
 };
 pub use self::reviewing::{FindingId, Location, PanelFinding, PanelReport, Reviewer, Unconfirmed};
 pub use self::workspace::job;

@@ -36,7 +36,7 @@ pub(crate) struct Args {
     /// Start the work branch again from the target
     #[arg(long, help_heading = "Branches")]
     reset_work_branch: bool,
-    /// Fetch every remote first
+    /// Fetch every remote first, and what a shallow or partial clone lacks
     #[arg(long, short, help_heading = "Branches")]
     fetch: bool,
 

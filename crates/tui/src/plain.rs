@@ -5,6 +5,7 @@ use std::io::Write;
 use px_core::agents::Observer;
 use px_core::agents::text::{headline, printable};
 use px_core::backmerge::{Candidate, Plan, RunEvent, Summary};
+use px_core::git::RepoPath;
 use px_core::mission::Card;
 use px_core::{Event, EventKind, frontend};
 
@@ -15,7 +16,9 @@ pub(crate) fn observer() -> Observer<Event> {
         // The table has these, and they take no time.
         let is_routine = match &event.kind {
             EventKind::Backmerge(RunEvent::Summary(_) | RunEvent::PullRequest { .. }) => true,
-            EventKind::Backmerge(RunEvent::Decision(decided)) => decided.evidence.is_some(),
+            EventKind::Backmerge(RunEvent::Decision(decided)) => {
+                decided.evidence.is_some() && decided.left_out.is_empty()
+            }
             _ => false,
         };
         if !is_routine {
@@ -30,11 +33,24 @@ pub(crate) fn list(plan: &Plan) {
         let (state, why) = match (candidate.evidence, candidate.reverted_by, candidate.skip) {
             (Some(evidence), ..) => {
                 let by = candidate.target_commit.map(|id| id.short()).unwrap_or_default();
-                ("present", format!("{evidence} {by}"))
+                let mut why = format!("{evidence} {by}");
+                if !candidate.left_out.is_empty() {
+                    why += &format!(
+                        ", without {}",
+                        headline(&RepoPath::list(&candidate.left_out), SUBJECT_WIDTH)
+                    );
+                }
+                ("present", why)
             }
             (_, _, Some(reason)) => ("left out", reason.to_string()),
             (_, Some(by), _) => ("missing", format!("reverted by {}", by.short())),
-            _ => ("missing", String::new()),
+            _ => match (&candidate.unknown, candidate.named_by) {
+                (Some(unknown), _) => {
+                    ("unknown", format!("cannot read {}", printable(&unknown.path.to_string())))
+                }
+                (_, Some(by)) => ("missing", format!("named by {}, which is empty", by.short())),
+                _ => ("missing", String::new()),
+            },
         };
         [
             candidate.commit.short(),
@@ -46,11 +62,16 @@ pub(crate) fn list(plan: &Plan) {
     let table =
         frontend::table(["COMMIT", "STATE", "EVIDENCE", "SUBJECT"], candidates.iter().map(row));
     let present = candidates.iter().filter(|candidate| candidate.present).count();
-    let missing = candidates.len() - present;
+    let unknown: Vec<_> = candidates.iter().filter_map(|it| it.unknown.as_ref()).collect();
+    let missing = candidates.len() - present - unknown.len();
+    let remedy = unknown
+        .first()
+        .map(|it| format!("\n{} unknown, for lack of a file: {}", unknown.len(), it.remedy));
     let merges = plan.merges();
     let _ = writeln!(
         std::io::stdout(),
-        "{table}\n\n{missing} missing, {present} present; merge commits, not replayed: {merges}"
+        "{table}\n\n{missing} missing, {present} present; merge commits, not replayed: {merges}{}",
+        remedy.unwrap_or_default()
     );
 }
 

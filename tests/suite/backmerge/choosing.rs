@@ -90,16 +90,19 @@ async fn the_forecast_follows_the_plan_and_agrees_with_the_run() {
     let forecaster = Forecaster::default();
     let forecast = |plan: &_| {
         let mut all = Vec::new();
-        forecaster.forecast(plan, |_, forecast| all.push(forecast)).unwrap();
+        let outline = |forecast| match forecast {
+            Forecast::Conflict { files, prerequisites } => Some((files, prerequisites.commits)),
+            other => (other != Forecast::Clean).then(Default::default),
+        };
+        forecaster.forecast(plan, |_, forecast| all.push(outline(forecast))).unwrap();
         all
     };
-    let conflict =
-        |file: &str, prerequisites| Forecast::Conflict { files: vec![file.into()], prerequisites };
+    let conflict = |file: &str, prerequisites| Some((vec![file.into()], prerequisites));
 
     plan.set_carried(&[first], false).unwrap();
     assert_eq!(forecast(&plan), [conflict("g", vec![first]), conflict("f", vec![])]);
     plan.set_carried(&[first], true).unwrap();
-    assert_eq!(forecast(&plan), [Forecast::Clean, Forecast::Clean, conflict("f", vec![])]);
+    assert_eq!(forecast(&plan), [None, None, conflict("f", vec![])]);
     assert_eq!(world.git("branch --list 'backmerge/*'"), "");
     assert_eq!(
         outcomes(&plan.run().await.unwrap()),

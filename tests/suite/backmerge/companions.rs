@@ -63,3 +63,44 @@ async fn a_fix_or_a_change_that_is_left_behind_is_named() {
     );
     assert_eq!(run(Vec::new()).await.warnings, [""; 0]);
 }
+
+#[tokio::test]
+async fn prerequisites_have_a_price_and_none_is_advised_that_dwarfs_the_fix() {
+    for (size, price) in [(30, "1 commit, 32 lines"), (2000, "1 commit, 2002 lines")] {
+        let world = diverged();
+        world.commit("Rewrite", &[("f", &lines(&[(2, "new")])), ("bulk", &"line\n".repeat(size))]);
+        world.commit("Fix", &[("f", &lines(&[(2, "fixed")]))]);
+        let run = async |with_prerequisites| {
+            let set = |options: &mut px_core::backmerge::Options| {
+                options.commits = vec!["main".into()];
+                options.with_prerequisites = with_prerequisites;
+                options.no_agent = true;
+            };
+            backmerge(&world, set).await
+        };
+        let decided = &run(false).await.decisions[0];
+        assert_has(decided.notes().concat(), price);
+        let is_advised = size == 30;
+        assert_eq!(decided.prerequisites.len(), usize::from(is_advised));
+        assert_eq!(run(true).await.applied, if is_advised { 2 } else { 0 });
+    }
+}
+
+#[tokio::test]
+async fn of_two_sets_that_would_do_the_smaller_is_named() {
+    let world = diverged();
+    world.git("branch topic");
+    let small = world.commit("Small", &[("f", &lines(&[(2, "new")]))]);
+    world.git("checkout -q topic");
+    world.commit("Large", &[("f", &lines(&[(2, "new")])), ("bulk", &"line\n".repeat(30))]);
+    world.sh("git checkout -q main; git merge -q --no-edit topic");
+    world.commit("Fix", &[("f", &lines(&[(2, "fixed")]))]);
+    let summary = backmerge(&world, |options| {
+        options.commits = vec!["main".into()];
+        options.no_agent = true;
+    });
+    assert_eq!(
+        serde_json::json!(summary.await.decisions[0].prerequisites),
+        serde_json::json!([small])
+    );
+}

@@ -109,3 +109,16 @@ async fn a_topic_can_be_named_by_the_parents_of_its_merge() {
     .await;
     assert_eq!(outcomes(&summary), ["One: applied pick", "Two: applied pick"]);
 }
+
+#[test]
+fn several_commits_with_one_number_are_listed_and_none_is_guessed() {
+    let world = merged("Merge pull request #7 from someone/topic");
+    world.commit("Follow up on (#7)", &[("follow", "")]);
+    for number in 1..=3 {
+        world.commit(&format!("Part {number} (#8)"), &[("part", &number.to_string())]);
+    }
+    let refusal =
+        |number| plan(&world, |it| it.pull_requests = vec![number]).err().unwrap().to_string();
+    assert!(refusal(7).contains("from someone/topic") && refusal(7).contains("Follow up"));
+    assert_eq!(refusal(8).matches("Part ").count(), 3);
+}

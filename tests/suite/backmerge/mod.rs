@@ -3,13 +3,16 @@ use px_tests::{Dir, World};
 
 use crate::support::{Drive, REFS, lines};
 
+mod bumps;
 mod carrying;
 mod choosing;
 mod companions;
 mod merges;
 mod messages;
+mod proof;
 mod recovery;
 mod resolving;
+mod signs;
 mod targets;
 mod together;
 mod triage;

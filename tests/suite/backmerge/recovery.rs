@@ -2,24 +2,35 @@
 
 use px_tests::{Script, World};
 
-use super::{REFS, WORK, backmerge, conflicting, diverged, outcomes, plan};
+use super::{REFS, WORK, conflicting, diverged, plan};
 use crate::support::{Drive, Printed, XAB, assert_has, eventually};
 
 #[test]
 fn a_run_that_is_killed_again_and_again_applies_each_commit_once() {
-    const COMMITS: usize = 60;
+    // With a gate each commit lands alone, and with none they land together.
+    kill_again_and_again(&["--verify=true"], |world, _| {
+        world.read(&format!(".git/refs/heads/{WORK}"))
+    });
+    let is_far = |world: &World, commit: &str| {
+        world.sh(&format!("ls .backmerge/runs/*/commits/{commit} 2>/dev/null || true"))
+    };
+    kill_again_and_again(&[], is_far);
+}
+
+/// Each run is killed soon after its `progress` has changed. That is given a later commit each time.
+fn kill_again_and_again(flags: &[&str], progress: impl Fn(&World, &str) -> String) {
+    const COMMITS: usize = 40;
     let world = diverged();
     // Each commit adds the same line, so that one applied twice would show.
     world.sh(&format!("for n in $(seq {COMMITS}); do echo again >> log; git add log; git commit -qm \"Step $n\"; done"));
-    let args = [&REFS[..], &["--batch", "--no-agent"]].concat();
+    let args = [&REFS[..], &["--batch", "--no-agent"], flags].concat();
     let mut random = fastrand::Rng::with_seed(3);
-    for _ in 0..12 {
-        let tip = world.read(&format!(".git/refs/heads/{WORK}"));
+    for back in (0..COMMITS).step_by(5).rev() {
+        let commit = world.id(&format!("main~{back}"));
+        let before = progress(&world, &commit);
         let mut xab = world.start(XAB, &args);
         let start = std::time::Instant::now();
-        while world.read(&format!(".git/refs/heads/{WORK}")) == tip
-            && xab.try_wait().unwrap().is_none()
-        {
+        while progress(&world, &commit) == before && xab.try_wait().unwrap().is_none() {
             assert!(start.elapsed().as_secs() < 120);
         }
         std::thread::sleep(std::time::Duration::from_micros(random.u64(..4000)));
@@ -156,24 +167,47 @@ async fn a_work_branch_that_is_checked_out_is_refused() {
     assert_eq!(world.id(WORK), world.id("release"));
 }
 
-#[tokio::test]
-async fn a_thin_clone_names_the_command_that_mends_it() {
+#[test]
+fn a_thin_clone_says_what_it_lacks_and_fetches_it_when_asked_to() {
     let world: World = diverged();
+    world.commit("Old", &[("old", "soon gone")]);
+    world.sh(
+        "git rm -q old; git commit -qm Gone; git checkout -q release; git merge -q --no-edit main",
+    );
+    world.git("checkout -q main");
     world.commit("Fix", &[("f", &crate::support::lines(&[(25, "fixed")]))]);
     world.git("config uploadpack.allowFilter true");
-    for (name, flags) in
-        [("shallow", "--depth=1 --no-single-branch"), ("partial", "--filter=blob:none")]
-    {
+    let clones = [
+        ("shallow", "--depth=1 --no-single-branch", "--unshallow"),
+        ("blobless", "--filter=blob:none", "`--fetch`"),
+        ("treeless", "--filter=tree:0", "fetch"),
+    ];
+    for (name, flags, remedy) in clones {
         world.root.git(&format!("clone -q {flags} file://$PWD/app {name}; git -C {name} branch -q release origin/release"));
         let clone = world.root.at(name);
-        let error = match plan(&clone, |options| options.no_agent = true) {
-            Ok(plan) => plan.run().await.unwrap_err(),
-            Err(error) => error,
-        };
-        clone.sh(error.hint().unwrap().split('`').nth(1).unwrap());
-        assert_eq!(
-            outcomes(&backmerge(&clone, |options| options.no_agent = true).await),
-            ["Fix: applied pick"]
+        let refused = clone.xab(&[REFS[0], REFS[1], "--no-agent"]).failure();
+        assert_has(refused.err(), remedy);
+        assert_has(
+            clone.xab(&[REFS[0], REFS[1], "--no-agent", "--fetch"]).success().out(),
+            "1 applied",
         );
+        let absent = clone.git("rev-list --objects --missing=print --quiet --all");
+        assert_eq!(absent.is_empty(), name == "shallow", "older files are not fetched");
     }
+}
+
+#[test]
+fn a_run_of_unchecked_picks_is_one_pack_and_one_move_of_the_branch() {
+    let world = diverged();
+    world.sh("for n in $(seq 40); do echo $n > f$n; git add f$n; git commit -qm $n; echo x >> f$n; git commit -qam more; done");
+    world.git("repack -adq");
+    world.xab(&[REFS[0], REFS[1], "--no-agent"]).success();
+    assert_has(world.git("count-objects -v"), "count: 0\n");
+    assert_has(world.git("count-objects -v"), "packs: 2\n");
+    assert_eq!(world.git(&format!("reflog {WORK} --grep-reflog=^px --format=%H")), world.id(WORK));
+    assert_eq!(world.git(&format!("diff --name-only main {WORK}; git fsck --no-dangling")), "f");
+    assert_eq!(
+        world.sh("ls .backmerge/runs/*/commits/*/attempt-1/applied.patch").lines().count(),
+        80
+    );
 }

@@ -127,3 +127,49 @@ async fn forecasts_and_conflicts_that_nothing_works_on_write_no_objects() {
     assert_eq!(backmerge(&world, |options| options.no_agent = true).await.failed, 1);
     assert_eq!(objects(), before);
 }
+
+#[tokio::test]
+async fn a_bump_that_regeneration_does_not_bring_fails() {
+    let commands =
+        [("true", 0), ("echo '# made' >> deps.lock", 0), ("echo 'lib 1.2' > deps.lock", 1)];
+    for (command, applied) in commands {
+        let world = World::temporary();
+        world.commit("Base", &[("deps.lock", "lib 1.0\n")]);
+        world.git("checkout -q -b release");
+        world.commit("Bump a little", &[("deps.lock", "lib 1.1\n")]);
+        world.git("checkout -q main");
+        world.commit("Bump", &[("deps.lock", "lib 1.2\n"), ("NEWS", "lib is at 1.2\n")]);
+        let rules = json!({"regenerate": [{"path": "deps.lock", "command": command}]});
+        world.write(".backmerge.json", rules.to_string());
+        let summary = backmerge(&world, gated("true")).await;
+        assert_eq!((summary.applied, summary.failed), (applied, 1 - applied), "{command}");
+    }
+}
+
+#[tokio::test]
+async fn a_line_that_both_sides_insert_is_not_doubled() {
+    let world = World::temporary();
+    world.commit("Base", &[("f", "cache = no\n")]);
+    world.git("checkout -q -b release");
+    world.commit("Tune", &[("f", "tool = 1\ncache = yes\n")]);
+    world.git("checkout -q main");
+    world.commit("Add a tool", &[("f", "tool = 1\ncache = no\n"), ("other", "")]);
+    assert_eq!(
+        outcomes(&backmerge(&world, gated("true")).await),
+        ["Add a tool: failed needs-agent"]
+    );
+}
+
+#[tokio::test]
+async fn a_resolution_that_did_without_a_file_does_not_serve_another_target() {
+    let world = diverged();
+    world.commit("Both", &[("f", &lines(&[(10, "main")])), ("other", "")]);
+    world.git("branch older release");
+    world.crew(Script::default().on("apply", "git checkout HEAD -- f"), Script::default());
+    assert_eq!(backmerge(&world, |_| {}).await.applied, 1);
+    let summary = backmerge(&world, |options| {
+        options.target_ref = Some("older".into());
+        gated("true")(options);
+    });
+    assert_eq!(summary.await.failed, 1);
+}

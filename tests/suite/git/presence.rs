@@ -147,3 +147,110 @@ fn a_copy_is_found_among_merges_in_both_directions_whether_one_commit_is_asked_a
         assert_eq!((asked.presence.is_present(), found.merges), (is_present, 1));
     }
 }
+
+/// Picks `main` onto `target` an hour later, and has `edit` amend that.
+fn adapt(world: &World, edit: &str, flags: &str) {
+    let later = world.with("GIT_COMMITTER_DATE", "2090-01-01T00:00:00Z");
+    later.sh(&format!(
+        "git checkout -q target; git cherry-pick main; {edit}; git commit -qa --amend {flags}"
+    ));
+}
+
+#[test]
+fn a_reworded_pick_counts_if_it_has_most_of_the_changed_words() {
+    for (edit, verdict) in
+        [("s/1.24.4/1.23.9, 1.24.4/", "metadata in Both"), ("s/1.24.4/1.24.3/", "missing")]
+    {
+        let world = forked();
+        world.commit("Bump", &[("f", &lines(&[(5, "1.24.4")]))]);
+        adapt(&world, &format!("sed -i '{edit}' f"), "-m Both");
+        assert_eq!(verdicts(&world), [verdict]);
+    }
+}
+
+#[test]
+fn a_commit_that_was_made_anew_counts_by_its_subject_and_nearly_all_of_a_large_change() {
+    let long = "one two three four five six seven eight nine ten";
+    let cases = [
+        (long, "s/ten/zehn/", "same-subject in Fix"),
+        (long, "s/seven eight nine ten/other/", "missing"),
+        ("one two three", "s/three/three four/", "missing"),
+    ];
+    for (text, edit, verdict) in cases {
+        let world = forked();
+        world.commit("Fix", &[("f", &lines(&[(5, text)]))]);
+        adapt(&world, &format!("sed -i '{edit}' f"), "--no-edit --date=2089-01-01T00:00:00Z");
+        assert_eq!(verdicts(&world), [verdict], "{edit}");
+    }
+}
+
+#[test]
+fn a_merge_drops_a_pick_whichever_parent_it_came_from_but_not_one_that_both_have() {
+    let ways = [
+        (
+            "git cherry-pick -x main; git checkout -q side; git merge -q -s ours --no-edit target; git branch -f target",
+            "reverted",
+        ),
+        (
+            "git checkout -q side; git cherry-pick -x main; git checkout -q target; git merge -q --no-commit --no-ff side; git checkout HEAD -- f; git commit -qm Merge",
+            "reverted",
+        ),
+        (
+            "git cherry-pick -x main; git checkout -q side; git cherry-pick -x main; git checkout -q target; git merge -q -s ours --no-edit side",
+            "trailer in Fix",
+        ),
+    ];
+    for (way, verdict) in ways {
+        let world = forked();
+        world.commit("Fix", &[("f", &lines(&[(5, "fixed")]))]);
+        world.git("checkout -q -b side target");
+        world.commit("Side", &[("side", "")]);
+        world.sh(&format!("git checkout -q target; {way}"));
+        assert_eq!(verdicts(&world), [verdict], "{way}");
+    }
+}
+
+#[test]
+fn half_of_a_file_s_change_is_left_out_and_a_moved_file_is_not() {
+    let edits = [
+        ("sed -i '/second/d' dir/g", vec!["dir/g".into()]),
+        ("git mv dir other", vec![]),
+        ("git mv dir/g dir/h", vec![]),
+    ];
+    for (edit, left_out) in edits {
+        let world = forked();
+        world.commit("Fix", &[("f", &lines(&[(5, "fixed")])), ("dir/g", "first\nsecond\n")]);
+        adapt(&world, edit, "--no-edit");
+        let repo = world.open();
+        let [source, target] = ["main", "target"].map(|name| repo.resolve(name).unwrap());
+        let found = repo.compare(source, target, &CompareOptions::default()).unwrap();
+        assert_eq!(found.commits[0].left_out, left_out, "{edit}");
+    }
+}
+
+#[test]
+fn what_is_kept_from_one_comparison_changes_no_answer_of_the_next() {
+    let world = forked();
+    world.sh("for n in $(seq 60); do echo $n >> f$((n % 7)); git add .; git commit -qm \"Step $n\"; done");
+    world.sh("git checkout -q target; git cherry-pick main~60..main~30");
+    let moves = [
+        "true",
+        "git cherry-pick main~29",
+        "git revert --no-edit HEAD~3",
+        "git reset -q --hard HEAD~9",
+    ];
+    let mut seen = Vec::new();
+    for step in moves {
+        world.sh(step);
+        let with_files = [verdicts(&world), verdicts(&world)];
+        world.sh("for file in .git/px/fingerprints/*; do truncate -s -9 $file; done");
+        let damaged = verdicts(&world);
+        world.sh("rm -r .git/px/fingerprints");
+        let fresh = verdicts(&world);
+        assert!(
+            with_files.iter().chain([&damaged]).all(|it| *it == fresh) && !seen.contains(&fresh),
+            "{step}"
+        );
+        seen.push(fresh);
+    }
+}

@@ -199,11 +199,10 @@ fn a_test_first_branch_is_listed_reviewed_and_landed() {
     let said = world.px(&["tdd", "--text", "Add one"]).success().err();
     assert!(said.contains("fails, as it should") && !said.contains("gate 1 failed"), "{said}");
     assert_eq!(state(&world, "tdd-add-one"), "review");
-    let subject = world.git("log -1 --format=%s tdd/add-one");
 
     world.px(&["integrate", "tdd/add-one"]).success();
     assert_eq!(world.calls().last().unwrap(), "critic review");
-    assert_has(world.git("log --format=%s"), &subject);
+    assert_eq!(world.git("log -1 --format=%s"), "Add one");
     assert!(world.has("src/one") && world.git("branch --list 'tdd/*'").is_empty());
     assert_no_leftovers(&world);
 }

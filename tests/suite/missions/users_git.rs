@@ -77,13 +77,15 @@ async fn a_landing_that_a_stash_takes_off_the_base_is_shown_and_lands_again() {
 
 #[tokio::test]
 async fn a_landing_that_the_user_has_reverted_or_reworded_does_not_come_back() {
-    for edit in ["revert --no-edit HEAD", "commit --amend -m Reworded"] {
+    for (edit, now) in
+        [("revert --no-edit HEAD", "reverted"), ("commit --amend -m Reworded", "done")]
+    {
         let world = approved().await;
         integrate(&world, "work").await.unwrap();
         world.git(edit);
         let tip = world.id("main");
         integrate(&world, "work").await.unwrap();
-        assert_eq!((world.id("main"), state(&world, "work")), (tip, "done".into()), "{edit}");
+        assert_eq!((world.id("main"), state(&world, "work")), (tip, now.into()), "{edit}");
     }
 }
 

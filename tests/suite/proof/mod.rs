@@ -23,7 +23,7 @@ const UNIT_TESTS: &str = "import unittest\n\nimport calc\n\n\nclass Calc(unittes
 const BREAK_ADD: &str = "edit calc.py 's/a + b/a - b/'";
 
 /// A launcher on the `PATH` may need the user's home. This asks it for the real program.
-fn lend_python(world: &World) {
+pub(crate) fn lend_python(world: &World) {
     let question = ["-c", "import sys; print(sys._base_executable)"];
     let answer = Command::new("python3").args(question).output().unwrap().stdout;
     world.lend("python3", String::from_utf8(answer).unwrap().trim());

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use px_tests::World;
 
-use super::{file, peak_memory, race, report, tree};
+use super::{FORGET, file, peak_memory, race, report, tree};
 
 const FILES: usize = 5000;
 const LIST: &str = "xab --batch --list-only --source-ref main --target-ref release";
@@ -35,7 +35,7 @@ pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
     for commits in [1000, 10_000] {
         let world = diverged(world()?, commits, true);
         ensure!(world.sh(LIST).matches(r#""present":true"#).count() == commits / 5);
-        let [own, cherry] = race(&world, ":", [LIST, "git cherry release main"]);
+        let [own, cherry] = race(&world, FORGET, [LIST, "git cherry release main"]);
         report(
             &format!("--list-only, {commits} commits, {} MiB", peak_memory(&world, LIST)?),
             own,
@@ -47,7 +47,8 @@ pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
     println!("ten times the commits listed: {:.1} times the time", listings[1] / listings[0]);
 
     // Objects that an earlier run wrote would make the next one cheaper.
-    let reset = format!("{RESET}; git reflog expire --expire=now --all; git prune");
+    let reset =
+        format!("{RESET}; git reflog expire --expire=now --all; git repack -adq; git prune");
     let small = diverged(world()?, 500, false);
     let pick = "git cherry-pick release..main";
     small.sh(&format!("{reset}; {CARRY}; {pick}"));
@@ -56,12 +57,15 @@ pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
     report("500 clean commits onto 5000 files", own, "git cherry-pick", picking);
     if small.git("--list-cmds=builtins").lines().any(|command| command == "replay") {
         small.git("branch replayed main");
-        let [replay] = race(
-            &small,
-            &format!("{reset}; git branch -f replayed main"),
-            ["git replay --onto release release..replayed"],
+        let replay = "git replay --onto release release..replayed | git update-ref --stdin";
+        let reset = format!("{reset}; git branch -f replayed main");
+        small.sh(&format!("{reset}; {CARRY}; {replay}"));
+        ensure!(
+            small.id("replayed^{tree}") == small.id("backmerge/release^{tree}"),
+            "the trees differ"
         );
-        report("git replay", replay, "git cherry-pick", picking);
+        let [own, replaying] = race(&small, &reset, [CARRY, replay]);
+        report("the same", own, "git replay", replaying);
     }
     let [large] = race(&diverged(world()?, 5000, false), &reset, [CARRY]);
     println!("ten times the commits carried: {large:.3} s, {:.1} times the time", large / own);

@@ -6,15 +6,29 @@
 //!   `--resolve` is tried too.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use px_tests::{Dir, World};
 use serde_json::Value;
 
-use super::{peak_memory, race, report};
+use super::{FORGET, peak_memory, race, report};
 
 const PHRASE: &str = "cherry picked from commit ";
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The repository; it is only read
+    git_dir: PathBuf,
+    /// The branch that commits were picked from
+    main: String,
+    /// The branches that they were picked to
+    #[arg(required = true)]
+    branches: Vec<String>,
+    /// Only the timings
+    #[arg(long)]
+    timings: bool,
+}
 
 struct Backport {
     source: String,
@@ -29,12 +43,23 @@ struct Score {
     wrongly_found: [usize; 2],
     replayed: [usize; 2],
     conflicts: usize,
-    /// As the maintainer did, and otherwise.
-    resolved: [usize; 2],
+    /// On the backport's parent, present with paths left out.
+    found_in_part: usize,
+    /// What `--resolve` gave: the maintainer's tree, their conflicted hunks, or something else.
+    resolved: [usize; 3],
 }
 
-pub(super) fn run(world: &World, git_dir: &Path, main: &str, branches: &[String]) -> Result<()> {
-    let theirs = world.at(git_dir.canonicalize().context("cannot find the repository")?);
+/// One branch, with and without its `cherry picked from` lines.
+struct Branch<'a> {
+    name: &'a str,
+    main: &'a str,
+    tip: String,
+    backports: Vec<Backport>,
+    stripped: HashMap<String, String>,
+}
+
+pub(super) fn run(world: &World, args: &Args) -> Result<()> {
+    let theirs = world.at(args.git_dir.canonicalize().context("cannot find the repository")?);
     let objects = theirs.git("rev-parse --path-format=absolute --git-path objects");
     world.write(".git/objects/info/alternates", objects);
     let tip = |name: &str| {
@@ -42,32 +67,83 @@ pub(super) fn run(world: &World, git_dir: &Path, main: &str, branches: &[String]
             .with("NAME", name)
             .sh(r#"git rev-parse -q --verify "$NAME" || git rev-parse --verify "origin/$NAME""#)
     };
-    let main = tip(main);
+    let main = &tip(&args.main);
+    for (program, path) in ["go", "cargo", "npm", "uv"].map(|it| (it, which::which(it))) {
+        path.iter().for_each(|path| world.lend(program, &path.to_string_lossy()));
+    }
 
     let mut score = Score::default();
-    for name in branches {
-        let branch = tip(name);
-        let backports = backports(world, &main, &branch);
-        let stripped = strip(world, &main, &branch)?;
-        let without_lines = |commit: &String| stripped.get(commit).unwrap_or(commit).clone();
-        let target = without_lines(&branch);
-        let found = [present(world, &main, &target, ""), cherry(world, &target, &main)];
-        for Backport { source, commit } in &backports {
+    for name in &args.branches {
+        let tip = tip(name);
+        let backports = backports(world, main, &tip);
+        let branch = Branch { name, main, backports, stripped: strip(world, main, &tip)?, tip };
+        // As `git gc` leaves a clone.
+        let tips = [main, &branch.tip, branch.without_lines(&branch.tip)];
+        world.sh(&format!("printf '%s\\n' {} > .git/tips", tips.map(String::as_str).join(" ")));
+        world.sh("git pack-objects -q --revs --local .git/objects/pack/pack < .git/tips; git prune-packed");
+        world.git("commit-graph write --stdin-commits --append < .git/tips");
+        branch.time(world)?;
+        if !args.timings {
+            branch.score(world, &mut score);
+        }
+    }
+    let [tree, hunks, other] = score.resolved;
+    println!(
+        "of {} conflicts, --resolve gives {tree} the maintainer's tree, {hunks} more their conflicted \
+         hunks, white space aside, and {other} something else",
+        score.conflicts
+    );
+    println!("present on the backport's parent, with paths left out: {}", score.found_in_part);
+    let rows = [
+        ("found present", score.found),
+        ("wrongly called present", score.wrongly_found),
+        ("replayed exactly", score.replayed),
+    ];
+    let rows = rows.map(|(test, [own, peer])| [test.to_owned(), own.to_string(), peer.to_string()]);
+    println!(
+        "\n{}",
+        px_core::frontend::table([&format!("of {}", score.backports), "xab", "git"], rows)
+    );
+    Ok(())
+}
+
+impl Branch<'_> {
+    fn without_lines<'a>(&'a self, commit: &'a String) -> &'a String {
+        self.stripped.get(commit).unwrap_or(commit)
+    }
+
+    fn score(&self, world: &World, score: &mut Score) {
+        let main = self.main;
+        let target = self.without_lines(&self.tip);
+        let found =
+            [present(world, main, target, "").into_keys().collect(), cherry(world, target, main)];
+        for Backport { source, commit } in &self.backports {
             let parent = world.id(&format!("{commit}^"));
             let only = format!("--commit {source}");
-            let is_there = |parent: &String| present(world, &main, parent, &only).contains(source);
+            let there = [&parent, self.without_lines(&parent)]
+                .map(|it| present(world, main, it, &only).remove(source));
+            score.found_in_part += usize::from(there.contains(&Some(Presence::InPart)));
             let wrongly = [
-                is_there(&parent) || is_there(&without_lines(&parent)),
+                there.contains(&Some(Presence::Whole)),
                 cherry(world, &parent, &format!("{source} {source}^")).contains(source),
             ];
             let wanted = world.id(&format!("{commit}^{{tree}}"));
-            let trees = replay(world, &main, &parent, source);
-            if trees[1].is_empty() {
-                let tree = carry(world, &main, &parent, source, "--resolve --verify true");
+            let (by_git, is_clean) = by_git(world, &parent, source);
+            let tree = carry(world, main, &parent, source, "");
+            let replayed = [tree == wanted, is_clean && by_git == wanted];
+            if !is_clean {
                 score.conflicts += 1;
-                score.resolved[usize::from(tree != wanted)] += usize::from(tree != trees[0]);
+                let resolved = carry(world, main, &parent, source, "--resolve --verify true");
+                if resolved != tree {
+                    let is_alike =
+                        resolved != wanted && has_the_hunks(world, &by_git, &resolved, &wanted);
+                    let kind = if resolved == wanted { 0 } else { 2 - usize::from(is_alike) };
+                    score.resolved[kind] += 1;
+                    if kind > 0 {
+                        println!("  resolved otherwise: {source} as {commit}");
+                    }
+                }
             }
-            let replayed = trees.map(|tree| tree == wanted);
             for side in 0..2 {
                 score.found[side] += usize::from(found[side].contains(source));
                 score.wrongly_found[side] += usize::from(wrongly[side]);
@@ -82,43 +158,67 @@ pub(super) fn run(world: &World, git_dir: &Path, main: &str, branches: &[String]
                 println!("  {fault}: {source} as {commit}");
             }
         }
-        score.backports += backports.len();
+        score.backports += self.backports.len();
+    }
 
+    fn time(&self, world: &World) -> Result<()> {
+        let Self { name, main, tip, backports, .. } = self;
+        let target = self.without_lines(tip);
         let commits = world.git(&format!("rev-list --count --no-merges {target}..{main}"));
-        let list = listing(&main, &target, "");
-        let [own, peer] = race(world, ":", [&list, &format!("git cherry {target} {main}")]);
+        let list = listing(main, target, "");
+        let scripts =
+            [&*format!("{FORGET}; {list}"), &list, &format!("git cherry {target} {main}")];
+        let [first, second, peer] = race(world, ":", scripts);
         let what = format!(
             "{name}, {} backports; --list-only, {commits} commits, {} MiB",
             backports.len(),
-            peak_memory(world, &list)?
+            peak_memory(world, scripts[0])?
         );
-        report(&what, own, "git cherry", peer);
+        report(&what, first, "git cherry", peer);
+        report("  again", second, "git cherry", peer);
 
         let lacked = world.git(&format!("rev-list --no-merges -1 {main}"));
         let picked = backports.last().map(|it| ("picked", &it.source));
         for (what, commit) in picked.into_iter().chain([("the latest", &lacked)]) {
-            let list = listing(&main, &branch, &format!("--commit {commit}"));
-            let [own, peer] =
-                race(world, ":", [&list, &format!("git cherry {branch} {commit} {commit}^")]);
+            let list = listing(main, tip, &format!("--commit {commit}"));
+            let peer = format!("git cherry {tip} {commit} {commit}^");
+            let [own, peer] = race(world, FORGET, [&list, &peer]);
             report(&format!("  one commit, {what}"), own, "git cherry", peer);
         }
+        Ok(())
     }
-    let [right, wrong] = score.resolved;
-    println!(
-        "of {} conflicts, --resolve gives {right} the maintainer's tree, and {wrong} another",
-        score.conflicts
-    );
-    let rows = [
-        ("found present", score.found),
-        ("wrongly called present", score.wrongly_found),
-        ("replayed exactly", score.replayed),
-    ];
-    let rows = rows.map(|(test, [own, peer])| [test.to_owned(), own.to_string(), peer.to_string()]);
-    println!(
-        "\n{}",
-        px_core::frontend::table([&format!("of {}", score.backports), "xab", "git"], rows)
-    );
-    Ok(())
+}
+
+/// Whether `resolved` has what `wanted` has at each conflict of `marked`, white space aside.
+fn has_the_hunks(repo: &Dir, marked: &str, resolved: &str, wanted: &str) -> bool {
+    // The lines of `resolved` at which another tree differs, each with its file.
+    let places = |other: &str| {
+        let mut file = String::new();
+        let mut places = Vec::new();
+        for line in repo
+            .git(&format!("diff -U0 -w --ignore-blank-lines --no-renames {resolved} {other}"))
+            .lines()
+        {
+            if line.starts_with("diff --git ") {
+                file = line.into();
+            } else if let Some(range) =
+                line.strip_prefix("@@ -").and_then(|it| it.split(' ').next())
+            {
+                let (start, length) = range.split_once(',').unwrap_or((range, "1"));
+                let [start, length] = [start, length].map(|it| it.parse::<usize>().unwrap_or(0));
+                places.push((file.clone(), start..=start + length));
+            }
+        }
+        places
+    };
+    // Markers stand around each conflict, so all between a file's first and last counts.
+    let conflicts = places(marked);
+    places(wanted).iter().all(|(file, lines)| {
+        let own: Vec<_> = conflicts.iter().filter(|it| it.0 == *file).map(|it| &it.1).collect();
+        own.first()
+            .zip(own.last())
+            .is_none_or(|(first, last)| lines.end() < first.start() || last.end() < lines.start())
+    })
 }
 
 /// The commits of `branch` that name exactly one source, which is an ordinary commit of `main`.
@@ -163,13 +263,20 @@ fn listing(main: &str, target: &str, flags: &str) -> String {
     format!("xab --batch --list-only --source-ref {main} --target-ref {target} {flags}")
 }
 
-fn present(repo: &Dir, main: &str, target: &str, flags: &str) -> HashSet<String> {
+#[derive(PartialEq)]
+enum Presence {
+    Whole,
+    InPart,
+}
+
+fn present(repo: &Dir, main: &str, target: &str, flags: &str) -> HashMap<String, Presence> {
     let listed = repo.sh(&listing(main, target, flags));
     let candidates = listed.lines().filter_map(|line| line.parse::<Value>().ok());
-    candidates
-        .filter(|line| line["present"] == true)
-        .filter_map(|line| Some(line["commit"].as_str()?.to_owned()))
-        .collect()
+    let entry = |line: Value| {
+        let how = if line["leftOut"].is_null() { Presence::Whole } else { Presence::InPart };
+        Some((line["commit"].as_str()?.to_owned(), how))
+    };
+    candidates.filter(|line| line["present"] == true).filter_map(entry).collect()
 }
 
 fn cherry(repo: &Dir, target: &str, range: &str) -> HashSet<String> {
@@ -180,12 +287,12 @@ fn cherry(repo: &Dir, target: &str, range: &str) -> HashSet<String> {
         .collect()
 }
 
-/// The tree that xab makes, and the one that `git cherry-pick` makes.
-fn replay(repo: &Dir, main: &str, onto: &str, source: &str) -> [String; 2] {
-    let by_git = format!(
-        "git checkout -qf --detach {onto}; if git cherry-pick -n {source} >/dev/null; then git write-tree; fi"
-    );
-    [carry(repo, main, onto, source, ""), repo.sh(&by_git)]
+/// The tree of git's own pick, and whether that is clean. This needs git 2.40.
+fn by_git(repo: &Dir, onto: &str, source: &str) -> (String, bool) {
+    let said = repo.git(&format!(
+        "merge-tree --write-tree --merge-base={source}^ {onto} {source} || [ $? = 1 ]"
+    ));
+    (said.lines().next().unwrap_or_default().into(), said.lines().count() == 1)
 }
 
 /// There is one work branch, so no resolution of another target is at hand.

@@ -3,10 +3,12 @@
 mod backmerge;
 mod backports;
 mod dispatch;
+mod forge;
 mod missions;
 mod proof;
 mod queue;
 mod sandbox;
+mod watch;
 mod workers;
 
 use std::path::PathBuf;
@@ -19,6 +21,8 @@ use px_tests::{Dir, History, World};
 use crate::programs::Programs;
 
 const RUNS: usize = 5;
+/// Makes the next listing a first one.
+const FORGET: &str = "rm -rf .git/px/fingerprints";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -49,18 +53,16 @@ enum Suite {
         #[arg(long, default_value_t = 8)]
         seconds: u32,
     },
+    /// px watch on many issues of a stand-in forge. It runs only when it is named
+    Watch {
+        /// How many
+        #[arg(long, default_value_t = 1000)]
+        issues: usize,
+    },
     /// px prove on the latest commits of a repository, and on faults that are planted in it
     Proof(proof::Args),
     /// Recall, precision and replay on the backports that a repository's maintainers made
-    Backports {
-        /// The repository; it is only read
-        git_dir: PathBuf,
-        /// The branch that commits were picked from
-        main: String,
-        /// The branches that they were picked to
-        #[arg(required = true)]
-        branches: Vec<String>,
-    },
+    Backports(backports::Args),
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
@@ -71,9 +73,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let world = || programs.install(World::temporary());
     println!("{}, {} cores\n", world()?.git("version"), std::thread::available_parallelism()?);
     match args.only {
-        Some(Suite::Backports { git_dir, main, branches }) => {
-            backports::run(&world()?, &git_dir, &main, &branches)
-        }
+        Some(Suite::Backports(args)) => backports::run(&world()?, &args),
         Some(Suite::Proof(args)) => proof::run(&world()?, &args),
         Some(Suite::Backmerge) => backmerge::run(&world),
         Some(Suite::Missions) => missions::run(&world),
@@ -81,6 +81,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(Suite::Status) => missions::status(&world),
         Some(Suite::Dispatch) => dispatch::run(&world),
         Some(Suite::Sandbox) => sandbox::run(&world),
+        Some(Suite::Watch { issues }) => watch::run(&world, issues),
         Some(Suite::Workers { seconds }) => workers::run(&world, seconds),
         None => [
             backmerge::run,

@@ -63,6 +63,9 @@ fn attempt(mechanism: &Mechanism, level: Level, env: &Environment) -> io::Result
     let exists = |name: &str| Path::exists(&folder.path().join(name));
     match (exists("allowed/file"), exists("forbidden")) {
         (true, false) => Ok(()),
+        (_, true) if folder.path().starts_with("/dev/shm") => Err(io::Error::other(
+            "TMPDIR is in /dev/shm, where every step may write; set it elsewhere",
+        )),
         (_, true) => Err(io::Error::other("it let a write through")),
         _ => Err(io::Error::other(text::headline(&String::from_utf8_lossy(&output.stderr), 200))),
     }

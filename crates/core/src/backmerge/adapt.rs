@@ -121,6 +121,7 @@ async fn judge_claim(
         None => {
             carry.decided = carry.decided.clone().because(decision, grounds, reason);
             carry.decided.prerequisites.clear();
+            carry.decided.prerequisites_price = None;
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ use super::memory::{Memory, Remembered};
 use super::planned::Planned;
 use super::setup::RunSetup;
 use super::{
-    BackmergeError, Decided, Decision, Reason, RunEvent, Summary, hand, resolutions, settle,
+    BackmergeError, Decided, Decision, Price, Reason, RunEvent, Summary, hand, resolutions, settle,
 };
 use crate::shared::records::Records;
 use crate::{Choice, Error, EventKind, Question, Result};
@@ -70,15 +70,27 @@ impl Carrier<'_> {
             _ if !is_wanted => {
                 self.remember(source.commit.id, Remembered::Skipped)?;
                 let decided = Decided::skipped(source);
-                self.folder.intend(&decided)?;
+                self.folder.intend([&decided])?;
                 return Ok(decided);
             }
             Presence::Reverted { by, .. } => self.plan.context.warn(format!(
-                "the target had {0} and reverted it in {1}; it counts as missing (--skip {0} leaves it out)",
+                "the target had {0} and reverted or dropped it in {1}; it counts as missing (--skip {0} leaves it out)",
+                source.commit.id.short(),
+                by.short(),
+            )),
+            Presence::OnlyNamed { by } => self.plan.context.warn(format!(
+                "{1} names {0}, but changes nothing; it counts as missing (--skip {0} leaves it out)",
                 source.commit.id.short(),
                 by.short(),
             )),
             _ => {}
+        }
+        let unknown = source.unreadable.as_ref().map(|path| self.plan.unknown(path));
+        let tree = self.plan.repo.tree_of(self.tip)?;
+        if let Some(unknown) = unknown.or_else(|| self.plan.absent_file(source, tree)) {
+            let detail = Some(unknown.to_string());
+            let failed = Decided::new(source, Decision::Failed);
+            return Ok(failed.because(Decision::Failed, Reason::Unreadable, detail));
         }
         self.carry_and_land(index).await
     }
@@ -159,8 +171,13 @@ impl Carrier<'_> {
     }
 
     async fn try_once(&mut self, index: usize, ledger: &Ledger) -> Result<Decided> {
-        let (mut decided, carried) = self.carry(index, ledger, self.tip, Gated::Candidate).await?;
-        self.record(index, &mut decided)?;
+        let (mut decided, carried) = self.carry(index, ledger, self.tip, None).await?;
+        self.record(&mut decided)?;
+        if !self.plan.commits[index].presence.is_present()
+            || decided.decision != Decision::AlreadyApplied
+        {
+            self.folder.intend([&decided])?;
+        }
         match carried {
             Carried::Nothing => {}
             Carried::Pretended(commit) => self.tip = commit,
@@ -172,8 +189,8 @@ impl Carrier<'_> {
         Ok(decided)
     }
 
-    /// Writes a decision down, before it is acted on.
-    pub(super) fn record(&mut self, index: usize, decided: &mut Decided) -> Result<()> {
+    /// Adds to a decision what it has cost, and keeps what later runs can use of it.
+    pub(super) fn record(&mut self, decided: &mut Decided) -> Result<()> {
         decided.usage = self.setup.take_usage();
         resolutions::keep(self.plan, decided)?;
         if decided.reason == Some(Reason::Analysis) {
@@ -190,16 +207,11 @@ impl Carrier<'_> {
         } else if decided.reason == Some(Reason::User) {
             self.remember(decided.commit, Remembered::Skipped)?;
         }
-        if !self.plan.commits[index].presence.is_present()
-            || decided.decision != Decision::AlreadyApplied
-        {
-            self.folder.intend(decided)?;
-        }
         Ok(())
     }
 
     /// A conflict that nothing will work on is not stored, so that a repeated run writes no objects.
-    fn pick(&self, source: &SourceCommit, onto: TreeId) -> Result<Pick> {
+    pub(super) fn pick(&self, source: &SourceCommit, onto: TreeId) -> Result<Pick> {
         let Self { plan, setup, .. } = self;
         if !setup.mends_conflicts
             && plan.repo.glance(&source.changes, onto, &setup.remaps)? != Glance::Clean
@@ -212,19 +224,19 @@ impl Carrier<'_> {
         Ok(plan.repo.pick(&source.commit, onto, &setup.remaps)?)
     }
 
-    /// Carries commit `index` onto `tip`. `picks` says when the gates of a clean pick run.
+    /// Carries commit `index` onto `tip`. In a batch, its `picked` tree is known, and its gates run later.
     pub(super) async fn carry(
         &self,
         index: usize,
         ledger: &Ledger,
         tip: CommitId,
-        picks: Gated,
+        picked: Option<TreeId>,
     ) -> Result<(Decided, Carried)> {
         let Self { plan, setup, folder, carried, .. } = self;
         let repo = &plan.repo;
         let source = &plan.commits[index];
         let tip_tree = repo.tree_of(tip)?;
-        let pick = self.pick(source, tip_tree)?;
+        let pick = picked.map_or_else(|| self.pick(source, tip_tree), |it| Ok(Pick::Clean(it)))?;
         if pick == Pick::Clean(tip_tree) {
             let decided = match source.presence {
                 Presence::Present { evidence, by } => Decided::present(source, evidence, Some(by)),
@@ -248,8 +260,9 @@ impl Carrier<'_> {
         let mut related = Vec::new();
         if let Pick::Conflict(conflict) = &pick {
             decided.conflicts = conflict.paths();
-            decided.prerequisites =
-                plan.prerequisites(plan.repo.for_trials()?, index, tip_tree, carried)?;
+            let needed = plan.prerequisites(plan.repo.for_trials()?, index, tip_tree, carried)?;
+            decided.prerequisites = needed.advised().to_vec();
+            decided.prerequisites_price = Price::of(&needed);
             if setup.has_agents {
                 related = repo.prerequisites(
                     &source.commit,
@@ -270,7 +283,7 @@ impl Carrier<'_> {
             files,
             docs,
             related,
-            picks,
+            picks: if picked.is_some() { Gated::Later } else { Gated::Candidate },
             decided,
             last_tree: None,
         };

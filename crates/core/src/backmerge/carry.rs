@@ -2,7 +2,9 @@
 
 use px_agents::Step;
 use px_git::{CommitId, Pick, RepoPath, SourceCommit, TreeId};
-use px_review::{AgentStep, Change, ChangeLoop, Gated, Ledger, Outcome, Source, StartingPoint};
+use px_review::{
+    AgentStep, Change, ChangeLoop, Gated, Ledger, Outcome, OwnTests, Source, StartingPoint,
+};
 
 use super::folder::Files;
 use super::planned::Planned;
@@ -17,6 +19,13 @@ pub(super) enum Carried {
     Pretended(CommitId),
     /// A change that may land as this commit.
     Passed(Box<Change>, CommitId),
+}
+
+/// How an attempt ended.
+pub(super) struct Ended {
+    pub(super) change: Change,
+    pub(super) outcome: Outcome,
+    pub(super) proof: Option<OwnTests>,
 }
 
 pub(super) struct Carry<'a> {
@@ -92,7 +101,7 @@ impl Carry<'_> {
     /// Takes the end of a loop into the decision.
     pub(super) fn conclude(
         &mut self,
-        (change, outcome): (Change, Outcome),
+        Ended { change, outcome, proof }: Ended,
         method: Method,
     ) -> Option<Carried> {
         let receipt = match outcome.reached() {
@@ -112,6 +121,7 @@ impl Carry<'_> {
         };
         self.decided.gates = receipt.gates;
         self.decided.review = receipt.review;
+        self.decided.proof = proof;
         if self.decided.reason.take().is_some() || !matches!(method, Method::Pick | Method::Resolve)
         {
             self.decided.detail = None;

@@ -1,7 +1,6 @@
 //! Choosing a run of clean picks for one batch. The commit that breaks such a run is then carried alone.
 
-use px_git::{CommitId, Evidence, Pick, Presence};
-use px_review::Gated;
+use px_git::{Evidence, Pick, Presence, TreeId};
 
 use super::carrier::Carrier;
 use super::carry::Carried;
@@ -27,11 +26,20 @@ impl Default for CleanPicks {
 /// A commit that needs no agent's work.
 enum Simple {
     Decided(Box<Decided>),
-    /// It picks cleanly, to the tree of this commit.
-    Picked(CommitId),
+    /// It picks cleanly, to this tree.
+    Picked(TreeId),
 }
 
 impl CleanPicks {
+    /// They are if the user asks for it, or if no pick would get a gate or a review of its own.
+    pub(super) fn are_batched(Carrier { plan, setup, .. }: &Carrier<'_>) -> bool {
+        let options = &plan.options;
+        let is_unchecked = setup.gates.is_empty() && (!setup.has_agents || options.no_review);
+        let is_attended = options.ask || plan.steering.is_some();
+        (options.verify_together || is_unchecked)
+            && !(options.dry_run || options.curate || options.hooks || is_attended)
+    }
+
     /// Decides as many of `open`, from the first, as go together. That may be none.
     pub(super) async fn decide(
         &mut self,
@@ -39,42 +47,47 @@ impl CleanPicks {
         open: &[usize],
     ) -> Result<Vec<Decided>> {
         let plan = run.plan;
-        let options = &plan.options;
-        let is_attended = options.ask || plan.steering.is_some();
-        if options.dry_run
-            || options.curate
-            || options.hooks
-            || is_attended
-            || open.first() == self.culprit.as_ref()
-        {
+        if open.first() == self.culprit.as_ref() {
             return Ok(Vec::new());
         }
         let change_loop = run.setup.change_loop.clone();
+        let _packing = plan.repo.packing();
         let simple = simple_run(run, open, self.length)?;
-        let picks: Vec<_> = simple.iter().filter_map(Simple::commit).collect();
-        // Before any review is paid for.
-        let (passing, gates) =
-            change_loop.runner().on_series(run.tip, &picks, &run.setup.gates).await?;
-        let mut with_picks = open.iter().zip(&simple).filter(|(_, it)| it.commit().is_some());
+        let trees: Vec<_> = simple.iter().filter_map(Simple::tree).collect();
+        let (passing, gates) = if run.setup.gates.is_empty() {
+            (trees.len(), Vec::new())
+        } else {
+            let mut picks = Vec::new();
+            for tree in trees {
+                picks.push(plan.repo.scaffold(tree, picks.last().copied().or(Some(run.tip)))?);
+            }
+            // Before any review is paid for.
+            change_loop.runner().on_series(run.tip, &picks, &run.setup.gates).await?
+        };
+        let mut with_picks = open.iter().zip(&simple).filter(|(_, it)| it.tree().is_some());
         self.culprit = with_picks.nth(passing).map(|(index, _)| *index);
         self.length = if self.culprit.is_some() { 2 * passing } else { 2 * self.length }
             .clamp(2, LONGEST_RUN);
 
         let mut decisions = Vec::new();
+        let mut worked_on = Vec::new();
         let mut changes = Vec::new();
         let mut ledgers = Vec::new();
         let mut tip = run.tip;
         for (&index, simple) in
             open.iter().zip(simple).take_while(|(index, _)| Some(**index) != self.culprit)
         {
-            if let Simple::Decided(decided) = simple {
-                decisions.push(*decided);
-                continue;
-            }
+            let picked = match simple {
+                Simple::Picked(tree) => tree,
+                Simple::Decided(decided) => {
+                    decisions.push(*decided);
+                    continue;
+                }
+            };
             let ledger = run.ledger(plan.commits[index].commit.id)?;
-            let (mut decided, carried) = run.carry(index, &ledger, tip, Gated::Later).await?;
+            let (mut decided, carried) = run.carry(index, &ledger, tip, Some(picked)).await?;
             let is_pick = decided.method == Some(Method::Pick);
-            if is_pick {
+            if is_pick && !gates.is_empty() {
                 decided.gates.clone_from(&gates);
                 decided.detail = (passing > 1).then(|| "it was gated together with others".into());
             }
@@ -83,7 +96,8 @@ impl CleanPicks {
                 changes.push(*change);
                 ledgers.push((decisions.len(), ledger));
             }
-            run.record(index, &mut decided)?;
+            run.record(&mut decided)?;
+            worked_on.push(decisions.len());
             decisions.push(decided);
             // A reviewer has objected, so the picks after it would give other trees.
             if !is_pick {
@@ -91,6 +105,10 @@ impl CleanPicks {
             }
         }
 
+        if worked_on.is_empty() {
+            return Ok(decisions);
+        }
+        run.folder.intend(worked_on.iter().map(|position| &decisions[*position]))?;
         let landed = match change_loop
             .land_together(changes, &plan.work_branch)
             .await
@@ -108,8 +126,8 @@ impl CleanPicks {
 }
 
 impl Simple {
-    fn commit(&self) -> Option<CommitId> {
-        if let Self::Picked(commit) = self { Some(*commit) } else { None }
+    fn tree(&self) -> Option<TreeId> {
+        if let Self::Picked(tree) = self { Some(*tree) } else { None }
     }
 }
 
@@ -118,9 +136,8 @@ fn simple_run(run: &Carrier<'_>, open: &[usize], mut length: usize) -> Result<Ve
     let plan = run.plan;
     let repo = &plan.repo;
     let mut simple = Vec::new();
-    let mut tip = run.tip;
+    let mut tree = repo.tree_of(run.tip)?;
     for source in open.iter().map(|index| &plan.commits[*index]) {
-        let tree = repo.tree_of(tip)?;
         let decided = match (plan.left_out.get(&source.commit.id), source.presence) {
             (Some(decided), _) => decided.clone(),
             (_, Presence::Present { evidence, by })
@@ -128,11 +145,12 @@ fn simple_run(run: &Carrier<'_>, open: &[usize], mut length: usize) -> Result<Ve
             {
                 Decided::present(source, evidence, Some(by))
             }
-            (_, Presence::Missing) if length > 0 => {
-                match repo.pick(&source.commit, tree, &run.setup.remaps)? {
-                    Pick::Clean(picked) if picked != tree => {
-                        tip = repo.scaffold(picked, Some(tip))?;
-                        simple.push(Simple::Picked(tip));
+            (_, Presence::Missing) if length > 0 && source.unreadable.is_none() => {
+                // Carried alone, it meets an error again, and knows what to do.
+                match run.pick(source, tree) {
+                    Ok(Pick::Clean(picked)) if picked != tree => {
+                        tree = picked;
+                        simple.push(Simple::Picked(tree));
                         length -= 1;
                         continue;
                     }

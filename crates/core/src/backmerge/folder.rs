@@ -96,9 +96,12 @@ impl RunFolder {
         Ok(folder)
     }
 
-    /// Writes a decision down before it is acted on.
-    pub(super) fn intend(&self, decided: &Decided) -> Result<()> {
-        self.records.append(JOURNAL, decided)
+    /// Writes decisions down before they are acted on.
+    pub(super) fn intend<'a>(
+        &self,
+        decisions: impl IntoIterator<Item = &'a Decided>,
+    ) -> Result<()> {
+        self.records.append_all(JOURNAL, decisions)
     }
 
     pub(super) fn log(&self, event: &impl Serialize) -> Result<()> {

@@ -1,4 +1,4 @@
-use px_git::{CommitId, RepoPath};
+use px_git::{Prerequisites, RepoPath};
 
 /// How one commit would pick, after the clean picks before it. An agent's work on an earlier
 /// commit may still change that.
@@ -14,6 +14,6 @@ pub enum Forecast {
         /// Where.
         files: Vec<RepoPath>,
         /// Earlier commits that the target would lack, and after which it picks cleanly.
-        prerequisites: Vec<CommitId>,
+        prerequisites: Prerequisites,
     },
 }

@@ -47,7 +47,9 @@ impl Forecaster {
         let carried = all.iter().filter(is_clean).map(id).collect();
         for some in all.chunks_mut(AT_ONCE) {
             some.par_iter_mut().try_for_each(|Outlined { index, onto, forecast }| {
-                if let Forecast::Conflict { prerequisites, .. } = forecast {
+                if let Forecast::Conflict { prerequisites, .. } = forecast
+                    && plan.absent_file(&plan.commits[*index], *onto).is_none()
+                {
                     *prerequisites = plan.prerequisites(&trials, *index, *onto, &carried)?;
                 }
                 plan.context.check_cancelled()
@@ -79,7 +81,9 @@ impl Forecaster {
             if let Some(known) = self.known().picks.get(&key) {
                 return Ok(known.clone());
             }
-            let outcome = try_pick(&trials, source, onto, &remaps)?;
+            let outcome = try_pick(&trials, source, onto, &remaps).or_else(|error| {
+                plan.absent_file(source, onto).map(|absent| Err(vec![absent.path])).ok_or(error)
+            })?;
             self.known().picks.insert(key, outcome.clone());
             Ok(outcome)
         };
@@ -111,7 +115,7 @@ impl Forecaster {
                         onto = picked;
                         Forecast::Clean
                     }
-                    Err(files) => Forecast::Conflict { files, prerequisites: Vec::new() },
+                    Err(files) => Forecast::Conflict { files, prerequisites: Default::default() },
                 };
                 report(Outlined { index, onto: before, forecast });
             }

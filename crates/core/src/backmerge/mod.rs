@@ -8,6 +8,7 @@ mod account;
 mod adapt;
 mod branches;
 mod brief;
+mod bump;
 mod carrier;
 mod carry;
 mod clean_picks;
@@ -32,6 +33,7 @@ mod planned;
 mod proposal;
 mod publish;
 mod pulls;
+mod regenerate;
 mod report;
 mod request;
 mod resolutions;
@@ -58,5 +60,5 @@ pub use self::steering::Steering;
 pub use self::target::Target;
 pub use crate::shared::error::BackmergeError;
 pub use crate::shared::model::{
-    Candidate, Decided, Decision, Method, Reason, RunEvent, Stage, Summary,
+    Candidate, Decided, Decision, Method, Price, Reason, RunEvent, Stage, Summary, Unknown,
 };

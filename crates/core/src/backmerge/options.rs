@@ -22,9 +22,11 @@ pub struct Options {
     /// The config file, in place of the repository's own.
     #[serde(skip)]
     pub config: Option<PathBuf>,
-    /// Fetch every remote first.
+    /// Fetch every remote first, and what a shallow or partial clone lacks.
     #[serde(skip)]
     pub fetch: bool,
+    #[serde(skip)]
+    pub(super) has_fetched_branches: bool,
     /// Decide what would be done, and move nothing.
     pub dry_run: bool,
     /// Only these commits. A merge stands for all that it brought in.

@@ -20,10 +20,10 @@ pub struct Plan(pub(super) Planned);
 
 impl Plan {
     /// Compares the branches of the repository at `context.cwd`. Apart from a fetch that
-    /// `options` ask for, it changes no ref and no file, and it starts no agent.
+    /// `options` ask for, it changes no ref and no checkout, and it starts no agent.
     pub fn new(context: &Context, options: Options) -> Result<Self> {
         let repo = context.repo()?;
-        if options.fetch {
+        if options.fetch && !options.has_fetched_branches {
             repo.fetch_all()?;
         }
         let config = Config::load(context, &repo, &options)?;
@@ -56,6 +56,9 @@ impl Plan {
         if options.for_listing && options.pull_requests.is_empty() && !options.with_prerequisites {
             how.only =
                 options.commits.iter().map(|it| repo.resolve(it)).collect::<Result<_, _>>()?;
+        }
+        if options.fetch {
+            repo.fetch_files(source, target)?;
         }
         let comparison = repo.compare(source, start, &how)?;
         let mut commits = comparison.commits;
@@ -175,8 +178,9 @@ impl Plan {
     pub fn candidates(&self) -> Vec<Candidate> {
         let sources = self.0.within_limit(|_| false).iter().map(|index| &self.0.commits[*index]);
         let reason = |source: &SourceCommit| self.0.left_out.get(&source.commit.id)?.reason;
-        let candidate = |source| Candidate {
+        let candidate = |source: &SourceCommit| Candidate {
             carry: self.0.needs_work(source),
+            unknown: source.unreadable.as_ref().map(|path| self.0.unknown(path)),
             ..Candidate::of(source, reason(source))
         };
         sources.map(candidate).collect()

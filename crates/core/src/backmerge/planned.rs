@@ -3,10 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use px_git::{BranchName, CommitId, Repo, SourceCommit, TreeId};
+use px_git::{
+    BranchName, CommitId, PathRemap, Prerequisites, Repo, RepoPath, SourceCommit, TreeId,
+};
 
 use super::memory::{Memory, Verdicts};
-use super::{Config, Decided, Decision, Options, Reason, Steering, select};
+use super::{Config, Decided, Decision, Options, Reason, Steering, Unknown, select};
 use crate::{Context, Result};
 
 #[derive(Clone)]
@@ -92,14 +94,30 @@ impl Planned {
         index: usize,
         tree: TreeId,
         carried: &HashSet<CommitId>,
-    ) -> Result<Vec<CommitId>> {
+    ) -> Result<Prerequisites> {
         let earlier = self.missing_before(index, carried);
-        Ok(trials.proven_prerequisites(
-            &self.commits[index],
-            tree,
-            &earlier,
-            &self.config.remaps(),
-        )?)
+        let remaps = self.config.remaps();
+        match trials.proven_prerequisites(&self.commits[index], tree, &earlier, &remaps) {
+            Err(_) if earlier.iter().any(|it| self.absent_file(it, tree).is_some()) => {
+                Ok(Prerequisites::default())
+            }
+            found => Ok(found?),
+        }
+    }
+
+    /// A file that a pick of `source` onto `tree` would need, and that this clone lacks.
+    pub(super) fn absent_file(&self, source: &SourceCommit, tree: TreeId) -> Option<Unknown> {
+        let remaps = self.config.remaps();
+        let absent = source.changes.iter().find(|change| {
+            let there =
+                self.repo.entry(tree, &PathRemap::apply(&remaps, &change.path)).ok().flatten();
+            [change.old, change.new, there].into_iter().flatten().any(|it| !self.repo.has_file(it))
+        });
+        absent.map(|change| self.unknown(&change.path))
+    }
+
+    pub(super) fn unknown(&self, path: &RepoPath) -> Unknown {
+        Unknown { path: path.clone(), remedy: self.repo.remedy_for_absent_files() }
     }
 
     /// The limit counts commits that need work, so that the same command makes progress each time,

@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use px_agents::Step;
 use px_git::{NewCommit, PathRemap, TreeId};
 use px_review::{
-    Assignment, Candidate, Change, Check, ConflictMarkers, Goal, Objection, Outcome, PathSet,
-    Policy, Proposal, Proposer, ReviewRequest, Round, Work,
+    Assignment, Candidate, Check, ConflictMarkers, Gate, Goal, Objection, Outcome, PathSet, Policy,
+    Proposal, Proposer, Receipt, ReviewRequest, Round, Work,
 };
 use serde_json::json;
 
 use super::account::Account;
-use super::carry::Carry;
+use super::carry::{Carry, Ended};
 use super::folder::Files;
 use super::message::{self, Adaptation};
 use super::planned::Planned;
@@ -37,18 +37,26 @@ pub(super) struct Attempt<'a> {
     pub(super) files: &'a Files,
     maker: Maker,
     pub(super) account: Account,
+    /// The gates of its last candidate.
+    gates: Vec<Gate>,
 }
 
 impl<'a> Attempt<'a> {
     pub(super) fn new(carry: &'a Carry<'a>, files: &'a Files, maker: Maker) -> Self {
-        Self { carry, files, maker, account: Account::default() }
+        Self { carry, files, maker, account: Account::default(), gates: Vec::new() }
     }
 
     /// Takes it through the loop, up to the point at which it may land.
-    pub(super) async fn pass(&mut self) -> Result<(Change, Outcome)> {
+    pub(super) async fn pass(&mut self) -> Result<Ended> {
         let mut change = self.carry.change_loop.open(self.carry.ledger);
         let outcome = change.advance(self, &Goal::Approved).await?;
-        Ok((change, outcome))
+        let proof = match &outcome {
+            Outcome::Reached(Receipt { candidate, gates, .. }) if !gates.is_empty() => Some(
+                self.carry.change_loop.runner().own_tests(candidate, &self.gates, gates).await?,
+            ),
+            _ => None,
+        };
+        Ok(Ended { change, outcome, proof })
     }
 
     fn message(&self) -> Result<Vec<u8>> {
@@ -109,6 +117,7 @@ impl Proposer for Attempt<'_> {
     fn policy(&mut self, candidate: &Candidate) -> Result<Policy> {
         let Self { carry, files, .. } = *self;
         let mut policy = policy(carry, files, candidate, &self.account)?;
+        self.gates = policy.gates.all().to_vec();
         policy.runs_hooks = carry.plan.options.hooks;
         let is_edited = !matches!(self.maker, Maker::MergeTool(tree) if tree == candidate.tree);
         if is_edited || !carry.decided.conflicts.is_empty() {
@@ -209,7 +218,7 @@ fn source_paths(carry: &Carry<'_>) -> Result<PathSet> {
 }
 
 /// What the author of a refused attempt is told.
-pub(super) fn objections_of((_, outcome): &(Change, Outcome)) -> Result<String> {
+pub(super) fn objections_of(Ended { outcome, .. }: &Ended) -> Result<String> {
     let Outcome::Refused(round) = outcome else { return Ok(String::new()) };
     Ok(px_review::fix_prompt(&round.objections)?)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use px_agents::text::headline;
 use px_forge::{Forge, Pull, PullState};
 use px_git::{Commit, CommitId, Repo};
 use regex::Regex;
@@ -24,19 +25,37 @@ pub(super) fn number_of(commit: &Commit) -> Option<u64> {
     groups.iter().skip(1).flatten().next()?.as_str().parse().ok()
 }
 
-/// What stands for pull request `number` in `source`: its merge, or its squash.
-pub(super) fn in_history(repo: &Repo, source: CommitId, number: u64) -> Result<Option<CommitId>> {
+/// The commits of `source` that say they are the merge or the squash of pull request `number`.
+pub(super) fn in_history(repo: &Repo, source: CommitId, number: u64) -> Result<Vec<Commit>> {
     let names_it = |commit: &Commit| number_of(commit) == Some(number);
     // On the first parents, no commit inside another pull request is mistaken for it.
-    let mut next = Some(source);
-    while let Some(commit) = next.and_then(|id| repo.commit(id).ok()) {
-        if names_it(&commit) {
-            return Ok(Some(commit.id));
+    let parent = |commit: &Commit| repo.commit(*commit.parents.first()?).ok();
+    let mut naming: Vec<_> =
+        std::iter::successors(Some(repo.commit(source)?), parent).filter(names_it).collect();
+    naming.reverse();
+    if naming.is_empty() {
+        naming = repo.range(&[], source)?.into_iter().filter(names_it).collect();
+        // Those that its merge brought in go with that.
+        if let Some(merge) = naming.iter().find(|it| it.is_merge()) {
+            let inside = repo.range(&merge.parents[..1], merge.id)?;
+            naming.retain(|it| it.is_merge() || inside.iter().all(|other| other.id != it.id));
         }
-        next = commit.parents.first().copied();
     }
-    let all = repo.range(&[], source)?;
-    Ok(all.iter().filter(|it| names_it(it)).max_by_key(|it| it.is_merge()).map(|it| it.id))
+    Ok(naming)
+}
+
+/// The one of the commits `naming` pull request `number`. Messages cannot choose among several.
+pub(super) fn only_one(naming: &[Commit], number: u64, source_ref: &str) -> Result<CommitId> {
+    let line = |it: &Commit| format!("\n  {} {}", it.id.short(), headline(&it.subject(), 100));
+    match naming {
+        [] => Err(BackmergeError::UnknownPull { number, source_ref: source_ref.into() }.into()),
+        [only] => Ok(only.id),
+        _ => Err(BackmergeError::AmbiguousPull {
+            number,
+            commits: naming.iter().map(line).collect(),
+        }
+        .into()),
+    }
 }
 
 /// The commits of `source` that the forge made of `pull`, oldest first. A rebase leaves no sign of
@@ -62,7 +81,10 @@ pub(super) async fn by_forge(
     let mut commits = Vec::new();
     let mut next = Some(last);
     while let Some(commit) = next.map(|id| repo.commit(id)).transpose()? {
-        let own = subjects.iter().position(|subject| subject.trim() == commit.subject());
+        // Some tools that rebase add the number to each subject.
+        let own =
+            [commit.subject(), commit.subject().replace(&format!(" (#{})", pull.number.0), "")];
+        let own = subjects.iter().position(|subject| own.iter().any(|it| it == subject.trim()));
         let Some(own) = own.filter(|_| !commit.is_merge()) else { break };
         subjects.swap_remove(own);
         commits.insert(0, commit.id);

@@ -22,8 +22,11 @@ fn heading(plan: &Planned, summary: &Summary) -> String {
     }
     if summary.usage.tokens() > 0 {
         let tokens = summary.usage.tokens();
-        let cost = summary.usage.cost_usd;
-        let _ = write!(report, "The agents reported {tokens} tokens and ${cost:.2}.\n\n");
+        let cost = match summary.usage.cost_usd {
+            0.0 => "did not say what they cost".into(),
+            dollars => format!("${dollars:.2}"),
+        };
+        let _ = write!(report, "The agents reported {tokens} tokens and {cost}.\n\n");
     }
     report
 }
@@ -33,7 +36,9 @@ fn heading(plan: &Planned, summary: &Summary) -> String {
 pub(super) fn for_a_pull_request(plan: &Planned, summary: &Summary, commits: &[Commit]) -> String {
     let mut body = heading(plan, summary);
     let mut worked_on = summary.decisions.clone();
-    worked_on.retain(|it| matches!(it.decision, Decision::Applied | Decision::Failed));
+    worked_on.retain(|it| {
+        matches!(it.decision, Decision::Applied | Decision::Failed) || !it.left_out.is_empty()
+    });
     body += &notes(summary, &worked_on);
     body.push_str("\n## Commits\n\n");
     for commit in commits {
@@ -50,9 +55,10 @@ pub(super) fn for_a_pull_request(plan: &Planned, summary: &Summary, commits: &[C
 }
 
 fn table(decisions: &[Decided]) -> String {
-    let mut table =
-        String::from("| Commit | Subject | Decision | Evidence | Reviewer | Gates | Tokens |\n");
-    table.push_str("|---|---|---|---|---|---|---|\n");
+    let mut table = String::from(
+        "| Commit | Subject | Decision | Evidence | Reviewer | Gates | Proof | Tokens |\n",
+    );
+    table.push_str("|---|---|---|---|---|---|---|---|\n");
     for decided in decisions {
         let _ = writeln!(table, "| {} |", row(decided).map(|cell| text(&cell)).join(" | "));
     }
@@ -70,13 +76,18 @@ fn notes(summary: &Summary, decisions: &[Decided]) -> String {
     if list.is_empty() { list } else { format!("\n## Notes\n\n{list}") }
 }
 
-fn row(decided: &Decided) -> [String; 7] {
+fn row(decided: &Decided) -> [String; 8] {
     let gates = decided.gates.iter().map(|gate| {
         format!("{} {}", headline(&gate.command, 40), if gate.passed { "passed" } else { "failed" })
     });
     let reviewer = decided.review.as_ref().map(|review| {
         format!("{} {}", review.reviewer, if review.approved { "approved" } else { "rejected" })
     });
+    let proof = match &decided.proof {
+        Some(proof) => proof.to_string(),
+        None if decided.new_commit.is_some() => "nothing shows it: no gate ran on it alone".into(),
+        None => String::new(),
+    };
     [
         decided.commit.short(),
         decided.subject.clone(),
@@ -84,6 +95,7 @@ fn row(decided: &Decided) -> [String; 7] {
         decided.grounds(),
         reviewer.unwrap_or_default(),
         gates.collect::<Vec<_>>().join("; "),
+        proof,
         decided.usage.map(|usage| usage.tokens().to_string()).unwrap_or_default(),
     ]
 }

@@ -1,15 +1,15 @@
 //! A backmerge to several targets, with what only the forge knows.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use px_forge::{Pull, PullNumber};
-use px_git::{CommitId, Repo};
+use px_forge::{Pull, PullNumber, PullState};
+use px_git::{Commit, CommitId, Repo};
 
 use super::{BackmergeError, Config, Options, Target, labels, pulls, target_name};
 use crate::shared::forge::Connection;
 use crate::shared::settings::{self, Place, UserSide};
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// What one command asks for.
 #[derive(Clone, Debug, Default)]
@@ -49,8 +49,9 @@ impl Request {
             return Ok(vec![Target::new(options, None)]);
         }
         let repo = context.repo()?;
-        if std::mem::take(&mut options.fetch) {
+        if options.fetch {
             repo.fetch_all()?;
+            options.has_fetched_branches = true;
         }
         let config = Config::load(context, &repo, &options)?;
         if targets.is_empty() {
@@ -92,9 +93,15 @@ impl Request {
         for (target, numbers) in wanted {
             let mut options = Options { target_ref: Some(target.clone()), ..options.clone() };
             for number in numbers {
-                match pulls::in_history(&lookup.repo, source, number)? {
-                    Some(_) => options.pull_requests.push(number),
-                    None => options.commits.extend(lookup.rebased(number).await?),
+                let naming = pulls::in_history(&lookup.repo, source, number)?;
+                match lookup.commits_of(number, &naming).await? {
+                    commits
+                        if commits.iter().eq(naming.iter().map(|it| &it.id))
+                            && naming.len() == 1 =>
+                    {
+                        options.pull_requests.push(number);
+                    }
+                    commits => options.commits.extend(commits.iter().map(ToString::to_string)),
                 }
             }
             if !labels.is_empty() {
@@ -156,38 +163,54 @@ impl Lookup<'_> {
         Ok(pull)
     }
 
-    async fn rebased(&mut self, number: u64) -> Result<Vec<String>> {
-        if !self.has_forge()? {
-            return Err(BackmergeError::UnknownPull {
-                number,
-                source_ref: self.source_ref.clone(),
+    /// The commits of pull request `number`, given those `naming` it. Anyone can end a subject in
+    /// `(#7)`, so unless there is just its merge, the forge decides.
+    async fn commits_of(&mut self, number: u64, naming: &[Commit]) -> Result<Vec<CommitId>> {
+        let by_message = pulls::only_one(naming, number, &self.source_ref).map(|id| vec![id]);
+        let is_sure = by_message.is_ok() && naming.iter().all(Commit::is_merge);
+        let ask = async {
+            if is_sure || !self.has_forge()? {
+                return Ok(None);
             }
-            .into());
+            let pull = self.pull(number).await?;
+            let source = (&*self.source_ref.clone(), self.source);
+            pulls::by_forge(&*self.connect()?.forge, &self.repo, &pull, source).await.map(Some)
+        };
+        match ask.await {
+            Ok(Some(commits)) => Ok(commits),
+            Ok(None) => by_message,
+            Err(error @ Error::Backmerge(_)) => Err(error),
+            Err(error) if by_message.is_ok() => {
+                self.context
+                    .warn(format!("the forge cannot confirm which commit #{number} is: {error}"));
+                by_message
+            }
+            Err(error) => Err(error),
         }
-        let pull = self.pull(number).await?;
-        let connection = self.connect()?;
-        let commits =
-            pulls::by_forge(&*connection.forge, &self.repo, &pull, (&self.source_ref, self.source))
-                .await?;
-        Ok(commits.iter().map(ToString::to_string).collect())
     }
 
-    /// The merges and squashes that `target` lacks, and whose pull request has one of `labels`.
+    /// The commits that `target` lacks, and whose pull request has one of `labels`.
     async fn labelled(&mut self, target: &str, labels: &[String]) -> Result<Vec<String>> {
-        let mut found = Vec::new();
+        let mut by_number = BTreeMap::<_, Vec<_>>::new();
         for commit in self.repo.range(&[self.repo.resolve_branch(target)?], self.source)? {
+            if let Some(number) = pulls::number_of(&commit) {
+                by_number.entry(number).or_default().push(commit);
+            }
+        }
+        let mut found = Vec::new();
+        for (number, naming) in by_number {
             self.context.check_cancelled()?;
-            let Some(number) = pulls::number_of(&commit) else { continue };
-            let has = match self.pull(number).await {
+            let pull = match self.pull(number).await {
                 // The number was an issue's.
-                Err(crate::Error::Forge(px_forge::Error::Refused { status: 404, .. })) => continue,
-                pull => pull?.labels,
+                Err(Error::Forge(px_forge::Error::Refused { status: 404, .. })) => continue,
+                pull => pull?,
             };
-            if has
-                .iter()
-                .any(|label| labels.iter().any(|wanted| wanted.trim().eq_ignore_ascii_case(label)))
-            {
-                found.push(commit.id.to_string());
+            let is_wanted =
+                |label: &String| labels.iter().any(|it| it.trim().eq_ignore_ascii_case(label));
+            if pull.labels.iter().any(is_wanted) && matches!(pull.state, PullState::Merged(_)) {
+                found.extend(
+                    self.commits_of(number, &naming).await?.iter().map(ToString::to_string),
+                );
             }
         }
         Ok(found)

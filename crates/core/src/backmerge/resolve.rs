@@ -1,11 +1,11 @@
 //! Resolving a conflict with no model. Each rule takes the files that those before it have left.
 
-use px_agents::text::{ending, one_line};
 use px_git::{Conflict, ConflictedFile, Entry, PathRemap, Pick, RepoPath, TreeId};
-use px_review::{Gate, PathSet};
+use px_review::PathSet;
 
+use super::bump::Bump;
 use super::carry::Carry;
-use super::{mergiraf, resolutions};
+use super::{mergiraf, regenerate, resolutions};
 use crate::Result;
 
 struct Progress {
@@ -29,38 +29,46 @@ pub(super) async fn resolve(
     }
     let mut progress = Progress { conflict: conflict.clone(), rules: Vec::new() };
     progress.take(carry, "rerere", |file| Ok(repo.recorded_resolution(file)?))?;
+
+    let rules = &carry.plan.config.regenerate;
+    let generated = PathSet::new(rules.iter().map(|rule| &rule.path))?;
+    // A package manager's files are left to it, unless the user has named a command for them.
+    let mut open = progress.conflict.paths();
+    open.retain(|path| !generated.contains(path));
+    let bumps = Bump::all(repo, &carry.source.changes, target, &open)?;
+    for bump in &bumps {
+        let Conflict { tree, files, .. } = &mut progress.conflict;
+        *tree = bump.as_on_the_target(repo, *tree, target, files)?;
+    }
     progress.take(carry, "edits that only touch", |file| {
         match repo.merges_as_text(target, &file.path)? {
             true => Ok(repo.merge_touching(file)?),
             false => Ok(None),
         }
     })?;
+    let mut stale = progress.conflict.files.clone();
+    stale.retain(|file| file.ours.is_some() && generated.contains(&file.path));
+    progress.take(carry, "regeneration", |file| Ok(file.ours.filter(|_| stale.contains(file))))?;
 
-    // Generators read the other files, so they run when those have no markers left.
-    let mut commands = Vec::new();
-    let mut generated = Vec::new();
-    for rule in &carry.plan.config.regenerate {
-        let paths = PathSet::new([&rule.path])?;
-        let is_open = progress.conflict.files.iter().any(|file| paths.contains(&file.path));
-        let ours = |file: &ConflictedFile| Ok(file.ours.filter(|_| paths.contains(&file.path)));
-        progress.take(carry, "regeneration", ours)?;
-        if is_open {
-            commands.push(
-                Gate::new("regenerate", &rule.command)
-                    .within(carry.plan.config.verify_timeout_seconds),
-            );
-            generated.push(&rule.path);
-        }
-    }
-    let Progress { conflict: open, mut rules } = progress;
+    let Progress { conflict: open, rules } = progress;
+    let mut rules: Vec<_> = rules.into_iter().map(String::from).collect();
     let mut tree = Some(open.tree);
     if !open.files.is_empty() {
         tree =
             mergiraf::resolve(&carry.plan.context, repo, target, &open, &carry.files.path).await?;
-        rules.push("mergiraf");
+        rules.push("mergiraf".into());
     }
-    if let Some(merged) = tree.filter(|_| !commands.is_empty() && !carry.plan.options.dry_run) {
-        tree = regenerate(carry, merged, &commands, &PathSet::new(generated)?).await?;
+    rules.extend(bumps.iter().map(ToString::to_string));
+    if carry.plan.options.dry_run && !(bumps.is_empty() && stale.is_empty()) {
+        return Ok(tree.map(|tree| (tree, rules.join(", "))));
+    }
+    // Commands read the other files, so they run when those have no markers left.
+    for bump in &bumps {
+        let Some(merged) = tree else { break };
+        tree = regenerate::by_package_manager(carry, merged, bump).await?;
+    }
+    if let Some(merged) = tree.filter(|_| !stale.is_empty()) {
+        tree = regenerate::by_users_rules(carry, merged, &stale).await?;
     }
     // A guess that changes nothing is no proof that the target has the change.
     Ok(tree.filter(|tree| *tree != target).map(|tree| (tree, rules.join(", "))))
@@ -88,7 +96,8 @@ impl Progress {
     }
 }
 
-/// Files that git has merged here stay as they are: the other target may have done without them.
+/// The other target may have done without a file. So each that conflicts here must change, and each
+/// that git has merged here stays as it is.
 fn as_for_another_target(
     carry: &Carry<'_>,
     conflict: &Conflict,
@@ -103,7 +112,8 @@ fn as_for_another_target(
     };
     for other in resolutions::for_other_targets(carry.plan, carry.source.commit.id)? {
         if let Pick::Clean(tree) = repo.pick(&other, target, &[])?
-            && tree != target
+            && let changes = repo.changes(target, tree)?
+            && open.iter().all(|path| changes.iter().any(|it| it.path == *path))
         {
             let merged =
                 repo.changes(tree, conflict.tree)?.into_iter().filter(|it| is_merged(&it.path));
@@ -112,35 +122,4 @@ fn as_for_another_target(
         }
     }
     Ok(None)
-}
-
-/// Of what `commands` write, only `paths` are taken.
-async fn regenerate(
-    carry: &Carry<'_>,
-    tree: TreeId,
-    commands: &[Gate],
-    paths: &PathSet,
-) -> Result<Option<TreeId>> {
-    let repo = &carry.plan.repo;
-    match carry
-        .change_loop
-        .runner()
-        .generate(repo.scaffold(tree, Some(carry.tip))?, commands)
-        .await?
-    {
-        Ok(left) => {
-            let written =
-                repo.changes(tree, left)?.into_iter().filter(|it| paths.contains(&it.path));
-            let written: Vec<_> = written.map(|change| (change.path, change.new)).collect();
-            Ok(Some(repo.edit_tree(tree, &written)?))
-        }
-        Err(run) => {
-            carry.plan.context.warn(format!(
-                "`{}` failed: {}",
-                run.command,
-                one_line(ending(&run.output, 500))
-            ));
-            Ok(None)
-        }
-    }
 }

@@ -93,7 +93,7 @@ async fn decide_all(plan: &Planned, setup: RunSetup, records: Records) -> Result
     while let [index, ..] = *open {
         context.check_cancelled()?;
         let mut decisions = Vec::from_iter(earlier.remove(&plan.commits[index].commit.id));
-        if decisions.is_empty() && options.verify_together {
+        if decisions.is_empty() && CleanPicks::are_batched(&run) {
             let is_new = |index: &&usize| !earlier.contains_key(&plan.commits[**index].commit.id);
             decisions = clean_picks
                 .decide(&mut run, &open[..open.iter().take_while(is_new).count()])

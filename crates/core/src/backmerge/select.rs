@@ -32,8 +32,8 @@ pub(super) fn choose(
         wanted.push(commit);
     }
     for &number in &options.pull_requests {
-        let unknown = || BackmergeError::UnknownPull { number, source_ref: source_ref.into() };
-        wanted.push(pulls::in_history(repo, ends.source, number)?.ok_or_else(unknown)?);
+        let naming = pulls::in_history(repo, ends.source, number)?;
+        wanted.push(pulls::only_one(&naming, number, source_ref)?);
     }
     let mut named = HashSet::new();
     for id in wanted {

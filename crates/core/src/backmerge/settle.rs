@@ -34,7 +34,7 @@ pub(super) async fn settle(carry: &mut Carry<'_>, pick: &Pick) -> Result<Carried
     let curates = options.curate && carry.setup.has_agents;
     let mut trouble = format!("conflicts in {}", RepoPath::list(&carry.decided.conflicts));
     if let Some(tree) = merged.filter(|_| !curates) {
-        if tree == repo.tree_of(carry.tip)? {
+        if rules.is_none() && tree == repo.tree_of(carry.tip)? {
             carry.decided = Decided::present(carry.source, Evidence::EmptyPick, None);
             return Ok(Carried::Nothing);
         }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use px_git::Pick;
 
+use super::Price;
 use super::memory::Remembered;
 use super::planned::Planned;
 use crate::Result;
@@ -33,20 +34,27 @@ fn next_need(plan: &Planned, asked: &mut HashSet<usize>) -> Result<Option<Vec<us
     {
         plan.context.check_cancelled()?;
         let commit = &plan.commits[index].commit;
+        if plan.absent_file(&plan.commits[index], plan.repo.tree_of(plan.start)?).is_some() {
+            continue;
+        }
         if let Pick::Clean(picked) = trials.pick(commit, tree, &remaps)? {
             tree = picked;
             settled.insert(commit.id);
         } else if asked.insert(index) {
             let needed = plan.prerequisites(trials, index, tree, &settled)?;
-            let places = (0..index).filter(|at| needed.contains(&plan.commits[*at].commit.id));
+            let places =
+                (0..index).filter(|at| needed.advised().contains(&plan.commits[*at].commit.id));
             let places: Vec<_> = places.filter(|at| !plan.chosen.contains(at)).collect();
-            if !places.is_empty() {
-                plan.context.note(format!(
-                    "{} brings {} more along",
-                    commit.id.short(),
-                    places.len()
-                ));
-                return Ok(Some(places));
+            let id = commit.id.short();
+            match Price::of(&needed) {
+                Some(price) if needed.dwarf_it => plan.context.warn(format!(
+                    "{id} brings nothing along, since a clean pick would take {price}"
+                )),
+                Some(price) if !places.is_empty() => {
+                    plan.context.note(format!("{id} brings its prerequisites along: {price}"));
+                    return Ok(Some(places));
+                }
+                _ => {}
             }
         }
     }

@@ -117,11 +117,23 @@ impl Records {
 
     /// Adds one line to a JSON Lines file.
     pub(crate) fn append(&self, name: &str, record: &impl Serialize) -> Result<()> {
+        self.append_all(name, [record])
+    }
+
+    /// Like [`Self::append`], with one write for all.
+    pub(crate) fn append_all(
+        &self,
+        name: &str,
+        records: impl IntoIterator<Item = impl Serialize>,
+    ) -> Result<()> {
         let path = self.file(name);
-        let mut line =
-            serde_json::to_vec(record).map_err(|error| FileError::invalid(&path, error))?;
-        line.push(b'\n');
-        Ok(store::append_line(&path, &line)?)
+        let mut lines = Vec::new();
+        for record in records {
+            serde_json::to_writer(&mut lines, &record)
+                .map_err(|error| FileError::invalid(&path, error))?;
+            lines.push(b'\n');
+        }
+        Ok(store::append_line(&path, &lines)?)
     }
 
     /// The records of a JSON Lines file. A line that a kill cut short is no record.

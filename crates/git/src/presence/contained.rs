@@ -22,7 +22,7 @@ pub(super) fn find(sides: &Sides<'_>, presence: &mut [Presence], tip: &Tip<'_>) 
         for (later, _) in
             sides.source.iter().zip(&*presence).skip(index).filter(|p| p.1.is_present())
         {
-            if delta.all_files(later, sides.repo, |a, b| a.lines == b.lines)? {
+            if delta.is_like(later, sides.reader, |file| file.lines)? {
                 return Ok(None);
             }
         }
@@ -42,7 +42,7 @@ pub(super) fn find(sides: &Sides<'_>, presence: &mut [Presence], tip: &Tip<'_>) 
 ///
 /// Without it an empty pick proves nothing: a commit that removes what an earlier, missing commit
 /// added also changes nothing, until that one is carried over.
-fn witness(sides: &Sides<'_>, delta: &Delta<'_>, tip: &Tip<'_>) -> Result<Option<CommitId>> {
+fn witness(sides: &Sides<'_>, delta: &Delta, tip: &Tip<'_>) -> Result<Option<CommitId>> {
     let touching = delta.changes.iter().map(|change| sides.touching.get(&change.path));
     let Some(touching) = touching.collect::<Option<Vec<_>>>() else { return Ok(None) };
     // The file with the shortest history is the cheapest to rule the commit out with.
@@ -53,10 +53,10 @@ fn witness(sides: &Sides<'_>, delta: &Delta<'_>, tip: &Tip<'_>) -> Result<Option
         if tip.contradicts(delta, index)? {
             return Ok(None);
         }
-        let wanted = delta.file(sides.repo, index)?;
+        let wanted = delta.file(sides.reader, index)?;
         let mut found = None;
         for &commit in commits.iter().rev() {
-            let made = sides.target[commit].file_at(sides.repo, &delta.changes[index].path)?;
+            let made = sides.target[commit].file_at(sides.reader, &delta.changes[index].path)?;
             if made.is_some_and(|made| wanted.agrees_with(made)) {
                 found = Some(commit);
                 break;

@@ -1,171 +1,77 @@
 //! A commit's change in the forms that the presence rules compare. Files are read on demand.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ops::Range;
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
-use crate::lines::{LineDiff, changed_part, is_binary};
-use crate::patch::position_free_patch;
+use super::file_delta::{FileDelta, hash};
+use super::reader::{Changed, Reader};
 use crate::pick::remapped;
-use crate::{Change, Commit, PathRemap, Repo, RepoPath, Result};
+use crate::{Change, Commit, PathRemap, RepoPath, Result};
 
-pub(super) struct Delta<'a> {
-    pub(super) commit: &'a Commit,
+pub(super) struct Delta {
+    pub(super) commit: Commit,
     /// Under the target's paths.
     pub(super) changes: Vec<Change>,
     /// Under the source's paths, where remaps are in use.
     pub(super) original: Option<Vec<Change>>,
     /// Equal for commits that change the same set of paths.
     pub(super) paths: u64,
-    files: Vec<OnceLock<FileDelta>>,
+    files: Vec<OnceLock<Box<FileDelta>>>,
 }
 
-/// The change to one file.
-pub(super) struct FileDelta {
-    /// Equal for the same patch, context included.
-    pub(super) patch: u64,
-    /// Equal for the same changed lines in the same order, blank lines and line endings aside.
-    pub(super) lines: u64,
-    /// The lines of the old version that each hunk replaces.
-    pub(super) places: Vec<Range<usize>>,
-    /// How many copies of each line the file gains or loses, indentation aside. A binary file,
-    /// and a file's mode, each count as one line.
-    pub(super) net: HashMap<u64, i32>,
-    /// The lines with a letter or digit in them that are added (`true`) or removed.
-    pub(super) wordy: Vec<(bool, u64)>,
-}
-
-impl<'a> Delta<'a> {
-    /// The deltas of the commits that are not merges.
-    pub(super) fn all(
-        repo: &Repo,
-        commits: &'a [Commit],
-        remaps: &[PathRemap],
-    ) -> Result<Vec<Self>> {
-        let trees: HashMap<_, _> = commits.iter().map(|commit| (commit.id, commit.tree)).collect();
-        let delta = |commit: &'a Commit| {
-            let changes = match commit.parents.first().and_then(|parent| trees.get(parent)) {
-                Some(parent) => repo.changes(*parent, commit.tree)?,
-                None => repo.changes_of(commit)?,
-            };
-            let original = (!remaps.is_empty()).then(|| changes.clone());
-            let changes = remapped(remaps, changes);
-            let paths = hash(changes.iter().map(|change| &change.path).collect::<Vec<_>>());
-            let files = changes.iter().map(|_| OnceLock::new()).collect();
-            Ok(Self { commit, changes, original, paths, files })
-        };
-        commits.par_iter().filter(|commit| !commit.is_merge()).map(delta).collect()
+impl Delta {
+    pub(super) fn new((commit, changes): Changed, remaps: &[PathRemap]) -> Self {
+        let original = (!remaps.is_empty()).then(|| changes.clone());
+        let changes = remapped(remaps, changes);
+        let paths =
+            changes.iter().fold(0, |sum: u64, it| sum.rotate_left(1) ^ hash(it.path.as_bytes()));
+        let files = changes.iter().map(|_| OnceLock::new()).collect();
+        Self { commit, changes, original, paths, files }
     }
 
-    pub(super) fn file(&self, repo: &Repo, index: usize) -> Result<&FileDelta> {
+    pub(super) fn file(&self, reader: &Reader<'_>, index: usize) -> Result<&FileDelta> {
         if let Some(file) = self.files[index].get() {
             return Ok(file);
         }
-        let file = FileDelta::read(repo, &self.changes[index])?;
-        Ok(self.files[index].get_or_init(|| file))
+        let file = FileDelta::of(reader, &self.changes[index])?;
+        Ok(self.files[index].get_or_init(|| file.into()))
     }
 
-    pub(super) fn file_at(&self, repo: &Repo, path: &RepoPath) -> Result<Option<&FileDelta>> {
-        let index = self.changes.iter().position(|change| change.path == *path);
-        index.map(|index| self.file(repo, index)).transpose()
+    pub(super) fn position(&self, path: &RepoPath) -> Option<usize> {
+        // Git's order of paths is that of their bytes.
+        self.changes.binary_search_by(|change| change.path.cmp(path)).ok()
     }
 
-    /// Whether `test` holds for each pair of files of two commits that change the same paths.
-    pub(super) fn all_files(
+    pub(super) fn file_at(
+        &self,
+        reader: &Reader<'_>,
+        path: &RepoPath,
+    ) -> Result<Option<&FileDelta>> {
+        self.position(path).map(|index| self.file(reader, index)).transpose()
+    }
+
+    /// Whether both change the same paths, and some.
+    pub(super) fn has_the_paths_of(&self, other: &Self) -> bool {
+        let paths = |it: &Self| (it.paths, it.changes.len());
+        paths(self) == paths(other) && !self.changes.is_empty()
+    }
+
+    /// Whether both change the same paths, each with the same `digest`.
+    pub(super) fn is_like(
         &self,
         other: &Self,
-        repo: &Repo,
-        test: impl Fn(&FileDelta, &FileDelta) -> bool,
+        reader: &Reader<'_>,
+        digest: fn(&FileDelta) -> u64,
     ) -> Result<bool> {
-        if self.paths != other.paths || self.changes.len() != other.changes.len() {
+        if !self.has_the_paths_of(other) {
             return Ok(false);
         }
         for index in 0..self.changes.len() {
-            if !test(self.file(repo, index)?, other.file(repo, index)?) {
+            if self.changes[index] != other.changes[index]
+                && digest(self.file(reader, index)?) != digest(other.file(reader, index)?)
+            {
                 return Ok(false);
             }
         }
-        Ok(!self.changes.is_empty())
+        Ok(true)
     }
-}
-
-impl FileDelta {
-    fn read(repo: &Repo, change: &Change) -> Result<Self> {
-        let old = repo.content_or_empty(change.old)?;
-        let new = repo.content_or_empty(change.new)?;
-        let text = (!is_binary(&old) && !is_binary(&new)).then(|| {
-            let (skipped, [old, new]) = changed_part(&old, &new);
-            (skipped, LineDiff::new(old, new))
-        });
-        let patch = hash(position_free_patch(change, text.as_ref().map(|(_, diff)| diff)));
-        let mut file = Self {
-            patch,
-            lines: patch,
-            places: Vec::new(),
-            net: HashMap::new(),
-            wordy: Vec::new(),
-        };
-        for (added, entry) in [(false, change.old), (true, change.new)] {
-            let Some(entry) = entry else { continue };
-            file.count(added, hash(entry.kind));
-            if text.is_none() {
-                file.count(added, hash(entry.id));
-                file.wordy.push((added, hash(entry.id)));
-            }
-        }
-        if let Some((skipped, diff)) = text {
-            let mut changed = Vec::new();
-            for hunk in &diff.hunks {
-                file.places.push(skipped + hunk.before.start..skipped + hunk.before.end);
-                changed.extend(diff.old[hunk.before.clone()].iter().map(|line| (false, *line)));
-                changed.extend(diff.new[hunk.after.clone()].iter().map(|line| (true, *line)));
-            }
-            changed.retain(|(_, line)| !line.trim_ascii().is_empty());
-            for (added, line) in &changed {
-                let id = hash(line.trim_ascii());
-                file.count(*added, id);
-                if line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()) {
-                    file.wordy.push((*added, id));
-                }
-            }
-            file.net.retain(|_, count| *count != 0);
-            // A change of white space alone has nothing left to recognise it by but its patch.
-            if !file.net.is_empty() {
-                changed.sort_by_key(|(added, _)| *added);
-                let lines: Vec<_> = changed.iter().map(|(a, l)| (a, l.trim_ascii_end())).collect();
-                let kinds = (change.old.map(|old| old.kind), change.new.map(|new| new.kind));
-                file.lines = hash(((kinds.0 != kinds.1).then_some(kinds), lines));
-            }
-        }
-        file.net.retain(|_, count| *count != 0);
-        Ok(file)
-    }
-
-    fn count(&mut self, added: bool, line: u64) {
-        *self.net.entry(line).or_default() += if added { 1 } else { -1 };
-    }
-
-    /// Whether this change takes back all that `earlier` did, whatever else it does.
-    pub(super) fn takes_back(&self, earlier: &Self) -> bool {
-        earlier.net.iter().all(|(line, count)| {
-            self.net.get(line).is_some_and(|back| back.signum() == -count.signum())
-        })
-    }
-
-    /// Whether both add a line, or both remove one.
-    pub(super) fn agrees_with(&self, other: &Self) -> bool {
-        self.patch == other.patch
-            || self.net.iter().any(|(line, count)| {
-                other.net.get(line).is_some_and(|same| same.signum() == count.signum())
-            })
-    }
-}
-
-pub(super) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

@@ -1,70 +1,112 @@
 //! Whether a pick onto the target changes nothing. Most that would are ruled out by their lines.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::delta::{Delta, hash};
+use super::delta::Delta;
+use super::file_delta::hash;
+use super::reader::{Reader, name};
 use crate::lines::is_binary;
-use crate::{Entry, PathRemap, Pick, Repo, RepoPath, Result, TreeId};
-
-type Lines = Option<Arc<HashSet<u64>>>;
+use crate::{Entry, PathRemap, Pick, RepoPath, Result, TreeId};
 
 pub(super) struct Tip<'a> {
-    repo: &'a Repo,
+    reader: &'a Reader<'a>,
     tree: TreeId,
     remaps: &'a [PathRemap],
-    lines: Mutex<HashMap<RepoPath, Lines>>,
+    files: Mutex<HashMap<RepoPath, Arc<File>>>,
+}
+
+struct File {
+    entry: Option<Entry>,
+    lines: OnceLock<Option<Lines>>,
+}
+
+/// The digests of a text file's lines, sorted.
+struct Lines(Vec<u64>);
+
+impl Lines {
+    fn of(reader: &Reader<'_>, path: &RepoPath, entry: Option<Entry>) -> Result<Option<Self>> {
+        let text = reader.content(path, entry)?;
+        Ok((entry.is_some() && !is_binary(&text)).then(|| {
+            let lines = gix::bstr::ByteSlice::lines(&text[..]);
+            let mut lines: Vec<_> = lines.map(|line| hash(line.trim_ascii())).collect();
+            lines.sort_unstable();
+            Self(lines)
+        }))
+    }
+
+    fn has(&self, line: u64) -> bool {
+        self.0.binary_search(&line).is_ok()
+    }
 }
 
 impl<'a> Tip<'a> {
-    pub(super) fn new(repo: &'a Repo, tree: TreeId, remaps: &'a [PathRemap]) -> Self {
-        Self { repo, tree, remaps, lines: Mutex::default() }
+    pub(super) fn new(reader: &'a Reader<'a>, tree: TreeId, remaps: &'a [PathRemap]) -> Self {
+        Self { reader, tree, remaps, files: Mutex::default() }
+    }
+
+    pub(super) fn entry(&self, path: &RepoPath) -> Result<Option<Entry>> {
+        Ok(self.file(path)?.entry)
     }
 
     /// Whether file `index` of the target lacks a line that `delta` adds, or still has one that
     /// `delta` does away with. A file that is not there proves nothing: it may have been renamed.
-    pub(super) fn contradicts(&self, delta: &Delta<'_>, index: usize) -> Result<bool> {
+    pub(super) fn contradicts(&self, delta: &Delta, index: usize) -> Result<bool> {
         let change = &delta.changes[index];
-        let Some(there) = self.lines_at(&change.path)? else { return Ok(false) };
-        let changed = &delta.file(self.repo, index)?.wordy;
-        if changed.iter().any(|(added, line)| *added && !there.contains(line)) {
-            return Ok(true);
-        }
-        let mut still_there =
-            changed.iter().filter(|(added, line)| !added && there.contains(line)).peekable();
-        if still_there.peek().is_none() {
+        let file = self.file(&change.path)?;
+        if file.entry.is_none() || file.entry == change.new {
             return Ok(false);
         }
-        let kept = self.lines_of(change.new)?.unwrap_or_default();
-        Ok(still_there.any(|(_, line)| !kept.contains(line)))
+        let [old, new, there] = [change.old, change.new, file.entry].map(name);
+        self.reader.recall(&[b"contradicts", &old, &new, &there], || {
+            if file.lines.get().is_none() {
+                let _ = file.lines.set(Lines::of(self.reader, &change.path, file.entry)?);
+            }
+            let Some(Some(there)) = file.lines.get() else { return Ok(false) };
+            let changed = &delta.file(self.reader, index)?.wordy;
+            if changed.iter().any(|(added, line)| *added && !there.has(*line)) {
+                return Ok(true);
+            }
+            let mut still_there =
+                changed.iter().filter(|(added, line)| !added && there.has(*line)).peekable();
+            if still_there.peek().is_none() {
+                return Ok(false);
+            }
+            let kept = Lines::of(self.reader, &change.path, change.new)?;
+            Ok(still_there.any(|(_, line)| !kept.as_ref().is_some_and(|kept| kept.has(*line))))
+        })
     }
 
-    pub(super) fn contains(&self, delta: &Delta<'_>) -> Result<bool> {
+    pub(super) fn contains(&self, delta: &Delta) -> Result<bool> {
         for index in 0..delta.changes.len() {
             if self.contradicts(delta, index)? {
                 return Ok(false);
             }
         }
-        let pick = self.repo.for_trials()?.pick(delta.commit, self.tree, self.remaps)?;
-        Ok(pick == Pick::Clean(self.tree))
-    }
-
-    fn lines_at(&self, path: &RepoPath) -> Result<Lines> {
-        let known = || self.lines.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(lines) = known().get(path) {
-            return Ok(lines.clone());
+        let mut is_whole = true;
+        for change in &delta.changes {
+            let versions = [change.old, change.new, self.entry(&change.path)?];
+            is_whole &= !versions.into_iter().any(|it| self.reader.lacks(&change.path, it));
         }
-        let lines = self.lines_of(self.repo.entry(self.tree, path)?)?;
-        known().insert(path.clone(), lines.clone());
-        Ok(lines)
+        let remaps = format!("{:?}", self.remaps);
+        let [commit, tree] = [&delta.commit.id.0, &self.tree.0].map(|id| id.as_bytes());
+        let changes_nothing = || {
+            let pick =
+                self.reader.repo.for_trials()?.pick(&delta.commit, self.tree, self.remaps)?;
+            Ok(pick == Pick::Clean(self.tree))
+        };
+        Ok(is_whole
+            && self
+                .reader
+                .recall(&[b"contains", commit, tree, remaps.as_bytes()], changes_nothing)?)
     }
 
-    fn lines_of(&self, entry: Option<Entry>) -> Result<Lines> {
-        let text = self.repo.content_or_empty(entry)?;
-        Ok((entry.is_some() && !is_binary(&text)).then(|| {
-            Arc::new(
-                text.split(|byte| *byte == b'\n').map(|line| hash(line.trim_ascii())).collect(),
-            )
-        }))
+    fn file(&self, path: &RepoPath) -> Result<Arc<File>> {
+        let known = || self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = known().get(path) {
+            return Ok(Arc::clone(file));
+        }
+        let file = File { entry: self.reader.repo.entry(self.tree, path)?, lines: OnceLock::new() };
+        Ok(Arc::clone(known().entry(path.clone()).or_insert(file.into())))
     }
 }

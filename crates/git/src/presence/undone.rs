@@ -6,58 +6,109 @@ use rayon::prelude::*;
 
 use super::delta::Delta;
 use super::matching::Match;
+use super::reader::Reader;
 use super::tip::Tip;
 use super::{Presence, Sides, message};
-use crate::{CommitId, Result};
+use crate::{Commit, CommitId, Result};
 
 struct Reverts<'a> {
     sides: &'a Sides<'a>,
     /// The target commits whose message says that they revert something.
     declared: Vec<(usize, message::Named)>,
+    /// For each target commit, the merges that had it from one parent only, and which that was.
+    merges: HashMap<CommitId, Vec<(&'a Commit, usize)>>,
     tip: &'a Tip<'a>,
 }
 
-/// The presence of each source commit, given the copies that the target made of it.
-pub(super) fn settle(sides: &Sides<'_>, matches: &[Match], tip: &Tip<'_>) -> Result<Vec<Presence>> {
-    let declared =
-        sides.target.iter().enumerate().flat_map(|(index, delta)| {
-            message::reverts(delta.commit).map(move |named| (index, named))
-        });
-    let reverts = Reverts { sides, declared: declared.collect(), tip };
-    let fates: Vec<_> = matches.par_iter().map(|m| reverts.undoer(m)).collect::<Result<_>>()?;
-
-    let mut presence = vec![Presence::Missing; sides.source.len()];
-    for (found, undoer) in matches.iter().zip(&fates) {
-        let copy = sides.target[found.target].commit.id;
-        // Where the source took the change back too, the target only followed it.
-        let followed = |undoer: &usize| {
-            matches.iter().any(|other| other.target == *undoer && other.source > found.source)
-        };
-        // A revert may quote the message of what it reverts, `cherry picked from` line included.
-        let is_its_revert = matches
-            .iter()
-            .zip(&fates)
-            .any(|(other, undoer)| other.source == found.source && *undoer == Some(found.target));
-        if !presence[found.source].is_present() && !is_its_revert {
-            presence[found.source] = match undoer.filter(|undoer| !followed(undoer)) {
-                Some(by) => Presence::Reverted { taken: copy, by: sides.target[by].commit.id },
-                None => Presence::Present { evidence: found.evidence, by: copy },
-            };
+/// The presence of each source commit, given the copies that the target made of it. Only those
+/// copies that still stand are left in `matches`.
+pub(super) fn settle(
+    sides: &Sides<'_>,
+    matches: &mut Vec<Match>,
+    tip: &Tip<'_>,
+) -> Result<Vec<Presence>> {
+    let declared = sides.target.iter().enumerate().flat_map(|(index, delta)| {
+        message::reverts(&delta.commit).map(move |named| (index, named))
+    });
+    let mut merges = HashMap::<_, Vec<_>>::new();
+    for (merge, own) in &sides.target_merges {
+        for (parent, commits) in own.iter().enumerate() {
+            commits.iter().for_each(|id| merges.entry(*id).or_default().push((merge, parent)));
         }
     }
+    let reverts = Reverts { sides, declared: declared.collect(), merges, tip };
+    let fates: Vec<_> = matches.par_iter().map(|m| reverts.undoer(m)).collect::<Result<_>>()?;
+
+    let id = |target: usize| sides.target[target].commit.id;
+    let mut presence = vec![Presence::Missing; sides.source.len()];
+    let mut standing = Vec::new();
+    for (found, undoer) in matches.iter().zip(&fates) {
+        let copy = id(found.target);
+        // Where the source took the change back too, the target only followed it.
+        let followed = |undoer: &CommitId| {
+            matches.iter().any(|other| other.source > found.source && id(other.target) == *undoer)
+        };
+        // A revert may quote the message of what it reverts, `cherry picked from` line included.
+        let mut others = matches.iter().zip(&fates);
+        if others.any(|(other, undoer)| other.source == found.source && *undoer == Some(copy)) {
+            continue;
+        }
+        let is_empty = sides.target[found.target].changes.is_empty()
+            && !sides.source[found.source].changes.is_empty();
+        let shown = match undoer.filter(|undoer| !followed(undoer)) {
+            _ if is_empty => Presence::OnlyNamed { by: copy },
+            Some(by) => Presence::Reverted { taken: copy, by },
+            None => Presence::Present { evidence: found.evidence, by: copy },
+        };
+        standing.extend(shown.is_present().then_some(*found));
+        if !presence[found.source].is_present() {
+            presence[found.source] = shown;
+        }
+    }
+    *matches = standing;
     Ok(presence)
 }
 
 impl Reverts<'_> {
     /// The later target commit that undid a copy, unless it was undone in turn.
-    fn undoer(&self, found: &Match) -> Result<Option<usize>> {
-        let original = self.sides.source[found.source].commit;
-        if let Some(revert) = self.declared_revert(found.target, Some(original.id)) {
-            return Ok(Some(revert));
+    fn undoer(&self, found: &Match) -> Result<Option<CommitId>> {
+        let Sides { source, target, .. } = self.sides;
+        let original = &source[found.source];
+        if let Some(revert) = self.declared_revert(found.target, Some(original.commit.id)) {
+            return Ok(Some(target[revert].commit.id));
         }
-        let Some(revert) = self.silent_revert(found.target)? else { return Ok(None) };
+        let undoer = match self.silent_revert(found.target)? {
+            Some(revert) => Some(target[revert].commit.id),
+            None => self.dropping_merge(&target[found.target])?,
+        };
         // Lines can leave and come back. The change is gone unless a pick now changes nothing.
-        Ok((!self.tip.contains(&self.sides.source[found.source])?).then_some(revert))
+        Ok(if undoer.is_none() || self.tip.contains(original)? { None } else { undoer })
+    }
+
+    /// A merge that has each file of `copy` as a parent without it had, as `-s ours` does.
+    fn dropping_merge(&self, copy: &Delta) -> Result<Option<CommitId>> {
+        let Sides { reader, .. } = self.sides;
+        let repo = reader.repo;
+        for (merge, own) in self.merges.get(&copy.commit.id).into_iter().flatten() {
+            let drops = || {
+                let other = repo.tree_of(merge.parents[usize::from(*own == 0)])?;
+                let mut has_lost_one = false;
+                for change in &copy.changes {
+                    let merged = repo.entry(merge.tree, &change.path)?;
+                    if merged != repo.entry(other, &change.path)? {
+                        return Ok(false);
+                    }
+                    has_lost_one |= merged != change.new;
+                }
+                Ok(has_lost_one)
+            };
+            if reader
+                .recall(&[b"drops", merge.id.0.as_bytes(), copy.commit.id.0.as_bytes()], drops)?
+            {
+                return Ok(Some(merge.id));
+            }
+        }
+        Ok(None)
     }
 
     fn declared_revert(&self, index: usize, alias: Option<CommitId>) -> Option<usize> {
@@ -78,7 +129,7 @@ impl Reverts<'_> {
 
     /// A later commit that removes all that the copy added and restores all that it removed.
     fn silent_revert(&self, index: usize) -> Result<Option<usize>> {
-        let Sides { repo, target, touching, .. } = self.sides;
+        let Sides { reader, target, touching, .. } = self.sides;
         let copy = &target[index];
         let later = |change: &crate::Change| {
             let commits = touching.get(&change.path).map_or(&[][..], Vec::as_slice);
@@ -88,20 +139,11 @@ impl Reverts<'_> {
         else {
             return Ok(None);
         };
-        'commits: for &other in fewest {
-            if !copy.changes.iter().all(|change| later(change).binary_search(&other).is_ok()) {
-                continue;
-            }
-            let mut recognisable = false;
-            for (position, change) in copy.changes.iter().enumerate() {
-                let made = copy.file(repo, position)?;
-                let back = target[other].file_at(repo, &change.path)?;
-                if !back.is_some_and(|back| back.takes_back(made)) {
-                    continue 'commits;
-                }
-                recognisable |= !made.net.is_empty();
-            }
-            if recognisable || restores_files(copy, &target[other]) {
+        for &other in fewest {
+            let back = &target[other];
+            if copy.changes.iter().all(|change| later(change).binary_search(&other).is_ok())
+                && self.sides.recall("undoes", [copy, back], || undoes(reader, back, copy))?
+            {
                 return Ok(Some(other));
             }
         }
@@ -109,7 +151,19 @@ impl Reverts<'_> {
     }
 }
 
-fn restores_files(made: &Delta<'_>, back: &Delta<'_>) -> bool {
+fn undoes(reader: &Reader<'_>, back: &Delta, copy: &Delta) -> Result<bool> {
+    let mut recognisable = false;
+    for (position, change) in copy.changes.iter().enumerate() {
+        let made = copy.file(reader, position)?;
+        if !back.file_at(reader, &change.path)?.is_some_and(|back| back.takes_back(made)) {
+            return Ok(false);
+        }
+        recognisable |= !made.net.0.is_empty();
+    }
+    Ok(recognisable || restores_files(copy, back))
+}
+
+fn restores_files(made: &Delta, back: &Delta) -> bool {
     made.paths == back.paths
         && made.changes.iter().zip(&back.changes).all(|(a, b)| a.old == b.new && a.new == b.old)
 }
@@ -120,14 +174,15 @@ pub(super) fn within_source(sides: &Sides<'_>) -> Result<Vec<Option<CommitId>>> 
     ids.sort();
     let mut found = HashMap::new();
     for (index, revert) in sides.source.iter().enumerate() {
-        for earlier in message::reverts(revert.commit).filter_map(|named| named.find(&ids)) {
-            let made: &Delta<'_> = &sides.source[earlier];
-            let exact = restores_files(made, revert)
-                || made.all_files(revert, sides.repo, |made, back| {
-                    !made.net.is_empty()
-                        && made.net.len() == back.net.len()
-                        && made.net.iter().all(|(line, n)| back.net.get(line) == Some(&-n))
-                })?;
+        for earlier in message::reverts(&revert.commit).filter_map(|named| named.find(&ids)) {
+            let made: &Delta = &sides.source[earlier];
+            let mut exact = made.has_the_paths_of(revert);
+            for file in (0..made.changes.len()).filter(|_| !restores_files(made, revert)) {
+                exact = exact
+                    && revert
+                        .file(sides.reader, file)?
+                        .only_takes_back(made.file(sides.reader, file)?);
+            }
             if exact && earlier < index {
                 found.insert(index, made.commit.id);
             }

@@ -18,8 +18,10 @@ pub enum Evidence {
     PatchId,
     /// A target commit changes the same lines at the same place, under other context.
     SameLines,
-    /// A target commit has its author, date and subject, and some of its changed lines.
+    /// A target commit has its author and date, and its subject or most of its change.
     Metadata,
+    /// A target commit has its subject, and nearly all of its change.
+    SameSubject,
     /// Picking it changes nothing.
     EmptyPick,
 }
@@ -32,13 +34,14 @@ impl std::fmt::Display for Evidence {
             Self::PatchId => "patch-id",
             Self::SameLines => "same-lines",
             Self::Metadata => "metadata",
+            Self::SameSubject => "same-subject",
             Self::EmptyPick => "empty-pick",
         })
     }
 }
 
 /// Whether the target has a commit's change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Presence {
     /// Nothing shows that it does.
@@ -54,7 +57,12 @@ pub enum Presence {
     Reverted {
         /// The target commit that took it.
         taken: CommitId,
-        /// The target commit that undid it.
+        /// The target commit that undid it, or the merge that dropped it.
+        by: CommitId,
+    },
+    /// A target commit says that it was picked from it, and changes nothing.
+    OnlyNamed {
+        /// That commit.
         by: CommitId,
     },
 }

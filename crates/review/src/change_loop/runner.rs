@@ -6,7 +6,7 @@ use px_git::{Checkout, CommitId, TreeId};
 
 use crate::gates::{Extent, GateTrial, gate_trial, gating, result_cache};
 use crate::landing::batch;
-use crate::model::{Candidate, Gate, GateRun, OwnFiles, Proof, Result};
+use crate::model::{Candidate, Gate, GateRun, OwnFiles, OwnTests, Proof, Result};
 use crate::proof::Prover;
 use crate::workspace::{Company, Purpose, Renewal, Workspaces};
 
@@ -30,6 +30,17 @@ impl Runner<'_> {
     pub async fn prove(self, candidate: &Candidate, gates: &[Gate], hunks: bool) -> Result<Proof> {
         let own_files = &OwnFiles::default();
         Prover::new(self.0, candidate, gates, own_files).prove_alone(hunks).await
+    }
+
+    /// Whether the tests that `candidate` brings fail without its code. It has passed `gates`, in
+    /// these `runs`.
+    pub async fn own_tests(
+        self,
+        candidate: &Candidate,
+        gates: &[Gate],
+        runs: &[GateRun],
+    ) -> Result<OwnTests> {
+        Prover::new(self.0, candidate, gates, &OwnFiles::default()).own_tests(runs).await
     }
 
     /// How many of `commits`, which follow one another on `base`, pass `gates` together. Also
@@ -64,15 +75,19 @@ impl Runner<'_> {
         gate_trial::run(self.0, commit, gates).await
     }
 
-    /// Runs `commands` in a throwaway checkout of `commit`. It gives the files that they leave, or
-    /// the run that failed.
+    /// Runs `commands` in a throwaway checkout of `commit`, which is set up if it is for building.
+    /// It gives the files that they leave, or the run that failed.
     pub async fn generate(
         self,
         commit: CommitId,
         commands: &[Gate],
+        purpose: Purpose,
     ) -> Result<Result<TreeId, GateRun>> {
         let here = self.0.here();
-        let workspace = here.for_building(commit).await?;
+        let workspace = match purpose {
+            Purpose::Reading => here.for_reading(commit)?,
+            _ => here.for_building(commit).await?,
+        };
         for command in commands {
             let run = workspace.run_gate(command).await?;
             if !run.passed {

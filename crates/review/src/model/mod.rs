@@ -32,7 +32,7 @@ pub use self::objection::{Objection, Source};
 pub use self::prompt::render;
 pub(crate) use self::proof::some_of;
 pub use self::proof::{
-    FindingKind, FindingWaiver, NewTests, Proof, ProofFinding, TestCounts, Waivers,
+    FindingKind, FindingWaiver, NewTests, OwnTests, Proof, ProofFinding, TestCounts, Waivers,
 };
 pub use self::queue_place::{QueuePlace, QueueStage};
 pub use self::review::Review;

@@ -49,6 +49,41 @@ pub struct NewTests {
     pub passed: Vec<String>,
 }
 
+/// Whether the tests that come with a change show that it does what it is for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "result", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum OwnTests {
+    /// Tests fail without its code, and pass with it.
+    Proven {
+        /// Their names, which are untrusted.
+        tests: Vec<String>,
+    },
+    /// The gate fails without its code and names no such test, as when they cannot be built.
+    GateFailsBefore,
+    /// The gate passes without its code too.
+    PassBefore,
+    /// It changes no tests, or nothing else.
+    NoTests,
+}
+
+impl fmt::Display for OwnTests {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Proven { tests } => {
+                write!(f, "its tests fail before it and pass after it: {}", some_of(tests, 3))
+            }
+            Self::GateFailsBefore => f.write_str(
+                "with its tests, the gate fails before it and passes after it, but names no test",
+            ),
+            Self::PassBefore => f.write_str("nothing shows it: its tests pass before it too"),
+            Self::NoTests => {
+                f.write_str("nothing shows it: it does not change both code and tests")
+            }
+        }
+    }
+}
+
 /// One way in which the tests of the base no longer hold.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

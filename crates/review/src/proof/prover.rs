@@ -9,8 +9,8 @@ use super::lost;
 use super::test_files::TestFiles;
 use crate::gates::{OnFailure, base_gate, gating};
 use crate::model::{
-    Candidate, Census, Error, Event, FindingKind, Gate, GateRun, NewTests, OwnFiles, Proof,
-    ProofFinding, Result, TestCounts, TestId,
+    Candidate, Census, Error, Event, FindingKind, Gate, GateRun, NewTests, OwnFiles, OwnTests,
+    Proof, ProofFinding, Result, TestCounts, TestId,
 };
 use crate::workspace::Workspaces;
 
@@ -129,6 +129,22 @@ impl<'a> Prover<'a> {
             proof.unnoticed_hunks = Some(self.unnoticed_hunks(&files).await?);
         }
         Ok(proof)
+    }
+
+    /// Tries the candidate's tests on the code of its base. `runs` are those that it has passed.
+    pub(crate) async fn own_tests(&self, runs: &[GateRun]) -> Result<OwnTests> {
+        let after = census_of(runs);
+        let Some(tree) = self.test_files(&after)?.base_s_code else { return Ok(OwnTests::NoTests) };
+        let what = "its tests without its code";
+        let runs = self.run(what, self.commit_of(tree)?, OnFailure::Accept).await?;
+        let before = census_of(&runs);
+        let mended = before.failed().filter(|test| after.tally(*test).passes() > 0);
+        let tests: Vec<_> = mended.map(|test| test.to_string()).collect();
+        Ok(match runs.iter().all(|run| run.passed) {
+            _ if !tests.is_empty() => OwnTests::Proven { tests },
+            true => OwnTests::PassBefore,
+            false => OwnTests::GateFailsBefore,
+        })
     }
 
     fn test_files(&self, base: &Census) -> Result<TestFiles> {

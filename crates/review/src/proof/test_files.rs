@@ -179,6 +179,9 @@ struct Sorter<'a> {
     tests: PathSet,
     runner_files: PathSet,
     sources: PathSet,
+    neither: PathSet,
+    settings: PathSet,
+    helpers: PathSet,
     scripts: Vec<RepoPath>,
     mentions: OnceCell<Mentions>,
 }
@@ -209,6 +212,9 @@ impl<'a> Sorter<'a> {
             tests: PathSet::new(TESTS)?,
             runner_files: PathSet::new(RUNNER_FILES)?,
             sources: PathSet::new([SOURCES])?,
+            neither: PathSet::new([DEPENDENCIES, NOT_SETTINGS])?,
+            settings: PathSet::new(SETTINGS)?,
+            helpers: PathSet::new(HELPERS)?,
             mentions: OnceCell::new(),
             repo,
             candidate,
@@ -225,7 +231,6 @@ impl<'a> Sorter<'a> {
     fn role(&self, change: &Change) -> Result<Role> {
         let path = &change.path;
         let name = name_of(path);
-        let is_in = |patterns: &[&str]| PathSet::new(patterns).map(|set| set.contains(path));
         if self.tests.contains(path) || self.runs_tests(path) {
             return Ok(Role::Test);
         }
@@ -236,14 +241,14 @@ impl<'a> Sorter<'a> {
         if manifests::NAMES.contains(&&*name) || name.ends_with(".rs") {
             return Ok(Role::Mixed);
         }
-        if is_in(&[DEPENDENCIES, NOT_SETTINGS])? {
+        if self.neither.contains(path) {
             return Ok(Role::Other);
         }
-        if is_in(&SETTINGS)? {
+        if self.settings.contains(path) {
             return Ok(Role::Test);
         }
         if self.sources.contains(path) {
-            return self.role_of_source(change, is_in(&HELPERS)?);
+            return self.role_of_source(change, self.helpers.contains(path));
         }
         let mentions = self.mentions()?;
         // Tests may read all the files of a folder.

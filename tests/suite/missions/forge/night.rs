@@ -262,7 +262,7 @@ async fn play(provider: &str, issues: usize) {
         [7, 8].map(|issue| night.world.read(&format!(".git/px/missions/issue-{issue}/spent.jsonl")))
     };
     let spent_on_failures = spent(&night);
-    assert_has(&night.pull(3).await["body"], "## Gate\n\n    passed: sh check.sh");
+    assert_has(night.pull(3).await["body"].as_str().unwrap(), "## Gate\n\n    passed: sh check.sh");
 
     night.api("person", "DELETE", "issues/1/labels/1", json!({})).await;
     night.label("person", 1).await;

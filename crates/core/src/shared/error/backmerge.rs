@@ -21,6 +21,8 @@ pub enum BackmergeError {
     NoAgent(px_agents::Error),
     #[error("no commit of {source_ref} says that it merges pull request {number}")]
     UnknownPull { number: u64, source_ref: String },
+    #[error("several commits say that they are pull request {number}:{commits}")]
+    AmbiguousPull { number: u64, commits: String },
     #[error("pull request {0} is not merged")]
     NotMerged(u64),
     #[error("--resolve makes guesses, and nothing would check them")]
@@ -54,6 +56,9 @@ impl BackmergeError {
             Self::Pattern { .. } | Self::NotMerged(_) | Self::SubjectTemplate => return None,
             Self::UnknownPull { .. } => {
                 "pass --fetch or --commit; for a rebased one, `px setup-review` lets xab ask the forge".into()
+            }
+            Self::AmbiguousPull { .. } => {
+                "name the right ones with --commit; or `px setup-review` lets xab ask the forge".into()
             }
             Self::UncheckedGuess => "set a gate with --verify \"<command>\", or allow a review".into(),
             Self::SharedWorkBranch(..) => "put {target} in --work-branch, or run xab once for each".into(),

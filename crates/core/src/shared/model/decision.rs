@@ -3,8 +3,8 @@
 use std::fmt;
 
 use px_agents::{AgentName, Usage};
-use px_git::{BranchName, CommitId, Evidence, Presence, RepoPath, SourceCommit};
-use px_review::{GateRun, Review};
+use px_git::{BranchName, CommitId, Evidence, Prerequisites, Presence, RepoPath, SourceCommit};
+use px_review::{GateRun, OwnTests, Review};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,14 +26,65 @@ pub struct Candidate {
     /// The target commit that holds it, or that held it until it was reverted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_commit: Option<CommitId>,
-    /// The target commit that reverted it.
+    /// The target commit that reverted it, or the merge that dropped it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reverted_by: Option<CommitId>,
+    /// A target commit that says it was picked from it, and changes nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named_by: Option<CommitId>,
+    /// If it is present, the paths whose change did not come, or only in part.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<RepoPath>,
+    /// Why it cannot be told whether the target has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<Unknown>,
     /// Why a run would leave it out, though it is not known to be present.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skip: Option<Reason>,
     /// Whether a run would try to carry it.
     pub carry: bool,
+}
+
+/// A file that this clone lacks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Unknown {
+    /// Its path.
+    pub path: RepoPath,
+    /// How to get it.
+    pub remedy: String,
+}
+
+impl fmt::Display for Unknown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "this clone lacks a version of {}: {}", self.path, self.remedy)
+    }
+}
+
+/// The size of the commits after which another picks cleanly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Price {
+    /// How many they are.
+    pub commits: usize,
+    /// How many lines they add and remove.
+    pub lines: usize,
+}
+
+impl Price {
+    /// That of `prerequisites`, if there are any.
+    pub fn of(prerequisites: &Prerequisites) -> Option<Self> {
+        let Prerequisites { commits, lines, .. } = prerequisites;
+        (!commits.is_empty()).then_some(Self { commits: commits.len(), lines: *lines })
+    }
+}
+
+impl fmt::Display for Price {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ending = |count| if count == 1 { "" } else { "s" };
+        let Self { commits, lines } = *self;
+        write!(f, "{commits} commit{}, {lines} line{}", ending(commits), ending(lines))
+    }
 }
 
 impl Candidate {
@@ -52,6 +103,13 @@ impl Candidate {
             evidence,
             target_commit,
             reverted_by,
+            named_by: if let Presence::OnlyNamed { by } = source.presence {
+                Some(by)
+            } else {
+                None
+            },
+            left_out: source.left_out.clone(),
+            unknown: None,
             skip,
             carry: evidence.is_none() && skip.is_none(),
         }
@@ -123,6 +181,8 @@ pub enum Reason {
     NotApplicable,
     /// The agent that applied the policy of `--triage` left it out.
     Triage,
+    /// This clone lacks a version of one of its files.
+    Unreadable,
 }
 
 macro_rules! display_as_json {
@@ -163,6 +223,9 @@ pub struct Decided {
     /// The target commit that had reverted it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reverted_by: Option<CommitId>,
+    /// If it was there already, the paths whose change did not come, or only in part.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<RepoPath>,
     /// Why it was not applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
@@ -175,6 +238,9 @@ pub struct Decided {
     /// Earlier source commits that the target lacks, and after which it picks cleanly.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prerequisites: Vec<CommitId>,
+    /// Their size. Where they would dwarf it, this is given without them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prerequisites_price: Option<Price>,
     /// Later source commits that say they fix or revert it, and that the target lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<CommitId>,
@@ -190,6 +256,9 @@ pub struct Decided {
     /// The gates that its last candidate ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gates: Vec<GateRun>,
+    /// What its own tests show on the target, if gates ran on it alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<OwnTests>,
     /// The review of that candidate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
@@ -210,6 +279,9 @@ impl Decided {
             evidence: None,
             target_commit: None,
             reverted_by,
+            left_out: Vec::new(),
+            prerequisites_price: None,
+            proof: None,
             reason: None,
             detail: None,
             conflicts: Vec::new(),
@@ -228,6 +300,7 @@ impl Decided {
         Self {
             evidence: Some(evidence),
             target_commit: by,
+            left_out: source.left_out.clone(),
             ..Self::new(source, Decision::AlreadyApplied)
         }
     }
@@ -253,16 +326,35 @@ impl Decided {
         parts.extend(self.reason.map(|reason| reason.to_string()));
         parts.extend(self.new_commit.or(self.target_commit).map(|id| id.short()));
         parts.extend(self.reverted_by.map(|id| format!("(had been reverted by {})", id.short())));
+        parts.extend((!self.left_out.is_empty()).then(|| "(in part)".into()));
         parts.join(" ")
     }
 
-    /// What else a person should know: the detail, the prerequisites and the agent's warnings.
+    /// What else a person should know: the detail, what is left out, the prerequisites, the proof
+    /// and the agent's warnings.
     pub fn notes(&self) -> Vec<String> {
         let ids: Vec<_> = self.prerequisites.iter().map(CommitId::short).collect();
-        let needs = (!ids.is_empty()).then(|| format!("picks cleanly after {}", ids.join(", ")));
+        let needs = match (&ids[..], self.prerequisites_price) {
+            ([], None) => None,
+            ([], Some(price)) => Some(format!("better adapted: a clean pick would take {price}")),
+            (_, price) => {
+                let price = price.map(|price| format!(" ({price})")).unwrap_or_default();
+                Some(format!("picks cleanly after {}{price}", ids.join(", ")))
+            }
+        };
+        let left_out = (!self.left_out.is_empty()).then(|| {
+            let commit = self.commit.short();
+            format!(
+                "left out: {}; --include {commit} carries the rest",
+                RepoPath::list(&self.left_out)
+            )
+        });
+        let proof =
+            self.proof.iter().filter(|it| **it != OwnTests::NoTests).map(ToString::to_string);
         let chosen = self.chosen_because.iter().map(|reason| format!("chosen because: {reason}"));
         let warnings = self.warnings.iter().map(|warning| format!("its agent warns: {warning}"));
-        self.detail.iter().cloned().chain(needs).chain(chosen).chain(warnings).collect()
+        let facts = self.detail.iter().cloned().chain(left_out).chain(needs).chain(proof);
+        facts.chain(chosen).chain(warnings).collect()
     }
 }
 

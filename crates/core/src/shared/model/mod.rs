@@ -7,7 +7,9 @@ mod slug;
 mod stage;
 mod state;
 
-pub use self::decision::{Candidate, Decided, Decision, Method, Reason, RunEvent, Summary};
+pub use self::decision::{
+    Candidate, Decided, Decision, Method, Price, Reason, RunEvent, Summary, Unknown,
+};
 pub use self::exit::Exit;
 pub(crate) use self::slug::NaturalKey;
 pub use self::slug::{InvalidSlug, Slug};

@@ -6,7 +6,8 @@ pub(super) fn explain(evidence: Evidence) -> &'static str {
         Evidence::Trailer => "a \"cherry picked from\" line names it",
         Evidence::PatchId => "the patch is the same",
         Evidence::SameLines => "the same lines change, under other context",
-        Evidence::Metadata => "the author, date and subject match, and the changes overlap",
+        Evidence::Metadata => "the author and date match, and the changes overlap",
+        Evidence::SameSubject => "the subject matches, and nearly all of the change",
         _ => "picking it changes nothing",
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use px_core::Result;
-use px_core::backmerge::{Candidate, Forecast, Forecaster, Options, Plan, Reason};
+use px_core::backmerge::{Candidate, Forecast, Forecaster, Options, Plan, Price, Reason};
 use px_core::git::CommitId;
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
@@ -217,6 +217,16 @@ impl PlanScreen {
         if let Some(by) = candidate.reverted_by {
             page.add(format!("{target} had it, and reverted it in {}.", by.short()), look::BAD);
         }
+        if !candidate.left_out.is_empty() {
+            page.add("These did not come with it, or only in part:", look::NOTICE);
+            candidate.left_out.iter().for_each(|file| page.add(format!("  {file}"), look::PLAIN));
+        }
+        if let Some(by) = candidate.named_by {
+            page.add(format!("{} names it, but changes nothing.", by.short()), look::BAD);
+        }
+        if let Some(unknown) = &candidate.unknown {
+            page.add(format!("Unknown, because {unknown}."), look::BAD);
+        }
         if let Some(reason) = candidate.skip {
             page.add(format!("Left out: {}.", excuse(reason)), look::NOTICE);
         }
@@ -226,10 +236,17 @@ impl PlanScreen {
             Some(Forecast::Conflict { files, prerequisites }) => {
                 page.add("Conflicts in:", look::BAD);
                 files.iter().for_each(|file| page.add(format!("  {file}"), look::PLAIN));
-                if !prerequisites.is_empty() {
-                    page.add("Picks cleanly after:", look::NOTICE);
+                match Price::of(prerequisites) {
+                    Some(price) if prerequisites.dwarf_it => {
+                        page.add(
+                            format!("Better adapted: a clean pick would take {price}."),
+                            look::NOTICE,
+                        );
+                    }
+                    Some(price) => page.add(format!("Picks cleanly after {price}:"), look::NOTICE),
+                    None => {}
                 }
-                for id in prerequisites {
+                for id in prerequisites.advised() {
                     let known = self.candidates.iter().find(|other| other.commit == *id);
                     let subject = known.map_or("", |other| &other.subject);
                     page.add(format!("  {} {subject}", id.short()), look::PLAIN);
