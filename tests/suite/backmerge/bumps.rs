@@ -1,5 +1,6 @@
 //! Dependency bumps, with the real package managers and a registry on loopback.
 
+use std::process::Command;
 use std::sync::Arc;
 
 use px_tests::{Dir, World};
@@ -51,12 +52,20 @@ fn lend(world: &World, program: &str) {
 
 /// Writes a zip file with `files` to `path` in the registry.
 fn zip(world: &World, path: &str, files: &[(&str, &str)]) {
-    let repo = world.repo(&format!("zips/{}", path.replace('/', "-")));
-    repo.commit("Files", files);
-    let names: Vec<_> = files.iter().map(|(name, _)| *name).collect();
-    let path = world.root.path.join("registry").join(path);
-    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-    repo.git(&format!("archive -o '{}' --format=zip HEAD {}", path.display(), names.join(" ")));
+    let folder = world.root.at(format!("zips/{path}"));
+    files.iter().for_each(|(name, text)| folder.write(name, text));
+    world.root.write(&format!("registry/{path}"), "");
+    let mut python = Command::new("python3");
+    let script = "import sys, zipfile\nwith zipfile.ZipFile(sys.argv[1], 'w') as z:\n  for name in sys.argv[2:]: z.write(name)";
+    python.args(["-c", script]).arg(world.root.path.join("registry").join(path));
+    assert!(
+        python
+            .args(files.iter().map(|it| it.0))
+            .current_dir(&folder.path)
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 /// Two modules have `lib` 1.0.0, which the script `pin` brings about with `$V`. In the outer one, the

@@ -243,7 +243,7 @@ fn what_is_kept_from_one_comparison_changes_no_answer_of_the_next() {
     for step in moves {
         world.sh(step);
         let with_files = [verdicts(&world), verdicts(&world)];
-        world.sh("for file in .git/px/fingerprints/*; do truncate -s -9 $file; done");
+        world.sh("for file in .git/px/fingerprints/*; do echo x >> $file; done");
         let damaged = verdicts(&world);
         world.sh("rm -r .git/px/fingerprints");
         let fresh = verdicts(&world);

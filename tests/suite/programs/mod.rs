@@ -15,6 +15,7 @@ macro_rules! assert_transcript {
             (r"\b[0-9a-f]{40}\b", "[id]"),
             (r"\b[0-9a-f]{10}\b", "[short id]"),
             (r"\d{8}T\d{6}Z(-\d+)?", "[run]"),
+            (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
             (r"\b(in|after) \d+s", "$1 [time]"),
             (r"(agent calls?,) \d+s", "$1 [time]"),
             (r#""seconds":\d+"#, r#""seconds":[time]"#),

@@ -71,9 +71,10 @@ fn preview(mission: &Mission, how: &IntegrateOptions) -> Result<(Preview, String
     let summary = mission.summary();
     let preview = mission.preview(how)?;
     let mut lines = vec![format!(
-        "{} would change {} files on {}:",
+        "{} would change {} file{} on {}:",
         summary.slug,
         preview.files.len(),
+        if preview.files.len() == 1 { "" } else { "s" },
         summary.base
     )];
     lines.extend(preview.files.iter().map(|file| format!("  {file}")));

@@ -138,13 +138,15 @@ pub(super) struct SkipRule {
 impl Config {
     /// Reads the file that `options` names, or the one in the user's checkout or on the target.
     pub(super) fn load(context: &Context, repo: &Repo, options: &Options) -> Result<Self> {
+        let target = options.target_ref.as_deref().unwrap_or("HEAD");
+        let tip = repo.resolve_branch(target).ok();
+        tip.filter(|_| options.fetch).map(|tip| repo.fetch_files(tip, tip)).transpose()?;
         if let Some(path) = &options.config {
             let missing = || FileError::io(path)(std::io::ErrorKind::NotFound.into());
             return Ok(settings::load(context, &context.cwd.join(path))?.ok_or_else(missing)?);
         }
         let checkout = repo.opened_checkout().map(|dir| Place::Folder(dir.path().to_owned()));
-        let target = options.target_ref.as_deref().unwrap_or("HEAD");
-        let committed = repo.resolve_branch(target).and_then(|tip| repo.tree_of(tip)).ok();
+        let committed = tip.and_then(|tip| repo.tree_of(tip).ok());
         let committed = committed.map(|tree| Place::Tree(tree, target.to_owned()));
         Ok(UserSide::new(context, repo, [checkout, committed])
             .load(&FILE_NAMES)?

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use px_agents::text::{ending, one_line};
 use px_git::{ConflictedFile, Entry, RepoPath, TreeId};
-use px_review::{Gate, PathSet, Purpose};
+use px_review::{Gate, PathSet};
 use regex::bytes::Regex;
 
 use super::bump::Bump;
@@ -20,7 +20,7 @@ pub(super) async fn by_package_manager(
     let repo = &carry.plan.repo;
     let script = [bump.script(repo, tree)?];
     // The project's set-up would fail on a lock file that its manifest has outgrown.
-    let run = run(carry, tree, &script, Purpose::Reading, |path| bump.writes(path));
+    let run = run(carry, tree, &script, false, |path| bump.writes(path));
     let Some(raised) = run.await? else { return Ok(None) };
     let unmet = bump.unmet(repo, tree, raised)?;
     Ok(unless(carry, unmet).then_some(raised))
@@ -42,7 +42,7 @@ pub(super) async fn by_users_rules(
         }
     }
     let paths = PathSet::new(globs)?;
-    let run = run(carry, tree, &commands, Purpose::Building, |path| paths.contains(path));
+    let run = run(carry, tree, &commands, true, |path| paths.contains(path));
     let Some(made) = run.await? else { return Ok(None) };
     for file in files {
         let lack = lack(carry, file, carry.plan.repo.entry(made, &file.path)?)?;
@@ -90,7 +90,7 @@ async fn run(
     carry: &Carry<'_>,
     tree: TreeId,
     commands: &[String],
-    purpose: Purpose,
+    need_set_up: bool,
     taken: impl Fn(&RepoPath) -> bool,
 ) -> Result<Option<TreeId>> {
     let repo = &carry.plan.repo;
@@ -98,7 +98,7 @@ async fn run(
         |command| Gate::new("regenerate", command).within(carry.plan.config.verify_timeout_seconds);
     let commands: Vec<_> = commands.iter().map(gate).collect();
     let commit = repo.scaffold(tree, Some(carry.tip))?;
-    match carry.change_loop.runner().generate(commit, &commands, purpose).await? {
+    match carry.change_loop.runner().generate(commit, &commands, need_set_up).await? {
         Ok(left) => {
             let written = repo.changes(tree, left)?.into_iter().filter(|it| taken(&it.path));
             let written: Vec<_> = written.map(|change| (change.path, change.new)).collect();

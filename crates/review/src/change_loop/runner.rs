@@ -75,18 +75,18 @@ impl Runner<'_> {
         gate_trial::run(self.0, commit, gates).await
     }
 
-    /// Runs `commands` in a throwaway checkout of `commit`, which is set up if it is for building.
-    /// It gives the files that they leave, or the run that failed.
+    /// Runs `commands` in a throwaway checkout of `commit`, after the project's set-up if they
+    /// need that. It gives the files that they leave, or the run that failed.
     pub async fn generate(
         self,
         commit: CommitId,
         commands: &[Gate],
-        purpose: Purpose,
+        need_set_up: bool,
     ) -> Result<Result<TreeId, GateRun>> {
         let here = self.0.here();
-        let workspace = match purpose {
-            Purpose::Reading => here.for_reading(commit)?,
-            _ => here.for_building(commit).await?,
+        let workspace = match need_set_up {
+            true => here.for_building(commit).await?,
+            false => here.leased(here.for_fetching(commit)?),
         };
         for command in commands {
             let run = workspace.run_gate(command).await?;

@@ -168,7 +168,7 @@ impl Workspaces {
         Ok(was_due)
     }
 
-    pub(super) fn leased(&self, lease: Lease) -> Box<dyn Workspace + '_> {
+    pub(crate) fn leased(&self, lease: Lease) -> Box<dyn Workspace + '_> {
         self.around(lease.checkout().clone(), Some(lease))
     }
 

@@ -99,7 +99,10 @@ async fn a_rebased_pull_request_goes_to_the_branches_that_its_labels_name() {
     // The forge says that the last one is not the pull request, whatever its subject says.
     for flag in ["--label=bug", "--pr=1"] {
         let listed = list(flag);
-        assert!(listed.contains("2 missing") && !listed.contains("Squashed"), "{listed}");
+        assert!(
+            listed.contains("0 missing, 2 present") && !listed.contains("Squashed"),
+            "{listed}"
+        );
     }
     assert_eq!(list("--label=none"), "");
 }

@@ -145,6 +145,7 @@ impl Manager {
     }
 
     /// The command that takes a package of the lock file to version `to`, or for npm at least there.
+    /// `from` says which of several versions is meant.
     pub(super) fn raise(
         self,
         name: &str,
@@ -152,16 +153,14 @@ impl Manager {
         to: &Version,
     ) -> Option<Vec<String>> {
         let to = &to.0;
-        let words: &[&str] = match (self, from) {
-            (Self::Go, _) => &["go", "get", &format!("{name}@{to}")],
-            (Self::Cargo, Some(Version(from))) => {
-                &["cargo", "update", &format!("{name}@{from}"), "--precise", to]
-            }
-            (Self::Npm, Some(_)) => {
+        let which = from.map_or(name.into(), |Version(from)| format!("{name}@{from}"));
+        let words: &[&str] = match self {
+            Self::Go => &["go", "get", &format!("{name}@{to}")],
+            Self::Cargo => &["cargo", "update", &which, "--precise", to],
+            Self::Npm => {
                 &["npm", "update", "--package-lock-only", "--ignore-scripts", "--no-audit", name]
             }
-            (Self::Uv, _) => &["uv", "lock", &format!("--upgrade-package={name}=={to}")],
-            _ => return None,
+            Self::Uv => &["uv", "lock", &format!("--upgrade-package={name}=={to}")],
         };
         (!name.starts_with('-')).then(|| words.iter().map(|word| (*word).into()).collect())
     }

@@ -157,7 +157,10 @@ impl Bump {
         for (lock, packages) in self.modules(repo, tree)? {
             let mut commands = BTreeSet::new();
             for raise in &self.raises {
-                let mut from: Vec<_> = raise.below(&packages).map(Some).collect();
+                // `cargo add` may have moved an only version meanwhile.
+                let are_several = packages.iter().filter(|it| it.name == raise.name).count() > 1;
+                let mut from: Vec<_> =
+                    raise.below(&packages).map(|it| are_several.then_some(it)).collect();
                 from.extend(raise.is_lacking(&lock, &packages).then_some(None));
                 commands.extend(
                     from.into_iter()
