@@ -65,7 +65,7 @@ impl Night {
         settings.as_object_mut().unwrap().extend(review.as_object().unwrap().clone());
         world.write("check.sh", "test ! -e broken");
         world.configure(json!({
-            "review": settings, "watch": {"pollSeconds": 1},
+            "review": settings, "watch": {"pollSeconds": 3},
             "verification": {"command": "sh check.sh"}, "missions": {"records": "notes"},
         }));
         world.git(&format!("remote add review {}/agent/app.git", server.url));
