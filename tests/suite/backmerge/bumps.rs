@@ -92,7 +92,9 @@ fn assert_locked(dir: &Dir, lock: &str, versions: &[&str]) {
         let text = dir.git(&format!("show {WORK}:{folder}{lock}"));
         let found: Vec<_> = VERSIONS
             .into_iter()
-            .filter(|it| text.contains(&format!("version = \"{it}\"")) || text.contains(&format!("v{it}")))
+            .filter(|it| {
+                text.contains(&format!("version = \"{it}\"")) || text.contains(&format!("v{it}"))
+            })
             .collect();
         assert!(matches!(found[..], [only] if versions.contains(&only)), "{folder}{lock}:\n{text}");
     }

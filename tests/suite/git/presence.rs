@@ -211,6 +211,16 @@ fn a_merge_drops_a_pick_whichever_parent_it_came_from_but_not_one_that_both_have
 }
 
 #[test]
+fn a_merge_does_not_drop_what_its_own_side_has_changed_again() {
+    let world = forked();
+    world.commit("Add", &[("g", "first\n")]);
+    world.commit("Change", &[("g", "second\n")]);
+    world.sh("git rm -q g; git commit -qm Remove; git checkout -q -b side target");
+    world.sh("git cherry-pick -x target..main; git checkout -q target; git merge -q --no-ff --no-edit side");
+    assert_eq!(verdicts(&world), ["trailer in Add", "trailer in Change", "trailer in Remove"]);
+}
+
+#[test]
 fn half_of_a_file_s_change_is_left_out_and_a_moved_file_is_not() {
     let edits = [
         ("sed -i '/second/d' dir/g", vec!["dir/g".into()]),

@@ -66,9 +66,10 @@ impl<'a> Origins<'a> {
             return Ok(only(Some(&twins)).map(|twin| (twin, Evidence::Metadata)));
         }
         // A pick keeps its author's date when it is reworded. Two commits that were merely made in
-        // one second were also committed in it.
+        // one second were also committed in it. Counting the files spares reading a large original.
         if let Some(picked) = only(self.by_stamp.get(&stamp(&copy.commit)))
             && copy.commit.committed > copy.commit.author.seconds()
+            && copy.changes.len() * 4 > source[picked].changes.len()
             && self.words(picked, copy)?.are_shared(50)
         {
             return Ok(Some((picked, Evidence::Metadata)));

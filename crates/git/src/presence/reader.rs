@@ -52,21 +52,29 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn commits(&self, ids: &[CommitId]) -> Result<Vec<Changed>> {
-        let commit = |id: &CommitId| {
-            let key = key(&[id.0.as_bytes()]);
-            if let Some(changed) = self.commits.get(key).and_then(|it| restore(*id, it)) {
-                return Ok(changed);
+        let key = |id: &CommitId| key(&[id.0.as_bytes()]);
+        let read = |id: &CommitId| {
+            if let Some(changed) = self.commits.get(key(id)).and_then(|it| restore(*id, it)) {
+                return Ok((changed, None));
             }
             let bytes = self.repo.object(id.0)?;
-            let commit = Commit::parse(*id, &bytes)?;
-            let changes =
-                if commit.is_merge() { Vec::new() } else { self.repo.changes_of(&commit)? };
+            Ok(((Commit::parse(*id, &bytes)?, Vec::new()), Some(bytes)))
+        };
+        let read: Vec<_> = ids.par_iter().map(read).collect::<Result<_>>()?;
+        let trees: HashMap<_, _> = read.iter().map(|((it, _), _)| (it.id, it.tree)).collect();
+        let complete = |((commit, mut changes), bytes): (Changed, Option<Bytes>)| {
+            let Some(bytes) = bytes else { return Ok((commit, changes)) };
+            match commit.parents.first().and_then(|parent| trees.get(parent)) {
+                _ if commit.is_merge() => {}
+                Some(parent) => changes = self.repo.changes(*parent, commit.tree)?,
+                None => changes = self.repo.changes_of(&commit)?,
+            }
             let stored =
-                changes.iter().map(|it| (it.path.as_bytes(), store(&it.old), store(&it.new)));
-            self.commits.put(key, &(Text(&bytes), stored.collect::<Vec<_>>()));
+                changes.iter().map(|it| (Text(it.path.as_bytes()), store(&it.old), store(&it.new)));
+            self.commits.put(key(&commit.id), &(Text(&bytes), stored.collect::<Vec<_>>()));
             Ok((commit, changes))
         };
-        ids.par_iter().map(commit).collect()
+        read.into_par_iter().map(complete).collect()
     }
 
     /// What `find` gives, which depends on `parts` alone.

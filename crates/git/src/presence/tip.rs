@@ -57,6 +57,9 @@ impl<'a> Tip<'a> {
         if file.entry.is_none() || file.entry == change.new {
             return Ok(false);
         }
+        if file.entry == change.old {
+            return Ok(true);
+        }
         let [old, new, there] = [change.old, change.new, file.entry].map(name);
         self.reader.recall(&[b"contradicts", &old, &new, &there], || {
             if file.lines.get().is_none() {

@@ -92,13 +92,14 @@ impl Reverts<'_> {
         for (merge, own) in self.merges.get(&copy.commit.id).into_iter().flatten() {
             let drops = || {
                 let other = repo.tree_of(merge.parents[usize::from(*own == 0)])?;
+                let own = repo.tree_of(merge.parents[*own])?;
                 let mut has_lost_one = false;
                 for change in &copy.changes {
                     let merged = repo.entry(merge.tree, &change.path)?;
                     if merged != repo.entry(other, &change.path)? {
                         return Ok(false);
                     }
-                    has_lost_one |= merged != change.new;
+                    has_lost_one |= merged != repo.entry(own, &change.path)?;
                 }
                 Ok(has_lost_one)
             };
