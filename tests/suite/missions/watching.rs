@@ -159,3 +159,12 @@ async fn no_forge_token_reaches_a_step_even_with_no_sandbox() {
     pass(&tokens.iter().fold(Dir::clone(&world), |dir, name| dir.with(name, "dummy")), 0).await;
     assert_eq!(world.git("show mission/task-1:seen"), "x");
 }
+
+#[tokio::test]
+async fn results_of_gates_go_once_they_have_expired() {
+    let world = backlog(Script::default(), 1, json!({"review": {"approval": "agent"}}));
+    for (hours, has_results) in [(0, true), (24, true), (8 * 24, false)] {
+        pass(&world, hours).await;
+        assert_eq!(!world.sh("ls .git/px/passes").is_empty(), has_results, "{hours}");
+    }
+}

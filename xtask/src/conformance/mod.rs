@@ -42,7 +42,7 @@ pub(crate) struct Args {
     #[arg(long, value_parser = MECHANISMS)]
     mechanism: Option<String>,
     /// Rewrite the table in docs/agents.md, and the recorded streams that the tests play back
-    #[arg(long, conflicts_with_all = ["agent", "latest", "scene", "level", "mechanism"])]
+    #[arg(long, conflicts_with_all = ["at", "latest", "scene", "level", "mechanism"])]
     record: bool,
 }
 
@@ -90,10 +90,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         }
         columns.push(column);
     }
-    let table = table::render(&columns);
+    let table = table::render(&columns, "");
     println!("\n{table}");
     if args.record {
-        table::write_to_docs(&table)?;
+        table::write_to_docs(&columns)?;
     }
     let failures = columns
         .iter()

@@ -120,9 +120,13 @@ impl Runner<'_> {
         self.0.attend(checkout, process, agent).await
     }
 
-    /// Removes what gates have built, and those of their results that are too old to be reused.
-    pub fn discard_old_results(self) {
+    /// Removes what gates have built.
+    pub fn discard_builds(self) {
         self.0.scratch.discard_build_products();
+    }
+
+    /// Removes those results of gates that are too old to be reused.
+    pub fn discard_old_results(self) {
         result_cache::discard_expired(&self.0.repo, self.0.clock.now().timestamp());
     }
 }

@@ -28,7 +28,9 @@ pub struct Cleaned {
 pub(crate) async fn clean(project: &Repository) -> Result<Cleaned> {
     let Repository { repo, context, .. } = project;
     project.scratch.sweep();
-    project.change_loop(None).runner().discard_old_results();
+    let change_loop = project.change_loop(None);
+    change_loop.runner().discard_builds();
+    change_loop.runner().discard_old_results();
     let Recorded { readable, damaged } = repository::read_all(repo)?;
     for (_, error) in damaged {
         context.warn(format!("{error}; {}", error.hint().unwrap_or_default()));

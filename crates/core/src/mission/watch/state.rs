@@ -28,6 +28,8 @@ pub(super) struct Stored {
     pub(super) limits: Limits,
     /// The latest missions that have landed, the oldest first.
     landed: VecDeque<Slug>,
+    /// The day on which what had expired was last removed.
+    tidied_on: String,
 }
 
 pub(super) struct Watcher {
@@ -99,8 +101,11 @@ impl Watcher {
         if is_new || self.running.is_empty() {
             self.day = Day::open(&self.project, &days)?;
         }
-        if !self.how.dry_run {
+        if !self.how.dry_run && self.stored.tidied_on != self.day.date {
             Day::discard_old(&days);
+            self.project.change_loop(None).runner().discard_old_results();
+            self.stored.tidied_on.clone_from(&self.day.date);
+            self.save()?;
         }
         Ok(())
     }
