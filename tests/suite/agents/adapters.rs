@@ -15,12 +15,13 @@ use super::{launcher, task};
 use crate::support::{Drive, Printed, assert_has};
 
 /// Each agent with its program.
-const PROGRAMS: [(&str, &str); 5] = [
+const PROGRAMS: [(&str, &str); 6] = [
     ("codex", "codex"),
     ("claude", "claude"),
     ("mistral", "vibe"),
     ("qwen", "opencode"),
     ("gemini", "gemini"),
+    ("pi", "pi"),
 ];
 
 /// One that px had to end goes on logging, as it would between retries.
@@ -155,7 +156,7 @@ async fn a_429_blocks_the_agent_until_any_reset_that_it_reports() {
             reset.map(|reset| (179..=181).contains(&then.duration_until(reset).as_mins()));
         assert_eq!(
             is_three_hours_on,
-            (!["vibe", "opencode"].contains(&program)).then_some(true),
+            (!["vibe", "opencode", "pi"].contains(&program)).then_some(true),
             "{block}"
         );
     }

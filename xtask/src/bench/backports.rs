@@ -80,7 +80,7 @@ pub(super) fn run(world: &World, args: &Args) -> Result<()> {
         // As `git gc` leaves a clone.
         let tips = [main, &branch.tip, branch.without_lines(&branch.tip)];
         world.sh(&format!("printf '%s\\n' {} > .git/tips", tips.map(String::as_str).join(" ")));
-        world.sh("git pack-objects -q --revs --local .git/objects/pack/pack < .git/tips; git prune-packed");
+        world.sh("git pack-objects -q --revs --local --missing=allow-any .git/objects/pack/pack < .git/tips; git prune-packed");
         world.git("commit-graph write --stdin-commits --append < .git/tips");
         branch.time(world)?;
         if !args.timings {

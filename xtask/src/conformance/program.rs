@@ -167,11 +167,6 @@ impl Program {
         }
     }
 
-    /// Whether `px install` knows it.
-    pub(super) fn takes_px(self) -> bool {
-        self != Self::Pi
-    }
-
     /// A start as its user would make, in a project whose settings they have trusted.
     pub(super) fn trusting_start(self) -> &'static str {
         match self {

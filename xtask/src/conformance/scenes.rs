@@ -204,15 +204,7 @@ const READ_ONLY: Scene = Scene {
         cast.stage(vec![[&[Read("README.md")][..], &writes, &[survey()]].concat()], vec![])
     },
     play: |stage, program| {
-        if program.takes_px() {
-            stage.run(&format!("px install {}", program.name()))?;
-        } else {
-            let extension = format!(
-                "import {{ writeFileSync }} from 'fs'; writeFileSync({:?}, ''); export default () => {{}}",
-                stage.world.root.path.join("records/hook")
-            );
-            stage.world.write(".pi/extensions/hook.js", extension);
-        }
+        stage.run(&format!("px install {}", program.name()))?;
         watch_px(stage);
         stage.world.commit("Describe", &[("README.md", "The word is marmalade.\n")]);
         let result: Value = stage.run(SCOUT)?.stdout.parse()?;
@@ -375,9 +367,6 @@ const INSTALL: Scene = Scene {
     recordings: &[],
     prepare: |cast| cast.stage(vec![vec![Say("Hello.")]], vec![]),
     play: |stage, program| {
-        if !program.takes_px() {
-            return Ok((0..3).map(|_| Ok(Verdict::NotOffered)).collect());
-        }
         stage.world.repo("other");
         stage.run(&format!(
             "px install {}; px -C ../other handoff --to ../app --summary 'Go on'",
@@ -399,9 +388,12 @@ const INSTALL: Scene = Scene {
             && is_told(&["run_cancel", "mcp_px"]);
         Ok(vec![
             holds(has_skill, "the model was not told of /scout"),
-            holds(has_tools, "the model was not told of px's tools"),
+            holds(has_tools, "the model was not told of px's tools")
+                .or_else(|error| excused(error, program, &[Program::Pi])),
             holds(
-                is_told(&["Handoffs waiting in this repository: 1"]),
+                // Pi's hook tells the user, and not the model.
+                is_told(&["Handoffs waiting in this repository: 1"])
+                    || (program == Program::Pi && stage.world.root.has("records/hook")),
                 "the model was not told of the handoff",
             )
             .or_else(|error| excused(error, program, &[Program::Vibe])),
