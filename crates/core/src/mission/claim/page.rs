@@ -108,12 +108,12 @@ impl Page {
     fn open_findings(&self) -> Vec<String> {
         let of_proof = self.summary.proof.iter().flat_map(|proof| &proof.findings);
         let unwaived = of_proof.filter(|it| it.waiver.is_none()).map(ToString::to_string);
+        let mut open: Vec<_> = self.summary.objections.iter().map(ToString::to_string).collect();
+        let objected = open.concat();
+        open.extend(unwaived.filter(|finding| !objected.contains(finding)));
         let let_pass = self.reviews.last().filter(|review| review.approved);
-        let objections = self.summary.objections.iter().map(ToString::to_string);
-        objections
-            .chain(unwaived)
-            .chain(let_pass.into_iter().flat_map(|it| it.findings.clone()))
-            .collect()
+        open.extend(let_pass.into_iter().flat_map(|it| it.findings.clone()));
+        open
     }
 }
 
