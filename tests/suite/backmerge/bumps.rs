@@ -103,7 +103,7 @@ fn assert_locked(dir: &Dir, lock: &str, versions: &[&str]) {
 #[test]
 fn cargo_raises_a_package_in_each_lock_file_unless_a_manifest_forbids_it() {
     for (nested, outcome) in
-        [("1.0.0", "1 applied"), ("=1.0.0", "leaves lib at 1.0.0 in nested/Cargo.lock")]
+        [("1.0.0", "1 applied"), ("=1.0.0", "nested/Cargo.lock would keep lib at 1.0.0")]
     {
         let world = World::temporary();
         world.lend("cargo", env!("CARGO"));
@@ -209,4 +209,30 @@ fn uv_raises_a_package_in_each_project() {
         uv lock --upgrade-package lib==$V"#;
     assert_has(carry(&dir, pin), "resolved by uv for lib 1.2.0");
     assert_locked(&dir, "uv.lock", &["1.2.0"]);
+}
+
+#[test]
+fn without_the_package_manager_merged_lines_do_only_if_they_leave_no_module_behind() {
+    for (nested, outcome) in
+        [("v1.2.0", "1 applied"), ("v1.0.0", "nested/go.mod would keep lib at v1.0.0")]
+    {
+        let world = World::temporary();
+        let module = |lib: &str, other: &str| {
+            format!("module app\nrequire (\n\tlib {lib}\n\tother {other}\n)\n")
+        };
+        world.commit("Base", &[("go.mod", &module("v1.0.0", "v1.0.0"))]);
+        world.git("checkout -q -b release");
+        world.commit(
+            "Other",
+            &[
+                ("go.mod", &module("v1.0.0", "v1.1.0")),
+                ("nested/go.mod", &module(nested, "v1.1.0")),
+            ],
+        );
+        world.git("checkout -q main");
+        world.commit("Bump", &[("go.mod", &module("v1.2.0", "v1.0.0"))]);
+        let ran = world.xab(&[REFS[0], REFS[1], "--no-agent", "--resolve", "--verify=true"]);
+        assert_has(ran.err(), "`go`, which is not installed");
+        assert_has(ran.err() + &ran.out(), outcome);
+    }
 }

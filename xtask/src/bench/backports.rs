@@ -28,6 +28,9 @@ pub(super) struct Args {
     /// Only the timings
     #[arg(long)]
     timings: bool,
+    /// Let --resolve use this package manager of yours, which needs its registry (repeatable)
+    #[arg(long, value_name = "PROGRAM")]
+    with: Vec<String>,
 }
 
 struct Backport {
@@ -68,8 +71,8 @@ pub(super) fn run(world: &World, args: &Args) -> Result<()> {
             .sh(r#"git rev-parse -q --verify "$NAME" || git rev-parse --verify "origin/$NAME""#)
     };
     let main = &tip(&args.main);
-    for (program, path) in ["go", "cargo", "npm", "uv"].map(|it| (it, which::which(it))) {
-        path.iter().for_each(|path| world.lend(program, &path.to_string_lossy()));
+    for program in &args.with {
+        world.lend(program, &which::which(program)?.to_string_lossy());
     }
 
     let mut score = Score::default();

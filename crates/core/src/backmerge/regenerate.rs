@@ -1,14 +1,16 @@
 //! Having commands write the generated files of a conflict, and checking that the change is in them.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use px_agents::text::{ending, one_line};
+use px_agents::text::{ending, headline, one_line};
 use px_git::{ConflictedFile, Entry, RepoPath, TreeId};
 use px_review::{Gate, PathSet};
 use regex::bytes::Regex;
 
 use super::bump::Bump;
 use super::carry::Carry;
+use super::planned::Planned;
 use crate::Result;
 
 /// `tree` with the versions of `bump`, if the package manager brings that about.
@@ -17,13 +19,22 @@ pub(super) async fn by_package_manager(
     tree: TreeId,
     bump: &Bump,
 ) -> Result<Option<TreeId>> {
-    let repo = &carry.plan.repo;
+    let Planned { context, repo, .. } = carry.plan;
+    if context.host.env.find_program(bump.program(), &context.cwd).is_none() {
+        warn(carry, &format!("its dependencies need `{}`, which is not installed", bump.program()));
+        return Ok(None);
+    }
     let script = [bump.script(repo, tree)?];
     // The project's set-up would fail on a lock file that its manifest has outgrown.
     let run = run(carry, tree, &script, false, |path| bump.writes(path));
     let Some(raised) = run.await? else { return Ok(None) };
-    let unmet = bump.unmet(repo, tree, raised)?;
-    Ok(unless(carry, unmet).then_some(raised))
+    Ok(is_met(carry, bump, raised)?.then_some(raised))
+}
+
+/// Whether each module of `tree` has the versions of `bump`. It warns if not.
+pub(super) fn is_met(carry: &Carry<'_>, bump: &Bump, tree: TreeId) -> Result<bool> {
+    let unmet = bump.unmet(&carry.plan.repo, tree)?;
+    Ok(unmet.inspect(|unmet| warn(carry, unmet)).is_none())
 }
 
 /// `tree` after the `regenerate` commands for `files`, if each has got the commit's change.
@@ -45,8 +56,8 @@ pub(super) async fn by_users_rules(
     let run = run(carry, tree, &commands, true, |path| paths.contains(path));
     let Some(made) = run.await? else { return Ok(None) };
     for file in files {
-        let lack = lack(carry, file, carry.plan.repo.entry(made, &file.path)?)?;
-        if !unless(carry, lack.map(|lack| format!("regenerating {} {lack}", file.path))) {
+        if let Some(lack) = lack(carry, file, carry.plan.repo.entry(made, &file.path)?)? {
+            warn(carry, &format!("regenerating {} {lack}", file.path));
             return Ok(None);
         }
     }
@@ -65,7 +76,7 @@ fn lack(carry: &Carry<'_>, file: &ConflictedFile, made: Option<Entry>) -> Result
     let texts = [read(file.base)?, read(file.theirs)?, read(file.ours)?, read(made)?];
     let [base, theirs, ours, made] = texts.each_ref().map(|text| {
         let lines = text.as_deref().unwrap_or_default().split(|byte| *byte == b'\n');
-        let mut counts = std::collections::BTreeMap::<_, usize>::new();
+        let mut counts = BTreeMap::<_, usize>::new();
         for line in lines.filter(|line| VERSION.iter().any(|it| it.is_match(line))) {
             *counts.entry(line.trim_ascii()).or_default() += 1;
         }
@@ -79,10 +90,8 @@ fn lack(carry: &Carry<'_>, file: &ConflictedFile, made: Option<Entry>) -> Result
     Ok(line.map(|line| format!("does not give it the commit's line `{}`", one_line(&line))))
 }
 
-/// Says whether there is no `problem`, and warns if there is.
-fn unless(carry: &Carry<'_>, problem: Option<String>) -> bool {
-    let commit = carry.source.commit.id.short();
-    problem.map(|problem| carry.plan.context.warn(format!("{commit}: {problem}"))).is_none()
+fn warn(carry: &Carry<'_>, problem: &str) {
+    carry.plan.context.warn(format!("{}: {problem}", carry.source.commit.id.short()));
 }
 
 /// Of what `commands` write, only the paths that are `taken` are.
@@ -106,7 +115,7 @@ async fn run(
         }
         Err(run) => {
             let output = one_line(ending(&run.output, 500));
-            unless(carry, Some(format!("`{}` failed: {output}", one_line(&run.command))));
+            warn(carry, &format!("`{}` failed: {output}", headline(&one_line(&run.command), 200)));
             Ok(None)
         }
     }

@@ -8,6 +8,7 @@ use super::carry::Carry;
 use super::{mergiraf, regenerate, resolutions};
 use crate::Result;
 
+#[derive(Clone)]
 struct Progress {
     /// With only the files that are still open.
     conflict: Conflict,
@@ -30,13 +31,38 @@ pub(super) async fn resolve(
     let mut progress = Progress { conflict: conflict.clone(), rules: Vec::new() };
     progress.take(carry, "rerere", |file| Ok(repo.recorded_resolution(file)?))?;
 
-    let rules = &carry.plan.config.regenerate;
-    let generated = PathSet::new(rules.iter().map(|rule| &rule.path))?;
+    let generated = PathSet::new(carry.plan.config.regenerate.iter().map(|rule| &rule.path))?;
     // A package manager's files are left to it, unless the user has named a command for them.
     let mut open = progress.conflict.paths();
     open.retain(|path| !generated.contains(path));
     let bumps = Bump::all(repo, &carry.source.changes, target, &open)?;
+    if !bumps.is_empty()
+        && let Some(resolved) = finish(carry, progress.clone(), &generated, &bumps).await?
+    {
+        return Ok(Some(resolved));
+    }
+    // It may be absent or offline. Merged lines will then do, if they leave no module behind.
+    let Some((tree, rules)) = finish(carry, progress, &generated, &[]).await? else {
+        return Ok(None);
+    };
     for bump in &bumps {
+        if !regenerate::is_met(carry, bump, tree)? {
+            return Ok(None);
+        }
+    }
+    Ok(Some((tree, rules)))
+}
+
+/// Applies the rules that make new content. `generated` are the paths of the user's commands.
+async fn finish(
+    carry: &Carry<'_>,
+    mut progress: Progress,
+    generated: &PathSet,
+    bumps: &[Bump],
+) -> Result<Option<(TreeId, String)>> {
+    let repo = &carry.plan.repo;
+    let target = repo.tree_of(carry.tip)?;
+    for bump in bumps {
         let Conflict { tree, files, .. } = &mut progress.conflict;
         *tree = bump.as_on_the_target(repo, *tree, target, files)?;
     }
@@ -63,7 +89,7 @@ pub(super) async fn resolve(
         return Ok(tree.map(|tree| (tree, rules.join(", "))));
     }
     // Commands read the other files, so they run when those have no markers left.
-    for bump in &bumps {
+    for bump in bumps {
         let Some(merged) = tree else { break };
         tree = regenerate::by_package_manager(carry, merged, bump).await?;
     }

@@ -155,6 +155,7 @@ impl Bump {
         }
         let mut settling = Vec::new();
         for (lock, packages) in self.modules(repo, tree)? {
+            let packages = packages.unwrap_or_default();
             let mut commands = BTreeSet::new();
             for raise in &self.raises {
                 // `cargo add` may have moved an only version meanwhile.
@@ -176,41 +177,36 @@ impl Bump {
         Ok([lines, settling].concat().join("\n"))
     }
 
-    /// What `after` still lacks, which the commands made of `before`.
-    pub(super) fn unmet(
-        &self,
-        repo: &Repo,
-        before: TreeId,
-        after: TreeId,
-    ) -> Result<Option<String>> {
-        let program = self.manager.program();
-        let modules = self.modules(repo, after)?;
-        if modules.is_empty() || modules.len() != self.modules(repo, before)?.len() {
-            return Ok(Some(format!(
-                "the target has no {} that xab can read",
-                self.manager.files()[0]
-            )));
+    /// What `tree` still lacks of it.
+    pub(super) fn unmet(&self, repo: &Repo, tree: TreeId) -> Result<Option<String>> {
+        let modules = self.modules(repo, tree)?;
+        if modules.is_empty() {
+            return Ok(Some(format!("the target has no {}", self.manager.files()[0])));
         }
         for (lock, packages) in modules {
+            let Some(packages) = packages else {
+                return Ok(Some(format!("{lock} cannot be read")));
+            };
             for raise @ Raise { name, to, .. } in &self.raises {
                 if let Some(Version(old)) = raise.below(&packages).next() {
-                    return Ok(Some(format!(
-                        "{program} leaves {name} at {old} in {lock}, below {}",
-                        to.0
-                    )));
+                    return Ok(Some(format!("{lock} would keep {name} at {old}, below {}", to.0)));
                 }
             }
         }
         Ok(None)
     }
 
-    /// Each lock file of `tree`, with its packages.
-    fn modules(&self, repo: &Repo, tree: TreeId) -> Result<Vec<(RepoPath, Vec<Locked>)>> {
+    pub(super) fn program(&self) -> &'static str {
+        self.manager.program()
+    }
+
+    /// Each lock file of `tree`, with its packages if it can be read.
+    fn modules(&self, repo: &Repo, tree: TreeId) -> Result<Vec<(RepoPath, Option<Vec<Locked>>)>> {
         let mut modules = Vec::new();
         for (path, entry) in repo.files(tree, &"".into())? {
-            if is_named(&path, self.manager.files()[0]) && is_own(&path) {
+            if is_named(&path, self.manager.files()[0]) && is_own(&path) && entry.kind.is_file() {
                 let packages = text(repo, Some(entry))?.and_then(|it| self.manager.locked(&it));
-                modules.extend(packages.map(|packages| (path, packages)));
+                modules.push((path, packages));
             }
         }
         Ok(modules)
