@@ -1,6 +1,6 @@
 //! Choosing a run of clean picks for one batch. The commit that breaks such a run is then carried alone.
 
-use px_git::{Evidence, Pick, Presence, TreeId};
+use px_git::{Evidence, Glance, Pick, Presence, TreeId};
 
 use super::carrier::Carrier;
 use super::carry::Carried;
@@ -15,11 +15,13 @@ pub(super) struct CleanPicks {
     length: usize,
     /// The commit that broke the last run.
     culprit: Option<usize>,
+    /// The commit that ended it by not being simple.
+    other: Option<usize>,
 }
 
 impl Default for CleanPicks {
     fn default() -> Self {
-        Self { length: LONGEST_RUN, culprit: None }
+        Self { length: LONGEST_RUN, culprit: None, other: None }
     }
 }
 
@@ -47,13 +49,16 @@ impl CleanPicks {
         open: &[usize],
     ) -> Result<Vec<Decided>> {
         let plan = run.plan;
-        if open.first() == self.culprit.as_ref() {
+        if [self.culprit, self.other].contains(&open.first().copied()) {
             return Ok(Vec::new());
         }
         let change_loop = run.setup.change_loop.clone();
-        let _packing = plan.repo.packing();
+        // A checkout may have a handle of its own on the repository, and would miss those objects.
+        let needs_no_checkout = run.setup.gates.is_empty() && !run.setup.has_agents;
+        let _packing = needs_no_checkout.then(|| plan.repo.packing());
         let simple = simple_run(run, open, self.length)?;
         let trees: Vec<_> = simple.iter().filter_map(Simple::tree).collect();
+        self.other = open.get(simple.len()).copied().filter(|_| trees.len() < self.length);
         let (passing, gates) = if run.setup.gates.is_empty() {
             (trees.len(), Vec::new())
         } else {
@@ -147,8 +152,13 @@ fn simple_run(run: &Carrier<'_>, open: &[usize], mut length: usize) -> Result<Ve
             }
             (_, Presence::Missing) if length > 0 && source.unreadable.is_none() => {
                 // Carried alone, it meets an error again, and knows what to do.
-                match run.pick(source, tree) {
-                    Ok(Pick::Clean(picked)) if picked != tree => {
+                let pick = match repo.glance(&source.changes, tree, &run.setup.remaps) {
+                    Ok(Glance::Clean) => repo.pick(&source.commit, tree, &run.setup.remaps).ok(),
+                    Ok(Glance::Unsure) => run.pick(source, tree).ok(),
+                    _ => break,
+                };
+                match pick {
+                    Some(Pick::Clean(picked)) if picked != tree => {
                         tree = picked;
                         simple.push(Simple::Picked(tree));
                         length -= 1;

@@ -23,7 +23,7 @@ const NOT_OWN: [&str; 5] = ["vendor", "node_modules", "testdata", "fixtures", "t
 pub(super) struct Bump {
     manager: Manager,
     raises: Vec<Raise>,
-    /// The lock files that it changes.
+    /// The lock files of the modules that it changes.
     locks: Vec<RepoPath>,
     /// The folders of the target that `go mod vendor` writes.
     vendored: Vec<RepoPath>,
@@ -78,6 +78,9 @@ impl Bump {
         let manager = self.manager;
         let [lock, manifest] = manager.files();
         for Change { path, old, new, .. } in changes.iter().filter(|it| is_own(&it.path)) {
+            if manager == Manager::Go && is_named(path, "go.sum") {
+                self.locks.push(folder(path).join(lock).as_path().into());
+            }
             let is_lock = is_named(path, lock);
             let is_put_back = is_named(path, manifest) && (is_lock || conflicts.contains(path));
             if !is_lock && !is_put_back {
