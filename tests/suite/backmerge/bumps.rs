@@ -213,9 +213,13 @@ fn uv_raises_a_package_in_each_project() {
 
 #[test]
 fn without_the_package_manager_merged_lines_do_only_if_they_leave_no_module_behind() {
-    for (nested, outcome) in
-        [("v1.2.0", "1 applied"), ("v1.0.0", "nested/go.mod would keep lib at v1.0.0")]
-    {
+    let behind = "nested/go.mod would keep lib at v1.0.0";
+    let cases = [
+        ("require lib v1.2.0", "1 applied"),
+        ("require lib v1.0.0", behind),
+        ("replace app => ../", behind),
+    ];
+    for (nested, outcome) in cases {
         let world = World::temporary();
         let module = |lib: &str, other: &str| {
             format!("module app\nrequire (\n\tlib {lib}\n\tother {other}\n)\n")
@@ -226,7 +230,8 @@ fn without_the_package_manager_merged_lines_do_only_if_they_leave_no_module_behi
             "Other",
             &[
                 ("go.mod", &module("v1.0.0", "v1.1.0")),
-                ("nested/go.mod", &module(nested, "v1.1.0")),
+                ("nested/go.mod", nested),
+                ("nested/go.sum", "lib v1.0.0/go.mod h1:x\n"),
             ],
         );
         world.git("checkout -q main");

@@ -264,3 +264,14 @@ fn what_is_kept_from_one_comparison_changes_no_answer_of_the_next() {
         seen.push(fresh);
     }
 }
+
+#[test]
+fn the_same_edit_to_another_file_does_not_stand_for_one_that_the_target_has() {
+    let world = forked();
+    world.commit("Fix", &[("f", &(lines(&[]) + "fixed\n")), ("new", "text\n")]);
+    adapt(&world, "git checkout HEAD~ -- f; git show main:f > g; git add g", "--no-edit");
+    let repo = world.open();
+    let [source, target] = ["main", "target"].map(|name| repo.resolve(name).unwrap());
+    let found = repo.compare(source, target, &CompareOptions::default()).unwrap();
+    assert_eq!(found.commits[0].left_out, ["f".into()]);
+}

@@ -58,6 +58,10 @@ fn lacked(reader: &Reader<'_>, original: &Delta, copy: &Delta) -> Result<Vec<usi
             }
             continue;
         }
+        if reader.repo.entry(copy.commit.tree, &change.path)?.is_some() {
+            lacked.push(index);
+            continue;
+        }
         // The target may have the file in another folder, or under another name.
         let name = change.path.as_path().file_name();
         if own.iter().any(|other| copy.changes[*other].path.as_path().file_name() == name) {

@@ -202,3 +202,19 @@ fn go_mod(text: &str) -> (Vec<Locked>, Vec<String>) {
     }
     (required, others)
 }
+
+/// Adds the newest version of each package that only `go.sum` names.
+pub(super) fn add_from_go_sum(packages: &mut Vec<Locked>, sums: &str) {
+    let required = packages.len();
+    for line in sums.lines() {
+        let [name, version, _] = line.split_whitespace().collect::<Vec<_>>()[..] else { continue };
+        let version = Version(version.trim_end_matches("/go.mod").into());
+        match packages.iter().position(|it| it.name == name) {
+            None => packages.push(Locked { name: name.into(), version, is_indirect: true }),
+            Some(at) if at >= required && packages[at].version.is_below(&version) => {
+                packages[at].version = version;
+            }
+            Some(_) => {}
+        }
+    }
+}

@@ -208,7 +208,15 @@ impl Bump {
         let mut modules = Vec::new();
         for (path, entry) in repo.files(tree, &"".into())? {
             if is_named(&path, self.manager.files()[0]) && is_own(&path) && entry.kind.is_file() {
-                let packages = text(repo, Some(entry))?.and_then(|it| self.manager.locked(&it));
+                let lock = text(repo, Some(entry))?.unwrap_or_default();
+                let mut packages = self.manager.locked(&lock);
+                // A module that is built on a neighbour has checksums of that one's packages too.
+                if let Some(packages) = packages.as_mut().filter(|_| self.manager == Manager::Go)
+                    && lock.contains("=> .")
+                {
+                    let sums = repo.entry(tree, &folder(&path).join("go.sum").as_path().into())?;
+                    manager::add_from_go_sum(packages, &text(repo, sums)?.unwrap_or_default());
+                }
                 modules.push((path, packages));
             }
         }
