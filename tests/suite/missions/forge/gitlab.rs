@@ -28,7 +28,7 @@ fn request(status: &str, pipeline: Value) -> Value {
 #[ignore = "needs glab on the PATH"]
 async fn a_fork_s_request_is_not_ours_and_a_long_body_is_cut() {
     let (server, forge, _world) = gitlab();
-    server.set("GET /issues/3", json!({"title": "Broken", "description": null}));
+    server.set("GET /issues/3", json!({"iid": 3, "title": "Broken", "description": null}));
     assert_eq!(forge.issue(IssueNumber(3)).await.unwrap().title, "Broken");
 
     server.set(

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use px_tests::World;
 use rustix::process::{Pid, Signal, kill_process};
@@ -52,6 +52,12 @@ impl Server {
     /// Ends it as a service manager would, and starts it again.
     pub(super) async fn restart(&mut self) {
         kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+        // Now and then it closes its port, and never ends.
+        let start = Instant::now();
+        while self.process.try_wait().unwrap().is_none() && start.elapsed().as_secs() < 10 {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        self.process.kill().unwrap();
         self.process.wait().unwrap();
         self.process = self.command.spawn().unwrap();
         self.retry("agent", "GET", "version", json!({})).await;

@@ -15,7 +15,7 @@ use crate::shared::model::{Slug, State};
 use crate::{Error, Exit, Result};
 
 /// A forge that restarts fails git too, in words that px cannot tell from a refusal.
-const GIT_RETRIES: u32 = 3;
+const RETRIES: u32 = 3;
 
 pub(super) struct Job {
     key: Slug,
@@ -213,7 +213,7 @@ fn open_pull(record: &Record, earlier: Option<OpenPull>) -> Option<OpenPull> {
 fn may_pass(watcher: &mut Watcher, ticket: &mut Ticket, error: &Error) -> bool {
     match error {
         Error::Busy(_) => true,
-        Error::Forge(error) => error.may_pass(),
+        Error::Forge(error) if error.may_pass() => true,
         Error::Agent(px_agents::Error::OverBudget(over)) => {
             matches!(over.scope(), Scope::Day | Scope::Run)
         }
@@ -222,9 +222,10 @@ fn may_pass(watcher: &mut Watcher, ticket: &mut Ticket, error: &Error) -> bool {
             watcher.stored.limits.asleep_until = back_at;
             back_at.is_some()
         }
-        Error::Git(_) => {
+        // While Gitea shuts down, it refuses a good token.
+        Error::Git(_) | Error::Forge(_) => {
             ticket.retries += 1;
-            ticket.retries <= GIT_RETRIES
+            ticket.retries <= RETRIES
         }
         _ => false,
     }
