@@ -41,7 +41,9 @@ fn section<'a>(help: &'a str, heading: &str) -> &'a str {
 
 fn read_help(command: &str, help: &str, offer: &mut Offer) {
     let usage = section(help, "Usage:").lines().next().unwrap_or_default();
-    let needed = usage.split(' ').filter(|word| word.starts_with('<')).count();
+    // An optional list reads `[-- <PATHS>...]`.
+    let is_needed = |word: &&str| word.starts_with('<') && !word.ends_with(']');
+    let needed = usage.split(' ').filter(is_needed).count();
     offer.add(format!("`{command}` needs {needed} values"));
     for position in 1..=OPERAND.find_iter(section(help, "Arguments:")).count() {
         offer.add(format!("`{command}` takes operand {position}"));

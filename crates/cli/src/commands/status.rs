@@ -97,7 +97,7 @@ fn detail(mission: &Summary) -> String {
     let fields = [
         ("mission", Some(mission.slug.to_string())),
         ("title", Some(mission.title.clone())),
-        ("state", Some(mission.standing())),
+        ("state", Some(mission.state.to_string())),
         ("base", Some(mission.base.to_string())),
         (
             "branch",

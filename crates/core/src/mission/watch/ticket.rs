@@ -99,7 +99,7 @@ pub(super) struct Ticket {
     pub(super) used_before: Used,
     /// How many calls its mission had had when the operator was last told that it waits.
     pub(super) told_at: Option<u64>,
-    /// How often in a row git has failed for it.
+    /// How often in a row git or the forge has failed for it.
     pub(super) retries: u32,
     /// Whether it is ready only because its base has moved.
     pub(super) is_upkeep: bool,
