@@ -109,9 +109,10 @@ pub(super) const SCENES: &[Scene] = &[
             git status --porcelain > ~/out/uninstalled; px install claude
             { px agents --json; px stats --json; } > ~/out/before",
         finish: "
-            # A step that 0.1.0 lacks is listed too.
-            old_steps() { sed 's/,\"triage\"//g' ~/out/$1; }
-            { px agents --json; px stats --json; } > ~/out/after; test \"$(old_steps before)\" = \"$(old_steps after)\"
+            # A step, an agent and figures that the releases lack are listed too.
+            new='s/,\"triage\"//g; s/,[{]\"name\":\"pi\"[^}]*[}]//; s/,\"(calls|callsWithCost|tokens|agentSeconds)\":[0-9.]*//g'
+            old_part() { sed -E \"$new\" ~/out/$1; }
+            { px agents --json; px stats --json; } > ~/out/after; test \"$(old_part before)\" = \"$(old_part after)\"
             px uninstall claude; test \"$(git status --porcelain)\" = \"$(cat ~/out/uninstalled)\"
             fails px tdd --text Work; test -e ~/out/trusted
             px continue --json -C ../api | grep -q 'Send the header'
