@@ -48,7 +48,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone, Debug)]
 pub(crate) struct Git {
     program: PathBuf,
-    env: Vec<(OsString, OsString)>,
+    env: Arc<Vec<(OsString, OsString)>>,
     /// The objects that git cannot see yet, and the git folder that they belong in.
     staged: Option<(Arc<Staged>, PathBuf)>,
 }
@@ -59,14 +59,14 @@ impl Git {
             .into_iter()
             .filter(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|removed| name == removed))
             .collect();
-        let mut git = Self { program: PathBuf::new(), env, staged: None };
+        let mut git = Self { program: PathBuf::new(), env: Arc::new(env), staged: None };
         git.program =
             which::which_in("git", git.var("PATH"), "/").map_err(|_| Error::GitMissing)?;
         Ok(git)
     }
 
     pub(crate) fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
-        self.env.push((name.into(), value.into()));
+        Arc::make_mut(&mut self.env).push((name.into(), value.into()));
         self
     }
 

@@ -94,14 +94,10 @@ impl Request {
             let mut options = Options { target_ref: Some(target.clone()), ..options.clone() };
             for number in numbers {
                 let naming = pulls::in_history(&lookup.repo, source, number)?;
-                match lookup.commits_of(number, &naming).await? {
-                    commits
-                        if commits.iter().eq(naming.iter().map(|it| &it.id))
-                            && naming.len() == 1 =>
-                    {
-                        options.pull_requests.push(number);
-                    }
-                    commits => options.commits.extend(commits.iter().map(ToString::to_string)),
+                let commits = lookup.commits_of(number, &naming).await?;
+                match &naming[..] {
+                    [only] if commits == [only.id] => options.pull_requests.push(number),
+                    _ => options.commits.extend(commits.iter().map(ToString::to_string)),
                 }
             }
             if !labels.is_empty() {

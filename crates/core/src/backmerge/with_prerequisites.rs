@@ -25,7 +25,8 @@ pub(super) fn add(plan: &mut Planned) -> Result<()> {
 fn next_need(plan: &Planned, asked: &mut HashSet<usize>) -> Result<Option<Vec<usize>>> {
     let trials = plan.repo.for_trials()?;
     let remaps = plan.config.remaps();
-    let mut tree = trials.tree_of(plan.start)?;
+    let start = trials.tree_of(plan.start)?;
+    let mut tree = start;
     // What the user has skipped stays out, as if it had been dealt with.
     let skipped = plan.memory.commits.iter().filter(|(_, it)| matches!(it, Remembered::Skipped));
     let mut settled: HashSet<_> = skipped.map(|(id, _)| *id).collect();
@@ -34,7 +35,7 @@ fn next_need(plan: &Planned, asked: &mut HashSet<usize>) -> Result<Option<Vec<us
     {
         plan.context.check_cancelled()?;
         let commit = &plan.commits[index].commit;
-        if plan.absent_file(&plan.commits[index], plan.repo.tree_of(plan.start)?).is_some() {
+        if plan.absent_file(&plan.commits[index], start).is_some() {
             continue;
         }
         if let Pick::Clean(picked) = trials.pick(commit, tree, &remaps)? {

@@ -125,11 +125,8 @@ fn originals(
         found.extend(evidence.map(|evidence| Match { source, target, evidence }));
     }
     if found.is_empty() {
-        found.extend(origins.of(copy)?.map(|(source, evidence)| Match {
-            source,
-            target,
-            evidence,
-        }));
+        let adapted = |(source, evidence)| Match { source, target, evidence };
+        return Ok(Vec::from_iter(origins.of(copy)?.map(adapted)));
     }
     let twins = origins.twins(&copy.commit);
     found.sort_by_key(|m| (!twins.contains(&m.source), m.evidence != Evidence::PatchId));

@@ -164,6 +164,21 @@ fn undoes(reader: &Reader<'_>, back: &Delta, copy: &Delta) -> Result<bool> {
     Ok(recognisable || restores_files(copy, back))
 }
 
+fn only_undoes(reader: &Reader<'_>, back: &Delta, made: &Delta) -> Result<bool> {
+    if !made.has_the_paths_of(back) {
+        return Ok(false);
+    }
+    if restores_files(made, back) {
+        return Ok(true);
+    }
+    for file in 0..made.changes.len() {
+        if !back.file(reader, file)?.only_takes_back(made.file(reader, file)?) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 fn restores_files(made: &Delta, back: &Delta) -> bool {
     made.paths == back.paths
         && made.changes.iter().zip(&back.changes).all(|(a, b)| a.old == b.new && a.new == b.old)
@@ -177,14 +192,7 @@ pub(super) fn within_source(sides: &Sides<'_>) -> Result<Vec<Option<CommitId>>> 
     for (index, revert) in sides.source.iter().enumerate() {
         for earlier in message::reverts(&revert.commit).filter_map(|named| named.find(&ids)) {
             let made: &Delta = &sides.source[earlier];
-            let mut exact = made.has_the_paths_of(revert);
-            for file in (0..made.changes.len()).filter(|_| !restores_files(made, revert)) {
-                exact = exact
-                    && revert
-                        .file(sides.reader, file)?
-                        .only_takes_back(made.file(sides.reader, file)?);
-            }
-            if exact && earlier < index {
+            if earlier < index && only_undoes(sides.reader, revert, made)? {
                 found.insert(index, made.commit.id);
             }
         }

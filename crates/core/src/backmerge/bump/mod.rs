@@ -53,10 +53,10 @@ impl Bump {
             if !changes.iter().any(|change| is_named(&change.path, manager.files()[0])) {
                 continue;
             }
-            let files = repo.files(target, &"".into())?.into_iter().map(|(path, _)| path);
-            let lists =
-                files.filter(|it| manager == Manager::Go && is_named(it, "vendor/modules.txt"));
-            let vendored = lists.map(|list| folder(&list).into()).collect();
+            let vendored = match manager {
+                Manager::Go => vendor_folders(repo, target)?,
+                _ => Vec::new(),
+            };
             let mut bump = Self {
                 manager,
                 vendored,
@@ -275,6 +275,12 @@ fn raises(lock: &RepoPath, old: &[Locked], new: &[Locked]) -> Option<Vec<Raise>>
         })
     };
     came.into_iter().map(raise).collect()
+}
+
+fn vendor_folders(repo: &Repo, tree: TreeId) -> Result<Vec<RepoPath>> {
+    let files = repo.files(tree, &"".into())?.into_iter().map(|(path, _)| path);
+    let lists = files.filter(|path| is_named(path, "vendor/modules.txt"));
+    Ok(lists.map(|list| folder(&list).into()).collect())
 }
 
 fn text(repo: &Repo, entry: Option<Entry>) -> Result<Option<String>> {
