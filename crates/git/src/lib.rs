@@ -63,6 +63,7 @@ mod three_way;
 mod tree;
 mod tree_edit;
 mod untrusted;
+mod words;
 mod worktree;
 
 pub use ancestry::Ancestry;

@@ -25,7 +25,11 @@ pub(crate) struct LineDiff<'a> {
 
 impl<'a> LineDiff<'a> {
     pub(crate) fn new(old: &'a [u8], new: &'a [u8]) -> Self {
-        let lines = [old, new].map(|text| byte_lines(text).collect::<Vec<_>>());
+        Self::of([old, new].map(|text| byte_lines(text).collect()))
+    }
+
+    /// Of two versions that are split already, into lines or into something else.
+    pub(crate) fn of(lines: [Vec<&'a [u8]>; 2]) -> Self {
         let same = |(one, other): &(&&[u8], &&[u8])| one == other;
         let start = lines[0].iter().zip(&lines[1]).take_while(same).count();
         let end = lines[0][start..]

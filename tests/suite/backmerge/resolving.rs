@@ -173,3 +173,43 @@ async fn a_resolution_that_did_without_a_file_does_not_serve_another_target() {
     });
     assert_eq!(summary.await.failed, 1);
 }
+
+#[tokio::test]
+async fn edits_to_different_words_of_a_line_are_both_taken() {
+    let world = World::temporary();
+    world.commit("Base", &[("ci", "os: [linux-24, mac-12]\n")]);
+    world.git("checkout -q -b release");
+    world.commit("Stay on 20", &[("ci", "os: [linux-20, mac-12]\n")]);
+    world.git("checkout -q main");
+    world.commit("Go to 13", &[("ci", "os: [linux-24, mac-13]\n")]);
+    assert_resolved(&backmerge(&world, gated("true")).await, "only touch");
+    assert_eq!(world.git(&format!("show {WORK}:ci")), "os: [linux-20, mac-13]");
+}
+
+#[tokio::test]
+async fn a_file_that_the_target_lacks_is_left_out_only_if_its_edit_comes_in_another() {
+    let old = "mode = 700\n";
+    let fixed = "mode = 755\n";
+    // The edit of the file that is lacked, what a file of its name has on the target, and the result.
+    let cases = [(fixed, "other\n", 1), ("mode = 750\n", "other\n", 0), (fixed, old, 0)];
+    for (edited, namesake, applied) in cases {
+        let world = World::temporary();
+        world
+            .commit("Base", &[("server", old), ("old/copy", &format!("{}{namesake}", lines(&[])))]);
+        world.git("branch release");
+        world.commit("Add a copy", &[("new/copy", &format!("# a copy\n{old}"))]);
+        let copy = format!("# a copy\n{edited}");
+        let fix = world.commit("Fix", &[("server", fixed), ("new/copy", &copy)]);
+        let summary = backmerge(&world, |options| {
+            options.commits = vec![fix];
+            gated("true")(options);
+        });
+        let summary = summary.await;
+        assert_eq!((summary.applied, summary.failed), (applied, 1 - applied), "{edited}{namesake}");
+        if applied == 1 {
+            assert_resolved(&summary, "leaving out the same edit in new/copy");
+            assert_eq!(world.git(&format!("diff --name-only release {WORK}")), "server");
+            assert_has(world.git(&format!("log -1 {WORK}")), "new/copy, which the target lacks");
+        }
+    }
+}

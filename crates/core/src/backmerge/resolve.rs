@@ -1,5 +1,6 @@
 //! Resolving a conflict with no model. Each rule takes the files that those before it have left.
 
+use px_agents::text::one_line;
 use px_git::{Conflict, ConflictedFile, Entry, PathRemap, Pick, RepoPath, TreeId};
 use px_review::PathSet;
 
@@ -12,7 +13,7 @@ use crate::Result;
 struct Progress {
     /// With only the files that are still open.
     conflict: Conflict,
-    rules: Vec<&'static str>,
+    rules: Vec<String>,
 }
 
 /// The resolved tree and the names of the rules that served, if no file is left open.
@@ -30,6 +31,7 @@ pub(super) async fn resolve(
     }
     let mut progress = Progress { conflict: conflict.clone(), rules: Vec::new() };
     progress.take(carry, "rerere", |file| Ok(repo.recorded_resolution(file)?))?;
+    progress.do_without_repeated_edits(carry, target)?;
 
     let generated = PathSet::new(carry.plan.config.regenerate.iter().map(|rule| &rule.path))?;
     // A package manager's files are left to it, unless the user has named a command for them.
@@ -76,8 +78,7 @@ async fn finish(
     stale.retain(|file| file.ours.is_some() && generated.contains(&file.path));
     progress.take(carry, "regeneration", |file| Ok(file.ours.filter(|_| stale.contains(file))))?;
 
-    let Progress { conflict: open, rules } = progress;
-    let mut rules: Vec<_> = rules.into_iter().map(String::from).collect();
+    let Progress { conflict: open, mut rules } = progress;
     let mut tree = Some(open.tree);
     if !open.files.is_empty() {
         tree =
@@ -104,7 +105,7 @@ impl Progress {
     fn take(
         &mut self,
         carry: &Carry<'_>,
-        name: &'static str,
+        name: &str,
         rule: impl Fn(&ConflictedFile) -> Result<Option<Entry>>,
     ) -> Result<()> {
         let mut edits = Vec::new();
@@ -114,10 +115,22 @@ impl Progress {
                 None => self.conflict.files.push(file),
             }
         }
-        if !edits.is_empty() && !self.rules.contains(&name) {
-            self.rules.push(name);
-        }
+        self.rules.extend((!edits.is_empty()).then(|| name.into()));
         self.conflict.tree = carry.plan.repo.edit_tree(self.conflict.tree, &edits)?;
+        Ok(())
+    }
+
+    fn do_without_repeated_edits(&mut self, carry: &Carry<'_>, target: TreeId) -> Result<()> {
+        let repo = &carry.plan.repo;
+        let changes = &carry.source.changes;
+        let paths = repo.repeated_edits(&self.conflict, changes, target, &carry.setup.remaps)?;
+        if !paths.is_empty() {
+            let list = one_line(&RepoPath::list(&paths));
+            self.rules.push(format!("leaving out the same edit in {list}, which the target lacks"));
+            self.conflict.files.retain(|file| !paths.contains(&file.path));
+            let edits: Vec<_> = paths.into_iter().map(|path| (path, None)).collect();
+            self.conflict.tree = repo.edit_tree(self.conflict.tree, &edits)?;
+        }
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ mod direct;
 mod glance;
 mod ort;
 mod outcome;
+mod repeated;
 mod rerere;
 mod text;
 mod touching;

@@ -1,9 +1,10 @@
-//! Conflicts between edits that lie side by side, and change no line in common.
+//! Conflicts between edits that lie side by side, and change no word in common.
 
 use std::collections::HashSet;
 
 use crate::lines::{is_binary, is_wordy};
-use crate::three_way::{Edit, ThreeWay};
+use crate::three_way::{ALIKE, Edit, ThreeWay};
+use crate::words::{gained, likeness, names};
 use crate::{ConflictedFile, Entry, Repo, Result};
 
 impl Repo {
@@ -29,8 +30,7 @@ impl Repo {
 }
 
 fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let edits = ThreeWay::new(base, ours, theirs);
-    let unknown_to_us = &names(base) - &names(ours);
+    let edits = ThreeWay::new(base, ours, theirs).line_by_line();
     let is_new = |line: &&[u8]| !edits.base.iter().any(|old| old.trim_ascii() == *line);
     // What both sides have added would stand twice, even if they put it in different places.
     let [our_lines, their_lines] = edits.own_edits().map(|edits| wordy_lines(edits.into_iter()));
@@ -41,33 +41,38 @@ fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
         let [ours, theirs] = [our_edit, their_edit].map(|edit| wordy_lines([edit].into_iter()));
         // What we have beside the lines that they remove is often more of the same.
         let only_removes = their_edit.lines.is_empty();
-        let uses_what_we_lack = |line: &&[u8]| !names(line).is_disjoint(&unknown_to_us);
         if only_removes
-            || our_edit.overlaps(their_edit)
             || !ours.is_disjoint(&theirs)
             || our_edit.lines.ends_with(&their_edit.lines)
             || our_edit.lines.starts_with(&their_edit.lines)
-            || their_edit.lines.iter().any(uses_what_we_lack)
         {
             return None;
         }
     }
-    edits.merged()
+    let unknown_to_us = &names(base) - &names(ours);
+    edits.merged(merge_words).filter(|merged| names(merged).is_disjoint(&unknown_to_us))
+}
+
+/// A line that both sides have altered, if a word that neither changed lies between their edits.
+fn merge_words([base, ours, theirs]: [&[u8]; 3]) -> Option<Vec<u8>> {
+    let edits = ThreeWay::of_words(base, ours, theirs);
+    if [ours, theirs].iter().any(|side| likeness(base, side) < ALIKE)
+        || edits.meetings().next().is_some()
+    {
+        return None;
+    }
+    let merged = edits.merged_lines(|_| None)?.concat();
+    let [from_them, from_us] = [ours, theirs].map(|side| gained(side, &merged));
+    let is_doubled = |(word, count): (&&[u8], &isize)| {
+        is_wordy(word) && *count > 0 && from_us.get(word).is_some_and(|count| *count > 0)
+    };
+    let doubles = from_them.iter().any(is_doubled);
+    (!doubles).then_some(merged)
 }
 
 fn wordy_lines<'a>(edits: impl Iterator<Item = &'a Edit<'a>>) -> HashSet<&'a [u8]> {
     let lines = edits.flat_map(|edit| &edit.lines);
     lines.map(|line| line.trim_ascii()).filter(|line| is_wordy(line)).collect()
-}
-
-/// The words that look like names in code, as `two_words` and `twoWords` do.
-fn names(text: &[u8]) -> HashSet<&[u8]> {
-    let is_name = |word: &&[u8]| {
-        word.windows(2).any(|pair| {
-            pair[1] == b'_' || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
-        })
-    };
-    text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(is_name).collect()
 }
 
 #[cfg(test)]
@@ -90,6 +95,22 @@ mod tests {
         })
     }
 
+    /// Three lines of eight words, a few of which are replaced, removed or followed by a new one.
+    fn reworded() -> impl Strategy<Value = String> {
+        let word = prop::option::weighted(0.12, (0..3, 0..10));
+        prop::collection::vec(word, 24).prop_map(|edits| {
+            let mut text = String::new();
+            for (number, edit) in edits.into_iter().enumerate() {
+                let new = edit.map(|(_, new)| format!(" new{new}")).filter(|it| !text.contains(it));
+                let kind = edit.map(|(kind, _)| kind);
+                text.extend(matches!(kind, None | Some(0)).then(|| format!(" old{number}_")));
+                text.extend(new.filter(|_| kind != Some(2)));
+                text.extend((number % 8 == 7).then_some('\n'));
+            }
+            text
+        })
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(2000))]
         #[test]
@@ -102,6 +123,40 @@ mod tests {
                 }
             }
         }
+
+        #[test]
+        fn a_word_that_a_side_adds_stays_and_one_that_it_removes_is_gone(
+            ours in reworded(),
+            theirs in reworded(),
+        ) {
+            let word = |number| format!(" old{number}_{}", if number % 8 == 7 { "\n" } else { "" });
+            let base: String = (0..24).map(word).collect();
+            if let Some(merged) = merge(base.as_bytes(), ours.as_bytes(), theirs.as_bytes()) {
+                let merged = String::from_utf8(merged).unwrap();
+                for word in [&base, &ours, &theirs].iter().flat_map(|it| it.split_whitespace()) {
+                    let in_sides = [&ours, &theirs].iter().filter(|it| it.contains(word)).count();
+                    let wanted = in_sides > usize::from(base.contains(word));
+                    prop_assert_eq!(merged.contains(word), wanted, "{} in {}", word, merged);
+                    prop_assert!(merged.lines().all(|line| line.matches(word).count() < 2));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn takes_edits_to_different_words_of_one_line() {
+        let [base, ours, theirs] = [("24.04", "12"), ("20.04", "12"), ("24.04", "13")]
+            .map(|(linux, mac)| format!("os: [ubuntu-{linux}, macos-{mac}]\n"));
+        let merged = merge(base.as_bytes(), ours.as_bytes(), format!("# new\n{theirs}").as_bytes());
+        assert_eq!(merged.unwrap(), b"# new\nos: [ubuntu-20.04, macos-13]\n");
+    }
+
+    #[test]
+    fn declines_two_edits_of_one_version_and_of_neighbouring_words() {
+        assert_eq!(merge(b"a = lib 1.2.3\n", b"a = lib 1.2.4\n", b"a = lib 1.3.3\n"), None);
+        assert_eq!(merge(b"a = 1.0-rc.1\n", b"a = 1.0-rc.2\n", b"a = 1.1-rc.1\n"), None);
+        assert_eq!(merge(b"if a < b {\n", b"if a > b {\n", b"if a < c {\n"), None);
+        assert_eq!(merge(b"f(a, b, c)\n", b"f(x, a, b, c)\n", b"f(a, b, c, x)\n"), None);
     }
 
     #[test]
@@ -124,6 +179,7 @@ mod tests {
         assert_eq!(merge(b"a\n", b"a\nx\n", b"a\ny\n"), None);
         assert_eq!(merge(b"a\nb\nc\n", b"A\nb\nc\n", b"a\nc\n"), None);
         assert_eq!(merge(b"new_name\nb\n", b"old\nb\n", b"new_name\nb(new_name)\n"), None);
+        assert_eq!(merge(b"lib.a\n", b"old.a\n", b"lib.a\nlib.b\n"), None);
         assert_eq!(merge(b"a\n", b"A", b"a\nb\n"), None);
     }
 }
