@@ -48,7 +48,7 @@ impl Agent {
     }
 
     /// Its name, and the others that it answers to.
-    pub fn names(&self) -> impl Iterator<Item = &AgentName> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &AgentName> {
         std::iter::once(&self.name).chain(&self.aliases)
     }
 
@@ -68,7 +68,7 @@ impl Agent {
     }
 
     /// Where that program is, if it is installed.
-    pub fn path(&self) -> Option<&Path> {
+    pub(crate) fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
 

@@ -104,7 +104,10 @@ impl Blocklist {
     }
 
     /// The blocks that are in force at `now`, by the name that the file uses.
-    pub fn in_force(&self, now: &ZonedDateTime) -> Result<BTreeMap<AgentName, Block>, FileError> {
+    pub(crate) fn in_force(
+        &self,
+        now: &ZonedDateTime,
+    ) -> Result<BTreeMap<AgentName, Block>, FileError> {
         let file: BlocklistFile = store::read_json(&self.path)?.unwrap_or_default();
         let blocks =
             file.blocklist.into_iter().filter_map(|(name, e)| Some((name, e.into_block()?)));

@@ -19,7 +19,7 @@ pub struct InvalidHour(String);
 
 impl Hour {
     /// The first full hour at or after `time`.
-    pub fn at_or_after(time: Timestamp, zone: &TimeZone) -> Self {
+    pub(crate) fn at_or_after(time: Timestamp, zone: &TimeZone) -> Self {
         let local = zone.to_datetime(time);
         let floor = Self(local.date().at(local.hour(), 0, 0, 0));
         if floor.0 == local {
@@ -30,7 +30,7 @@ impl Hour {
     }
 
     /// When the hour starts; the later time where clocks go back and it starts twice.
-    pub fn start(self, zone: &TimeZone) -> Timestamp {
+    pub(crate) fn start(self, zone: &TimeZone) -> Timestamp {
         zone.to_ambiguous_timestamp(self.0).later().unwrap_or(Timestamp::MAX)
     }
 }

@@ -36,7 +36,7 @@ macro_rules! steps {
             }
 
             /// The least access with which it can be done.
-            pub fn access(self) -> Access {
+            pub(crate) fn access(self) -> Access {
                 match self { $(Self::$variant => Access::$access,)* }
             }
         }

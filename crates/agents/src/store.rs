@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// The largest settings, state or task file that px reads.
-pub const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// How the name of a file starts until it is whole.
 const UNFINISHED: &str = ".px-unfinished-";

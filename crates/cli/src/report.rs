@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use px_core::agents::text::{headline, one_line, printable};
 use px_core::doctor::{Finding, Health};
-use px_core::mission::{Ran, State, Summary};
+use px_core::mission::{MissionResult, State, Summary};
 use px_core::{Error, Exit, Result, frontend};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -45,8 +45,8 @@ impl Report {
     }
 
     /// A table of how each of several missions ended, or the text for `none`.
-    pub(crate) fn of_missions(ran: Vec<Ran>, none: &str) -> Self {
-        let row = |Ran { summary, error, .. }: &Ran| {
+    pub(crate) fn of_missions(ran: Vec<MissionResult>, none: &str) -> Self {
+        let row = |MissionResult { summary, error, .. }: &MissionResult| {
             let error = error.as_ref().map(|error| headline(&one_line(&error.to_string()), 100));
             let landed =
                 summary.commit.map(|commit| format!("{} on {}", commit.short(), summary.base));
@@ -58,7 +58,7 @@ impl Report {
             true => none.to_owned(),
             false => frontend::table(["MISSION", "STATE", "RESULT"], ran.iter().map(row)),
         };
-        let entry = |Ran { summary, error, .. }: &Ran| {
+        let entry = |MissionResult { summary, error, .. }: &MissionResult| {
             let mut entry = serde_json::to_value(summary).unwrap_or_default();
             entry["error"] = json!(error.as_ref().map(ToString::to_string));
             entry

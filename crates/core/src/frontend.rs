@@ -94,8 +94,9 @@ pub fn show_diagnostics(verbosity: u8) {
             }
         }
     }
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_timer(Uptime::default());
+    // Another crate turns its colours on, whatever stderr is.
+    let lines = tracing_subscriber::fmt::layer().with_ansi(false);
+    let lines = lines.with_writer(std::io::stderr).with_timer(Uptime::default());
     // A program that embeds px may have a subscriber of its own.
     let _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(lines).with(filter),

@@ -4,7 +4,6 @@ use px_agents::{AgentsFile, BlocklistFile};
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-pub use crate::shared::settings::UnknownKey;
 use crate::shared::settings::{self, PiSettings, StateNames, schema_of};
 use crate::{backmerge, ecosystem, mission};
 
@@ -79,13 +78,5 @@ impl Schema {
         };
         schema["title"] = self.names().1.into();
         schema
-    }
-
-    /// The first few keys of `file` that the schema does not have. A key that starts with `$`, `_`
-    /// or `/` is taken for a comment.
-    pub fn unknown_keys(self, file: &Value) -> Vec<UnknownKey> {
-        let mut unknown = settings::unknown_keys(&self.json(), file);
-        unknown.truncate(settings::MAX_REPORTED);
-        unknown
     }
 }

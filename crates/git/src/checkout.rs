@@ -147,7 +147,13 @@ impl Checkout {
     pub fn head(&self) -> Result<CommitId> {
         match self.branch()? {
             Some(branch) => self.repo.branch(&branch)?.ok_or(Error::Unborn { branch }),
-            None => self.git("rev-parse --verify HEAD").text()?.parse(),
+            None if self.repo.reftable().is_some() => {
+                self.git("rev-parse --verify HEAD").text()?.parse()
+            }
+            None => {
+                let file = self.git_dir.join("HEAD");
+                std::fs::read_to_string(&file).map_err(Error::io(file))?.trim().parse()
+            }
         }
     }
 
@@ -198,12 +204,6 @@ impl Checkout {
         self.git("read-tree").arg(tree.to_string()).run().map(drop)
     }
 
-    /// Goes to `branch` at `commit`, and refuses to overwrite uncommitted work on the way.
-    pub fn switch(&self, branch: &BranchName, commit: CommitId) -> Result<()> {
-        let call = self.git_without_hooks("checkout --quiet -B");
-        call.args([branch.as_str(), &commit.to_string(), "--"]).run().map(drop)
-    }
-
     /// Makes the checkout exactly `commit`, on no branch. **Uncommitted work is discarded**;
     /// ignored files stay, so that build caches do.
     pub fn discard_and_detach(&self, commit: CommitId) -> Result<()> {
@@ -249,7 +249,7 @@ impl Checkout {
     }
 
     /// Puts the versions of each file of `conflict` in the index. The files stay as they are.
-    pub fn mark_unmerged(&self, conflict: &Conflict) -> Result<()> {
+    pub(crate) fn mark_unmerged(&self, conflict: &Conflict) -> Result<()> {
         let mut records = Vec::new();
         for file in &conflict.files {
             records.extend(self.index_record(&file.path, None, 0));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::program::path_from;
-use crate::{Checkout, CommitId, Repo, RepoPath, Result};
+use crate::{Checkout, Repo, RepoPath, Result};
 
 impl Repo {
     /// The folder of hooks, where `core.hooksPath` puts it inside each checkout.
@@ -18,13 +18,6 @@ impl Repo {
 }
 
 impl Checkout {
-    /// Commits the index with `git commit`, so that the user's hooks run, with all of px's rights.
-    pub fn commit_with_hooks(&self, message: &str) -> Result<CommitId> {
-        let words = "commit --quiet --cleanup=whitespace --file=-";
-        self.repo().program().call_in_foreground(self.path(), words).input(message).run()?;
-        self.head()
-    }
-
     /// Whether `git commit` would run a hook here that can refuse or change a commit.
     pub fn has_commit_hooks(&self) -> Result<bool> {
         self.has_hook(&["pre-commit", "prepare-commit-msg", "commit-msg"])

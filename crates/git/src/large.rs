@@ -8,10 +8,10 @@ use crate::cache::Bytes;
 use crate::{Change, Entry, FileKind, Repo, RepoPath, Result, TreeId};
 
 /// A file with more bytes than this is large.
-pub const LARGE_FILE_BYTES: u64 = 8 << 20;
+pub(crate) const LARGE_FILE_BYTES: u64 = 8 << 20;
 
 impl Repo {
-    /// Whether `entry` has more than [`LARGE_FILE_BYTES`].
+    /// Whether `entry` has more than 8 MiB.
     pub fn is_large(&self, entry: Entry) -> bool {
         // One that is missing is reported when it is read.
         let size = || self.gix().find_header(entry.id.0).map_or(0, |header| header.size());

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use procfs::process::{LimitValue, Process, all_processes};
+use procfs::process::{Process, all_processes};
 use rustix::process::{
     Pid, PidfdFlags, Resource, Rlimit, Signal, getrlimit, pidfd_open, pidfd_send_signal, prlimit,
 };
@@ -32,9 +32,10 @@ impl Mark {
         let _ = prlimit(Some(pid), Resource::Locks, limit);
     }
 
+    /// This is asked of every process after each step, so the table is searched and not parsed.
     fn is_on(self, process: &Process) -> bool {
-        let limit = process.limits().map(|limits| limits.max_file_locks.soft_limit);
-        matches!(limit, Ok(LimitValue::Value(value)) if value == self.0)
+        let limits = process.open_relative("limits").map(std::io::read_to_string);
+        matches!(limits, Ok(Ok(limits)) if limits.contains(&format!(" {} ", self.0)))
     }
 
     fn processes(self) -> impl Iterator<Item = Process> {

@@ -42,7 +42,7 @@ pub enum Error {
 
 impl Error {
     /// What the user can do next, where there is something.
-    pub fn hint(&self) -> Option<String> {
+    pub(crate) fn hint(&self) -> Option<String> {
         Some(
             match self {
                 Self::Git(error) => return error.hint(),

@@ -1,5 +1,5 @@
 use px_core::Result;
-use px_core::mission::{Mission, Options, Project, Ran, RunOptions};
+use px_core::mission::{Mission, MissionResult, Options, Project, RunOptions};
 use px_tests::{Dir, World};
 
 use crate::support::{Drive, Said, crewed};
@@ -40,7 +40,7 @@ fn mission(dir: &Dir, slug: &str) -> Mission {
     project(dir).mission(Some(slug), &Options::default()).unwrap()
 }
 
-async fn run_with(dir: &Dir, request: &str, how: &RunOptions) -> (Ran, Said) {
+async fn run_with(dir: &Dir, request: &str, how: &RunOptions) -> (MissionResult, Said) {
     let (context, said) = dir.context();
     let project = Project::open(&context).unwrap();
     let schedule = project.schedule(&[request.to_owned()]).unwrap();

@@ -62,6 +62,7 @@ fn diagnostics_go_to_stderr_only_when_asked_for() {
 
     let chosen = world.with("PX_LOG", "px_git=trace").px(&["run", "Three"]).success().err();
     assert!(chosen.contains("git worktree add") && !chosen.contains("agent chosen"), "{chosen}");
+    assert!(!chosen.contains('\x1b'), "{chosen}");
     assert_has(world.xab(&[REFS[0], REFS[1], "-v"]).success().err(), "branch moved");
 }
 

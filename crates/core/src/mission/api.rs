@@ -13,7 +13,7 @@ use crate::mission::project::{
 };
 use crate::mission::record::Summary;
 use crate::mission::run::action::perform;
-use crate::mission::run::{Action, Ran, RunOptions, many, notify};
+use crate::mission::run::{Action, MissionResult, RunOptions, many, notify};
 use crate::mission::session::Session;
 use crate::mission::upkeep::{
     Cleaned, ReviewSetup, Setup, Told, UndoOptions, clean, repair, setup, stop, tell, undo,
@@ -122,7 +122,7 @@ impl Project {
 
     /// Reverts a mission's landing, through a mission that passes the gates like any other. Gives
     /// that one, and then the first if it was opened again.
-    pub async fn undo(&self, slug: &str, how: &UndoOptions) -> Result<Vec<Ran>> {
+    pub async fn undo(&self, slug: &str, how: &UndoOptions) -> Result<Vec<MissionResult>> {
         undo::undo(&self.0, slug, how).await
     }
 
@@ -145,7 +145,7 @@ impl Project {
 
     /// Drafts, implements and lands each mission. One that fails holds back only those that
     /// depend on it. The results are in the schedule's order.
-    pub async fn run(&self, schedule: Schedule, how: &RunOptions) -> Result<Vec<Ran>> {
+    pub async fn run(&self, schedule: Schedule, how: &RunOptions) -> Result<Vec<MissionResult>> {
         many::run(&self.0, schedule, how).await
     }
 

@@ -25,7 +25,7 @@ pub use self::project::{
     stats,
 };
 pub use self::record::{Summary, Working};
-pub use self::run::{Ran, RunOptions};
+pub use self::run::{MissionResult, RunOptions};
 pub use self::upkeep::{Cleaned, ReviewSetup, Setup, Trial, UndoOptions};
 pub use self::view::{Card, Revision};
 pub use self::watch::{Standing, WatchOptions, Watched};

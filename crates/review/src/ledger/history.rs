@@ -157,11 +157,6 @@ impl History {
         &self.person_objections
     }
 
-    /// The claims that were accepted in place of work.
-    pub fn waivers(&self) -> &[Waiver] {
-        &self.waivers
-    }
-
     /// What an agent waits for, given how many messages people have sent.
     pub fn attention(&self, messages: usize) -> Option<&Attention> {
         let (before, attention) = self.asked.last()?;

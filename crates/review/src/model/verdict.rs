@@ -90,7 +90,7 @@ pub enum Strictness {
 
 impl Verdict {
     /// Whether the change may land. A rejection always blocks.
-    pub fn approves(&self, strictness: Strictness) -> bool {
+    pub(crate) fn approves(&self, strictness: Strictness) -> bool {
         let blocking = match strictness {
             Strictness::Lenient => Severity::Critical,
             Strictness::Normal => Severity::Important,

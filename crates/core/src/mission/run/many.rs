@@ -42,7 +42,7 @@ pub struct RunOptions {
 /// How one mission of a run ended.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Ran {
+pub struct MissionResult {
     /// Where it stands.
     pub summary: Summary,
     /// Why it got no further.
@@ -53,7 +53,7 @@ pub(crate) async fn run(
     project: &Repository,
     schedule: Schedule,
     how: &RunOptions,
-) -> Result<Vec<Ran>> {
+) -> Result<Vec<MissionResult>> {
     let mut waiting = schedule.entries.clone();
     for Entry { record, .. } in waiting.iter().filter(|entry| entry.flaw.is_none()) {
         draft::ensure_can_start(project, record)?;
@@ -76,7 +76,7 @@ pub(crate) async fn run(
 
     let mut running = JoinSet::new();
     let mut landing = HashSet::new();
-    let mut ended: HashMap<Slug, Ran> = HashMap::new();
+    let mut ended: HashMap<Slug, MissionResult> = HashMap::new();
     loop {
         let can_start = |entry: &Entry| {
             let follows =
@@ -105,7 +105,8 @@ pub(crate) async fn run(
             }
             else => break,
         };
-        let ran: Ran = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        let ran: MissionResult =
+            joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         let slug = ran.summary.slug.clone();
         if landing.remove(&slug)
             && let Some(Error::Mission(MissionError::HeldBack { waits_for, .. })) = &ran.error
@@ -144,7 +145,7 @@ pub(crate) async fn run(
             }
             Ok(()) => Some(held_back.into()),
         };
-        ended.insert(record.slug.clone(), Ran { summary: Summary::of(&record), error });
+        ended.insert(record.slug.clone(), MissionResult { summary: Summary::of(&record), error });
     }
     Ok(schedule.slugs().filter_map(|slug| ended.remove(slug)).collect())
 }
@@ -171,7 +172,7 @@ struct Start {
     arrival: Option<Arrival>,
 }
 
-async fn run_one(project: &Repository, start: Start, how: &RunOptions) -> Ran {
+async fn run_one(project: &Repository, start: Start, how: &RunOptions) -> MissionResult {
     let Start { record, slot, arrival } = start;
     let summary = Summary::of(&record);
     let is_lost =
@@ -190,9 +191,9 @@ async fn run_one(project: &Repository, start: Start, how: &RunOptions) -> Ran {
             let before = session.mission.summary();
             let outcome = run_to_the_end(&mut session, how).await;
             notify::after(&session.mission, &before, &outcome).await;
-            Ran { summary: session.mission.summary(), error: outcome.err() }
+            MissionResult { summary: session.mission.summary(), error: outcome.err() }
         }
-        Err(error) => Ran { summary, error: Some(error) },
+        Err(error) => MissionResult { summary, error: Some(error) },
     }
 }
 

@@ -5,4 +5,4 @@ pub(crate) mod many;
 pub(crate) mod notify;
 
 pub(crate) use self::action::Action;
-pub use self::many::{Ran, RunOptions};
+pub use self::many::{MissionResult, RunOptions};

@@ -7,7 +7,7 @@ use crate::mission::project::{
 };
 use crate::mission::record::{Landing, Record};
 use crate::mission::run::action::perform;
-use crate::mission::run::{Action, Ran, notify};
+use crate::mission::run::{Action, MissionResult, notify};
 use crate::mission::session::Session;
 use crate::mission::work::draft;
 use crate::shared::error::MissionError;
@@ -27,7 +27,11 @@ pub struct UndoOptions {
 }
 
 /// Gives how the revert went, unless there was one already, and the mission if it is open again.
-pub(crate) async fn undo(project: &Repository, slug: &str, how: &UndoOptions) -> Result<Vec<Ran>> {
+pub(crate) async fn undo(
+    project: &Repository,
+    slug: &str,
+    how: &UndoOptions,
+) -> Result<Vec<MissionResult>> {
     if project.context.is_an_agent_s() {
         return Err(MissionError::DecisionByAgent.into());
     }
@@ -87,14 +91,14 @@ fn mission_for(project: &Repository, first: &Record, landing: Landing) -> Result
     Ok(record)
 }
 
-async fn revert(project: &Repository, record: Record, how: &UndoOptions) -> Result<Ran> {
+async fn revert(project: &Repository, record: Record, how: &UndoOptions) -> Result<MissionResult> {
     draft::ensure_can_start(project, &record)?;
     let options = Options { quick: true, ..how.mission.clone() };
     let mut session = Session::from(Claim::take(project, record, &options)?);
     let before = session.mission.summary();
     let outcome = land(&mut session, &how.integrate).await;
     notify::after(&session.mission, &before, &outcome).await;
-    Ok(Ran { summary: session.mission.summary(), error: outcome.err() })
+    Ok(MissionResult { summary: session.mission.summary(), error: outcome.err() })
 }
 
 async fn land(session: &mut Session, how: &IntegrateOptions) -> Result<()> {
@@ -111,7 +115,12 @@ async fn land(session: &mut Session, how: &IntegrateOptions) -> Result<()> {
     perform(session, Action::Integrate(how)).await
 }
 
-async fn reopen(project: &Repository, first: Record, landing: Landing, why: &str) -> Result<Ran> {
+async fn reopen(
+    project: &Repository,
+    first: Record,
+    landing: Landing,
+    why: &str,
+) -> Result<MissionResult> {
     let record = first.reopened();
     draft::ensure_can_start(project, &record)?;
     let text = format!("This landed once, as commit {}, and was undone: {why}", landing.commit);
@@ -120,5 +129,5 @@ async fn reopen(project: &Repository, first: Record, landing: Landing, why: &str
     }
     let mut session = Session::from(Claim::take(project, record, &Options::default())?);
     let outcome = perform(&mut session, Action::Create).await;
-    Ok(Ran { summary: session.mission.summary(), error: outcome.err() })
+    Ok(MissionResult { summary: session.mission.summary(), error: outcome.err() })
 }

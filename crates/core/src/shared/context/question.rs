@@ -59,7 +59,7 @@ impl fmt::Display for Choice {
 
 impl Question {
     /// The answers that it offers, the default first.
-    pub fn choices(&self) -> &'static [Choice] {
+    pub(crate) fn choices(&self) -> &'static [Choice] {
         use Choice::{Fix, Leave, No, Quit, Retry, Skip, Yes};
         match self {
             Self::Carry { present: Some(_), .. } => &[No, Yes, Quit],

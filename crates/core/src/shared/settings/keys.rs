@@ -9,18 +9,17 @@ use serde_json::Value;
 
 use crate::shared::keyed_lines::plain;
 
-pub(crate) const MAX_REPORTED: usize = 10;
+pub(super) const MAX_REPORTED: usize = 10;
 /// A file with more unknown keys than this is no one's settings.
 const MAX_FOUND: usize = 1000;
 
 /// A key that px ignores.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct UnknownKey {
+pub(crate) struct UnknownKey {
     /// Its place in the file, with dots.
-    pub key: String,
+    pub(crate) key: String,
     /// The known key that is most like it.
-    pub nearest: String,
+    pub(crate) nearest: String,
 }
 
 impl UnknownKey {
