@@ -4,7 +4,7 @@ use px_agents::{AgentsFile, BlocklistFile};
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-use crate::shared::settings::{self, PiSettings, StateNames, schema_of};
+use crate::shared::settings::{PiSettings, StateNames, schema_of};
 use crate::{backmerge, ecosystem, mission};
 
 /// Something that has a schema.

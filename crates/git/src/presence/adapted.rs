@@ -3,15 +3,15 @@
 //! They are found by what a backport keeps of its origin, and confirmed by the words that it changes.
 
 use std::collections::{HashMap, HashSet};
-
-use gix::bstr::ByteSlice;
+use std::ffi::OsStr;
 
 use super::delta::Delta;
 use super::file_delta::{Net, hash};
 use super::reader::Reader;
 use super::{Evidence, Sides};
-use crate::lines::{changed_part, is_binary};
-use crate::{Commit, Result};
+use crate::lines::{LineDiff, changed_part, is_binary};
+use crate::words::is_in_word;
+use crate::{Change, Commit, Result};
 
 /// A smaller change is too easily made twice, under one subject, for two reasons.
 const FEWEST_WORDS: usize = 10;
@@ -88,8 +88,13 @@ impl<'a> Origins<'a> {
     fn words(&self, source: usize, copy: &Delta) -> Result<Words> {
         let original = &self.sides.source[source];
         self.sides.recall("words", [original, copy], || {
-            let theirs = changed_words(self.sides.reader, original)?;
-            let ours = changed_words(self.sides.reader, copy)?;
+            let theirs = changed_words(self.sides.reader, &original.changes)?;
+            // What else a larger commit does says nothing about this one, and may be a whole library.
+            let names = has_most_files_of(copy, original).then(|| file_names(original));
+            let is_compared = |change: &&Change| {
+                names.as_ref().is_none_or(|it| it.contains(&change.path.as_path().file_name()))
+            };
+            let ours = changed_words(self.sides.reader, copy.changes.iter().filter(is_compared))?;
             let mut words = Words { all: [0; 2], shared: [0; 2] };
             theirs.0.iter().for_each(|(_, count)| words.all[usize::from(*count < 0)] += 1);
             let shared = theirs.shared_with(&ours);
@@ -124,16 +129,21 @@ fn subjects(commit: &Commit) -> impl Iterator<Item = &[u8]> {
 
 /// By name, since folders are often moved.
 fn has_most_files_of(copy: &Delta, original: &Delta) -> bool {
-    let [ours, theirs] = [copy, original].map(|delta| {
-        delta.changes.iter().map(|it| it.path.as_path().file_name()).collect::<HashSet<_>>()
-    });
+    let [ours, theirs] = [copy, original].map(file_names);
     theirs.intersection(&ours).count() * 2 > theirs.len()
 }
 
+fn file_names(delta: &Delta) -> HashSet<Option<&OsStr>> {
+    delta.changes.iter().map(|it| it.path.as_path().file_name()).collect()
+}
+
 /// Over all files. A version such as `1.2.3` is one word.
-fn changed_words(reader: &Reader<'_>, delta: &Delta) -> Result<Net> {
+fn changed_words<'a>(
+    reader: &Reader<'_>,
+    changes: impl IntoIterator<Item = &'a Change>,
+) -> Result<Net> {
     let mut words = Vec::new();
-    for change in &delta.changes {
+    for change in changes {
         let old = reader.content(&change.path, change.old)?;
         let new = reader.content(&change.path, change.new)?;
         if is_binary(&old) || is_binary(&new) {
@@ -141,21 +151,26 @@ fn changed_words(reader: &Reader<'_>, delta: &Delta) -> Result<Net> {
             words.extend(ids.filter_map(|(it, added)| Some((hash(it?.id.0.as_bytes()), added))));
             continue;
         }
-        for (text, added) in changed_part(&old, &new).1.into_iter().zip([false, true]) {
-            let mut start = 0;
-            for at in 0..=text.len() {
-                let is_in_word = text.get(at).is_some_and(|byte| match byte {
-                    b'.' => text.get(at + 1).is_some_and(u8::is_ascii_digit),
-                    byte => byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii(),
-                });
-                if !is_in_word {
-                    words.extend((start < at).then(|| (hash(text[start..at].as_bytes()), added)));
-                    start = at + 1;
-                }
+        let [old, new] = changed_part(&old, &new).1;
+        let diff = LineDiff::new(old, new);
+        for hunk in &diff.hunks {
+            let removed = diff.old[hunk.before.clone()].iter().map(|line| (line, false));
+            let added = diff.new[hunk.after.clone()].iter().map(|line| (line, true));
+            for (line, is_added) in removed.chain(added) {
+                words.extend(words_of(line).map(|word| (hash(word), is_added)));
             }
         }
     }
     Ok(Net::of(words))
+}
+
+fn words_of(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut next = 0;
+    let is_between = move |byte: &u8| {
+        next += 1;
+        !is_in_word(byte) && !(*byte == b'.' && line.get(next).is_some_and(u8::is_ascii_digit))
+    };
+    line.split(is_between).filter(|word| !word.is_empty())
 }
 
 /// Whether both add or remove one same line: in the same file, or in one that only each has.

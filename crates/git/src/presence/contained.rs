@@ -11,11 +11,14 @@ use crate::{CommitId, Result};
 pub(super) fn find(sides: &Sides<'_>, presence: &mut [Presence], tip: &Tip<'_>) -> Result<()> {
     let holder = |index: usize| -> Result<Option<CommitId>> {
         let delta = &sides.source[index];
-        if presence[index].is_present() {
+        if presence[index].is_present()
+            || !delta.changes.iter().all(|change| sides.touching.contains_key(&change.path))
+            || !tip.seems_to_contain(sides, delta)?
+        {
             return Ok(None);
         }
-        let Some(witness) = witness(sides, delta, tip)? else { return Ok(None) };
-        if !tip.contains(delta)? {
+        let Some(witness) = witness(sides, delta)? else { return Ok(None) };
+        if !tip.git_agrees(delta)? {
             return Ok(None);
         }
         // When the source made this change again later, the target's copy is of that one.
@@ -42,21 +45,13 @@ pub(super) fn find(sides: &Sides<'_>, presence: &mut [Presence], tip: &Tip<'_>) 
 ///
 /// Without it an empty pick proves nothing: a commit that removes what an earlier, missing commit
 /// added also changes nothing, until that one is carried over.
-fn witness(sides: &Sides<'_>, delta: &Delta, tip: &Tip<'_>) -> Result<Option<CommitId>> {
-    let touching = delta.changes.iter().map(|change| sides.touching.get(&change.path));
-    let Some(touching) = touching.collect::<Option<Vec<_>>>() else { return Ok(None) };
-    // The file with the shortest history is the cheapest to rule the commit out with.
-    let mut files: Vec<_> = touching.into_iter().enumerate().collect();
-    files.sort_by_key(|(_, commits)| commits.len());
+fn witness(sides: &Sides<'_>, delta: &Delta) -> Result<Option<CommitId>> {
     let mut newest = None;
-    for (index, commits) in files {
-        if tip.contradicts(delta, index)? {
-            return Ok(None);
-        }
+    for (index, change) in delta.changes.iter().enumerate() {
         let wanted = delta.file(sides.reader, index)?;
         let mut found = None;
-        for &commit in commits.iter().rev() {
-            let made = sides.target[commit].file_at(sides.reader, &delta.changes[index].path)?;
+        for &commit in sides.touching.get(&change.path).into_iter().flatten().rev() {
+            let made = sides.target[commit].file_at(sides.reader, &change.path)?;
             if made.is_some_and(|made| wanted.agrees_with(made)) {
                 found = Some(commit);
                 break;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::delta::Delta;
 use super::reader::Reader;
-use crate::{Commit, CommitId, RepoPath};
+use crate::{Change, Commit, CommitId, RepoPath};
 
 /// The non-merge commits that each side has alone, oldest first.
 pub(super) struct Sides<'a> {
@@ -21,6 +21,27 @@ pub(super) struct Sides<'a> {
 }
 
 impl Sides<'_> {
+    /// Where the target has moved the file at `path`. A move is a commit that removes it, and adds
+    /// just one file with its content, or else with its name.
+    pub(super) fn last_name_of<'a>(&'a self, mut path: &'a RepoPath) -> Option<&'a RepoPath> {
+        let mut moved_by = None;
+        loop {
+            let last = self.touching.get(path)?.last().filter(|it| Some(*it) >= moved_by)?;
+            let delta = &self.target[*last];
+            let Change { old, new: None, .. } = delta.changes[delta.position(path)?] else {
+                return Some(path);
+            };
+            let only = |is_it: &dyn Fn(&Change) -> bool| {
+                let mut added = delta.changes.iter().filter(|it| it.old.is_none() && is_it(it));
+                added.next().filter(|_| added.next().is_none())
+            };
+            let name = path.as_path().file_name();
+            let same = only(&|it| it.new == old);
+            path = &same.or_else(|| only(&|it| it.path.as_path().file_name() == name))?.path;
+            moved_by = Some(last);
+        }
+    }
+
     /// A finding about `original` and its `copy`, which later comparisons need not work out.
     pub(super) fn recall<T: serde::Serialize + serde::de::DeserializeOwned>(
         &self,

@@ -1,4 +1,4 @@
-//! Whether a pick onto the target changes nothing. Most that would are ruled out by their lines.
+//! Whether the target's files have a commit's edits already.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use super::delta::Delta;
 use super::file_delta::hash;
 use super::reader::{Reader, name};
+use super::sides::Sides;
 use crate::lines::is_binary;
+use crate::three_way::ThreeWay;
 use crate::{Entry, PathRemap, Pick, RepoPath, Result, TreeId};
 
 pub(super) struct Tip<'a> {
@@ -80,11 +82,64 @@ impl<'a> Tip<'a> {
         })
     }
 
-    pub(super) fn contains(&self, delta: &Delta) -> Result<bool> {
-        for index in 0..delta.changes.len() {
-            if self.contradicts(delta, index)? {
+    /// Whether the target has every edit of `delta`.
+    pub(super) fn contains(&self, sides: &Sides<'_>, delta: &Delta) -> Result<bool> {
+        Ok(self.seems_to_contain(sides, delta)? && self.git_agrees(delta)?)
+    }
+
+    /// The same by reading alone, which takes a guess at what the target has renamed.
+    pub(super) fn seems_to_contain(&self, sides: &Sides<'_>, delta: &Delta) -> Result<bool> {
+        let mut to_read = Vec::new();
+        for (index, change) in delta.changes.iter().enumerate() {
+            let mut there = self.entry(&change.path)?;
+            if there.is_none() && change.new.is_some() {
+                there = sides.last_name_of(&change.path).map_or(Ok(None), |it| self.entry(it))?;
+            }
+            match (change.old, change.new, there) {
+                _ if there == change.new => {}
+                (Some(old), Some(new), Some(there)) if there != old => {
+                    to_read.push((index, [old, there, new]));
+                }
+                _ => return Ok(false),
+            }
+        }
+        // The file with the shortest history is the cheapest to rule the commit out with.
+        to_read.sort_by_key(|(index, _)| {
+            sides.touching.get(&delta.changes[*index].path).map(Vec::len)
+        });
+        for (index, versions) in to_read {
+            if self.contradicts(delta, index)?
+                || !self.has_the_edits(&delta.changes[index].path, versions)?
+            {
                 return Ok(false);
             }
+        }
+        Ok(true)
+    }
+
+    fn has_the_edits(&self, path: &RepoPath, versions: [Entry; 3]) -> Result<bool> {
+        let [old, there, new] = versions;
+        if old.kind != new.kind && there.kind != new.kind {
+            return Ok(false);
+        }
+        let [base, ours, theirs] = versions.map(Some).map(name);
+        self.reader.recall(&[b"has the edits", &base, &ours, &theirs], || {
+            let [base, ours, theirs] = versions.map(|it| self.reader.content(path, Some(it)));
+            let texts = [base?, ours?, theirs?];
+            Ok([old.id, there.id].contains(&new.id)
+                || (!texts.iter().any(|text| is_binary(text))
+                    && ThreeWay::new(&texts[0], &texts[1], &texts[2]).own_edits()[1].is_empty()))
+        })
+    }
+
+    /// Where the target lacks a file, git's pick must change nothing. Its search for renames is slow.
+    pub(super) fn git_agrees(&self, delta: &Delta) -> Result<bool> {
+        let mut has_each_file = true;
+        for change in &delta.changes {
+            has_each_file &= self.entry(&change.path)?.is_some();
+        }
+        if has_each_file {
+            return Ok(true);
         }
         let mut is_whole = true;
         for change in &delta.changes {

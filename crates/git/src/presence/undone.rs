@@ -82,7 +82,7 @@ impl Reverts<'_> {
             None => self.dropping_merge(&target[found.target])?,
         };
         // Lines can leave and come back. The change is gone unless a pick now changes nothing.
-        Ok(if undoer.is_none() || self.tip.contains(original)? { None } else { undoer })
+        Ok(if undoer.is_none() || self.tip.contains(self.sides, original)? { None } else { undoer })
     }
 
     /// A merge that has each file of `copy` as a parent without it had, as `-s ours` does.
