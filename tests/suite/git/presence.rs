@@ -88,6 +88,29 @@ fn a_squash_is_found_by_a_pick_that_changes_nothing() {
 }
 
 #[test]
+fn a_squash_is_followed_into_another_folder_and_a_move_is_no_removal() {
+    let world = forked();
+    world.commit("One", &[("f", &lines(&[(5, "one")]))]);
+    world.commit("Two", &[("f", &lines(&[(5, "one"), (20, "two")]))]);
+    world.sh("git rm -q f; git commit -qm Remove; git checkout -q target");
+    world.commit("Squash", &[("f", &lines(&[(5, "one"), (12, "own")]))]);
+    world.sh("mkdir new; git mv f new/f; echo more >> new/f; git commit -qam Move");
+    assert_eq!(verdicts(&world), ["empty-pick in Squash", "missing", "missing"]);
+}
+
+#[test]
+fn a_squash_counts_only_with_the_commit_s_mode() {
+    for (mode, verdict) in [("+x", "empty-pick in Squash"), ("-x", "missing")] {
+        let world = forked();
+        world.write("f", lines(&[(5, "one")]));
+        world.sh("chmod +x f; git commit -qam One; git checkout -q target");
+        world.write("f", lines(&[(5, "one"), (20, "own")]));
+        world.sh(&format!("chmod {mode} f; git commit -qam Squash"));
+        assert_eq!(verdicts(&world), [verdict]);
+    }
+}
+
+#[test]
 fn the_same_fix_in_another_place_is_another_fix() {
     let text = |first: &str, second: &str| {
         format!(
@@ -182,6 +205,16 @@ fn a_commit_that_was_made_anew_counts_by_its_subject_and_nearly_all_of_a_large_c
         adapt(&world, &format!("sed -i '{edit}' f"), "--no-edit --date=2089-01-01T00:00:00Z");
         assert_eq!(verdicts(&world), [verdict], "{edit}");
     }
+}
+
+#[test]
+fn words_in_other_files_of_a_larger_commit_do_not_make_it_a_copy() {
+    let world = forked();
+    let words = "one two three four five six seven eight nine ten";
+    world.commit("Fix", &[("f", &lines(&[(5, words)]))]);
+    let edit = format!("sed -i 's/one two.*/other/' f; echo {words} > library; git add library");
+    adapt(&world, &edit, "--no-edit --date=2089-01-01T00:00:00Z");
+    assert_eq!(verdicts(&world), ["missing"]);
 }
 
 #[test]

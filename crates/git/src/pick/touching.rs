@@ -53,11 +53,12 @@ fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     edits.merged(merge_words).filter(|merged| names(merged).is_disjoint(&unknown_to_us))
 }
 
-/// A line that both sides have altered, if a word that neither changed lies between their edits.
+/// A line that both sides have altered, if a word or a comma lies between their edits.
 fn merge_words([base, ours, theirs]: [&[u8]; 3]) -> Option<Vec<u8>> {
     let edits = ThreeWay::of_words(base, ours, theirs);
+    let adds_an_item = |edit: &&Edit<'_>| edit.place.is_empty() && edit.lines.contains(&&b","[..]);
     if [ours, theirs].iter().any(|side| likeness(base, side) < ALIKE)
-        || edits.meetings().next().is_some()
+        || !edits.meetings().all(|pair| pair.iter().any(adds_an_item))
     {
         return None;
     }
@@ -149,6 +150,8 @@ mod tests {
             .map(|(linux, mac)| format!("os: [ubuntu-{linux}, macos-{mac}]\n"));
         let merged = merge(base.as_bytes(), ours.as_bytes(), format!("# new\n{theirs}").as_bytes());
         assert_eq!(merged.unwrap(), b"# new\nos: [ubuntu-20.04, macos-13]\n");
+        let merged = merge(b"go: ['2', '3']\n", b"go: ['1', '2', '3']\n", b"go: ['2.1', '3']\n");
+        assert_eq!(merged.unwrap(), b"go: ['1', '2.1', '3']\n");
     }
 
     #[test]
