@@ -50,7 +50,8 @@ impl Repo {
             checkout.git("config").args([key, value]).run()?;
         }
         checkout
-            .git_without_hooks("checkout --quiet --detach")
+            .git_without_hooks("--config-env=checkout.workers=WORKERS checkout --quiet --detach")
+            .env("WORKERS", self.checkout_workers()?)
             .arg(commit.to_string())
             .arg("--")
             .run()?;

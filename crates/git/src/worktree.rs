@@ -7,6 +7,9 @@ use gix::bstr::ByteSlice;
 use crate::program::Call;
 use crate::{BranchName, Checkout, CommitId, Error, Repo, Result, layout, untrusted};
 
+/// Several missions may make checkouts at once.
+const MOST_CHECKOUT_WORKERS: usize = 4;
+
 /// A checkout that git knows of. Its folder may have been deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -99,6 +102,7 @@ impl Repo {
         let mut settings = untrusted::settings(self);
         // A gate must see the whole tree, however sparse the user's own checkout is.
         settings.push("core.sparseCheckout=false".into());
+        settings.push(format!("checkout.workers={}", self.checkout_workers()?).into());
         let call = self.program().call_with(self.command_dir(), &settings, "worktree add --quiet");
         let checkout = match branch {
             Some(branch) => self.add(call.arg("--"), path, branch.as_str())?,
@@ -106,6 +110,12 @@ impl Repo {
         };
         checkout.distrust()?;
         Ok(checkout)
+    }
+
+    /// How many processes write the files of a new checkout. Git's own default is one.
+    pub(crate) fn checkout_workers(&self) -> Result<String> {
+        let usual = || rayon::current_num_threads().min(MOST_CHECKOUT_WORKERS).to_string();
+        Ok(self.config("checkout.workers")?.map_or_else(usual, str::to_owned))
     }
 
     fn add(&self, call: Call, path: &Path, revision: &str) -> Result<Checkout> {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use px_agents::store::{FileError, Lock};
 use px_git::{Checkout, CommitId, Repo, RepoPath};
+use rayon::prelude::*;
 
 use super::base_runs::BaseRuns;
 use super::build_products::BuildProducts;
@@ -235,12 +236,12 @@ impl Pool {
     }
 
     fn sweep(&self) {
-        for lock in self.locks() {
+        self.locks().collect::<Vec<_>>().into_par_iter().for_each(|lock| {
             if let Ok(Some(_held)) = Lock::attempt(&lock) {
                 // The next sweep tries again.
                 let _ = self.remove(&lock.with_extension(""));
             }
-        }
+        });
     }
 }
 

@@ -2,49 +2,60 @@
 
 use std::collections::HashMap;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use px_tests::World;
+use px_tests::{Dir, World};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 pub(super) struct Server {
     pub(super) url: String,
-    tokens: HashMap<&'static str, String>,
     process: Child,
     command: Command,
     world: World,
 }
 
-impl Server {
-    pub(super) async fn start() -> Self {
-        let world = World::temporary();
-        let gitea = which::which("gitea").unwrap();
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let url = format!("http://127.0.0.1:{port}");
-        let folder = world.root.path.join("gitea");
-        let config = format!(
-            "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n\
-             [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nGRACEFUL_HAMMER_TIME = 2s\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\
-             [database]\nDB_TYPE = sqlite3\nSQLITE_TIMEOUT = 20000\n[security]\nINSTALL_LOCK = true\n\
-             [cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error\n[api]\nMAX_RESPONSE_ITEMS = 20\n"
-        );
-        world.root.write("gitea/custom/conf/app.ini", config);
-        // Its git hooks start with `/usr/bin/env bash`, and it runs itself from them.
-        let dir =
-            world.root.with("GITEA_WORK_DIR", &folder).with("GITEA", &gitea).with("USER", "gitea");
-        dir.sh("$GITEA migrate");
-        let token = |user: &'static str| {
-            let said = dir.sh(&format!(
+const DATABASE: &str = "gitea/data/gitea.db";
+
+/// A database with the users, and their tokens. Making it takes longer than most tests.
+static USERS: LazyLock<(Vec<u8>, HashMap<&str, String>)> = LazyLock::new(|| {
+    let world = World::temporary();
+    let dir = configured(&world, 3000);
+    dir.sh("$GITEA migrate");
+    let token = |user: &'static str| {
+        let said = dir.sh(&format!(
                 "$GITEA admin user create --username {user} --password dummy-password --email {user}@example.com --must-change-password=false
                  $GITEA admin user generate-access-token --username {user} --scopes all --raw"
             ));
-            (user, said.lines().last().unwrap().to_owned())
-        };
-        let tokens = ["agent", "person", "stranger"].map(token).into();
-        let mut command = dir.command(gitea);
+        (user, said.lines().last().unwrap().to_owned())
+    };
+    let tokens = ["agent", "person", "stranger"].map(token).into();
+    (std::fs::read(world.root.path.join(DATABASE)).unwrap(), tokens)
+});
+
+/// Where `$GITEA` runs with settings for `port`.
+fn configured(world: &World, port: u16) -> Dir {
+    let config = format!(
+        "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n\
+         [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\nGRACEFUL_HAMMER_TIME = 2s\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\
+         [database]\nDB_TYPE = sqlite3\nSQLITE_TIMEOUT = 20000\n[security]\nINSTALL_LOCK = true\n\
+         [cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error\n[api]\nMAX_RESPONSE_ITEMS = 20\n"
+    );
+    world.root.write("gitea/custom/conf/app.ini", config);
+    // Its git hooks start with `/usr/bin/env bash`, and it runs itself from them.
+    let dir = world.root.with("GITEA_WORK_DIR", world.root.path.join("gitea"));
+    dir.with("GITEA", which::which("gitea").unwrap()).with("USER", "gitea")
+}
+
+impl Server {
+    pub(super) async fn start() -> Self {
+        let world = World::temporary();
+        world.root.write(DATABASE, &USERS.0);
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut command = configured(&world, port).command(which::which("gitea").unwrap());
         let process = command.arg("web").stdout(Stdio::null()).spawn().unwrap();
-        let server = Self { url, tokens, process, command, world };
+        let server = Self { url: format!("http://127.0.0.1:{port}"), process, command, world };
         server.retry("agent", "GET", "version", json!({})).await;
         server
     }
@@ -64,7 +75,7 @@ impl Server {
     }
 
     pub(super) fn token(&self, user: &str) -> &str {
-        &self.tokens[user]
+        &USERS.1[user]
     }
 
     async fn send(
