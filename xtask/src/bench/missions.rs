@@ -11,8 +11,8 @@ const STATUS_LOOP: &str = r#"
         git -C $worktree rev-list --left-right --count main...HEAD
     done"#;
 
-/// Commits on the base while the agent waits.
-const USER: &str = "(until [ -d ../records/once-asked ]; do sleep 0.02; done
+/// Commits on the base while the agent waits. It gives up when its script has failed.
+const USER: &str = "(until [ -d ../records/once-asked ]; do kill -0 $$ || exit; sleep 0.02; done
     touch other; git add other; git commit -qm Meanwhile; mkdir ../records/once-done) &";
 
 /// The same agent as px's, in the same two worktrees. The base moves while it works.

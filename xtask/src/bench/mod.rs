@@ -70,7 +70,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(folder) => Programs::at(["px", "xab"].map(|name| folder.join(name)).into()),
         None => Programs::build("release")?,
     };
-    let world = || programs.install(World::temporary());
+    let world = || programs.install(World::temporary().with_an_empty_gate());
     println!("{}, {} cores\n", world()?.git("version"), std::thread::available_parallelism()?);
     match args.only {
         Some(Suite::Backports(args)) => backports::run(&world()?, &args),
@@ -142,9 +142,11 @@ fn file(number: usize, edited: &[usize]) -> (String, String) {
     (format!("src/module{}/file{number}.rs", number % 100), (0..60).map(line).collect())
 }
 
-/// A history whose `main` has one commit, with this many files.
+/// A history whose `main` has one commit, with this many files and a gate that does nothing.
 fn tree(files: usize) -> History {
     let mut history = History::default();
-    history.commit("main", "Base", (0..files).map(|number| file(number, &[])));
+    let gate = r#"{"adapters": {"verification": {"command": "true"}}}"#;
+    let config = ("workflow.config.json".into(), gate.into());
+    history.commit("main", "Base", (0..files).map(|number| file(number, &[])).chain([config]));
     history
 }

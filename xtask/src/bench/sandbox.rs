@@ -15,10 +15,11 @@ pub(super) fn run(world: &dyn Fn() -> Result<World>) -> Result<()> {
     let world = world()?;
     tree(5000).write_to(&world);
     world.crew(Script::default(), Script::default());
-    world.gate("true");
     world.sh("px draft Work 2>/dev/null");
     // Under `guarded`, each entry of the home folder gets a link.
     world.sh("cd; mkdir .ssh $(seq -f .tool%g 30); touch .bashrc $(seq -f .file%g 20); sleep 2");
+    // Git rereads a file that is as new as the index, until something has refreshed that.
+    world.git("-C ../app-work status");
     let mut mechanisms = vec!["landlock"];
     if which::which("bwrap").is_ok() {
         world.install("bwrap");
