@@ -12,6 +12,14 @@ use crate::workspace;
 pub(crate) struct Programs(Vec<PathBuf>);
 
 impl Programs {
+    /// Those in `folder`, or else a new build.
+    pub(crate) fn given_or_built(folder: Option<&Path>, profile: &str) -> Result<Self> {
+        let Some(folder) = folder.map(std::path::absolute).transpose()? else {
+            return Self::build(profile);
+        };
+        Ok(Self(["px", "xab"].map(|name| folder.join(name)).into()))
+    }
+
     pub(crate) fn build(profile: &str) -> Result<Self> {
         Self::build_from(workspace::root(), profile)
     }
@@ -37,6 +45,7 @@ impl Programs {
         self.0.iter().find(|program| program.ends_with(name)).cloned().unwrap_or_default()
     }
 
+    #[cfg(test)]
     pub(crate) fn at(paths: Vec<PathBuf>) -> Self {
         Self(paths)
     }

@@ -1,6 +1,7 @@
 //! Many rounds of disturbed runs.
 
 use std::fmt::Debug;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use px_tests::{Disturbance, Trial, Workflow};
@@ -26,6 +27,9 @@ pub(crate) struct Args {
     /// The Cargo profile of the programs
     #[arg(long, default_value = "dev")]
     profile: String,
+    /// Disturb the px and xab in this folder, and build none
+    #[arg(long, value_name = "FOLDER")]
+    programs: Option<PathBuf>,
 }
 
 fn named<T: Copy + Debug>(all: &[T], name: &str) -> Result<T, &'static str> {
@@ -38,7 +42,8 @@ fn or_all<'a, T>(chosen: &'a [T], all: &'a [T]) -> &'a [T] {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let programs = Programs::build(&args.profile)?.copy_to(&workspace::target("soak"))?;
+    let programs = Programs::given_or_built(args.programs.as_deref(), &args.profile)?;
+    let programs = programs.copy_to(&workspace::target("soak"))?;
     let mut all_lost = 0;
     for &workflow in or_all(&args.workflows, &Workflow::ALL) {
         let trial = Trial::new(workflow, |name| programs.path(name));

@@ -66,10 +66,7 @@ enum Suite {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let programs = match args.programs.map(std::path::absolute).transpose()? {
-        Some(folder) => Programs::at(["px", "xab"].map(|name| folder.join(name)).into()),
-        None => Programs::build("release")?,
-    };
+    let programs = Programs::given_or_built(args.programs.as_deref(), "release")?;
     let world = || programs.install(World::temporary().with_an_empty_gate());
     println!("{}, {} cores\n", world()?.git("version"), std::thread::available_parallelism()?);
     match args.only {

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 pub(super) struct Server {
     pub(super) url: String,
+    client: reqwest::Client,
     process: Child,
     command: Command,
     world: World,
@@ -55,7 +56,11 @@ impl Server {
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut command = configured(&world, port).command(which::which("gitea").unwrap());
         let process = command.arg("web").stdout(Stdio::null()).spawn().unwrap();
-        let server = Self { url: format!("http://127.0.0.1:{port}"), process, command, world };
+        // A kept connection would not outlive a restart.
+        let client =
+            reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap();
+        let server =
+            Self { url: format!("http://127.0.0.1:{port}"), client, process, command, world };
         server.retry("agent", "GET", "version", json!({})).await;
         server
     }
@@ -85,9 +90,8 @@ impl Server {
         path: &str,
         body: &Value,
     ) -> reqwest::Result<Value> {
-        let client = reqwest::Client::builder().no_proxy().build()?;
         let request =
-            client.request(method.parse().unwrap(), format!("{}/api/v1/{path}", self.url));
+            self.client.request(method.parse().unwrap(), format!("{}/api/v1/{path}", self.url));
         let response = request.bearer_auth(self.token(user)).json(body).send().await?;
         Ok(response.error_for_status()?.json().await.unwrap_or_default())
     }
