@@ -1,5 +1,5 @@
 //! Two sets of edits to one text, and where they meet. Git may align the lines otherwise, so this
-//! only guides a search or makes a candidate.
+//! never stands in for a pick.
 
 use std::borrow::Cow;
 use std::ops::Range;

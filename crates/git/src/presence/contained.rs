@@ -7,7 +7,7 @@ use super::tip::Tip;
 use super::{Evidence, Presence, Sides};
 use crate::{CommitId, Result};
 
-/// Marks as present each missing commit whose pick onto `tip` changes nothing.
+/// Marks as present each missing commit whose edits `tip` has already.
 pub(super) fn find(sides: &Sides<'_>, presence: &mut [Presence], tip: &Tip<'_>) -> Result<()> {
     let holder = |index: usize| -> Result<Option<CommitId>> {
         let delta = &sides.source[index];
