@@ -168,7 +168,8 @@ fn words_of(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut next = 0;
     let is_between = move |byte: &u8| {
         next += 1;
-        !is_in_word(byte) && !(*byte == b'.' && line.get(next).is_some_and(u8::is_ascii_digit))
+        let is_in_version = *byte == b'.' && line.get(next).is_some_and(u8::is_ascii_digit);
+        !is_in_word(byte) && !is_in_version
     };
     line.split(is_between).filter(|word| !word.is_empty())
 }
