@@ -1,5 +1,6 @@
 //! What a release's programs leave on disk must open, whole, and finish under this commit's.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -123,7 +124,7 @@ pub(super) const SCENES: &[Scene] = &[
 impl Scene {
     /// Has `released` do its part, and packs what that leaves into `archives`.
     pub(super) fn store(&self, archives: &Path, released: &Programs) -> Result<()> {
-        let world = self.world()?;
+        let (world, _turn) = self.world()?;
         self.workflow.prepare(&world);
         let world = self.play(released.install(world)?, self.write)?;
         std::fs::create_dir_all(archives)?;
@@ -136,7 +137,7 @@ impl Scene {
 
     /// Has `current` go on from what is in `archives`.
     pub(super) fn finish(&self, archives: &Path, current: &Programs) -> Result<()> {
-        let world = self.world()?;
+        let (world, _turn) = self.world()?;
         world.root.sh("rm -rf app home state");
         let mut tar = Command::new("tar");
         output(tar.current_dir(&world.root.path).arg("-xzf").arg(self.archive(archives)))?;
@@ -148,12 +149,15 @@ impl Scene {
         archives.join(self.name).with_extension("tar.gz")
     }
 
-    /// It is always in one place, because stored files hold paths, and digests of paths.
-    fn world(&self) -> Result<World> {
+    /// It is always in one place, because stored files hold paths, and digests of paths. So
+    /// those who play it take turns, each for as long as it holds the file.
+    fn world(&self) -> Result<(World, File)> {
         let folder = PathBuf::from(format!("/tmp/px-stored-{}", self.name));
+        let turn = File::create(folder.with_extension("lock"))?;
+        turn.lock()?;
         px_os::remove_all(&folder)?;
         std::fs::create_dir(&folder)?;
-        Ok(World::inside(&folder).with_an_empty_gate())
+        Ok((World::inside(&folder).with_an_empty_gate(), turn))
     }
 
     fn play(&self, world: World, script: &str) -> Result<World> {
