@@ -8,7 +8,8 @@ use gix::index::entry::{Mode, Stage};
 use gix::index::{Entry as Staged, File as Index};
 use gix::objs::TreeRefIter;
 
-use crate::{Checkout, LARGE_FILE_BYTES, RepoPath, Result};
+use crate::large::LARGE_FILE_BYTES;
+use crate::{Checkout, RepoPath, Result};
 
 /// The staged files of one folder, in order of name as the index has them.
 type Files<'a> = Vec<(&'a [u8], &'a Staged)>;

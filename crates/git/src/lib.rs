@@ -74,7 +74,6 @@ pub use controls::{ControlChange, Controls};
 pub use error::{Error, Result};
 pub use exchange::Exchange;
 pub use id::{BlobId, BranchName, CommitId, RepoPath, TreeId};
-use large::LARGE_FILE_BYTES;
 pub use objects::Packing;
 pub use parcel::CheckoutState;
 pub use patch::{DiffStat, FileStat, files_of, interdiff};

@@ -200,7 +200,7 @@ impl<'a> Search<'a> {
             let theirs = repo.content_or_empty(change.new)?;
             let edits = ThreeWay::new(&base, &ours, &theirs);
             let lines: Vec<_> = edits.meetings().map(|[_, theirs]| theirs.place.clone()).collect();
-            merged = edits.merged(|_| None).filter(|_| lines.is_empty()).map(Bytes::new);
+            merged = lines.is_empty().then(|| edits.merged(|_| None)).flatten().map(Bytes::new);
             if merged.is_none() {
                 return Ok(Some(Failure { commit, change, lines: Some(lines) }));
             }

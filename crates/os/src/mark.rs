@@ -32,10 +32,12 @@ impl Mark {
         let _ = prlimit(Some(pid), Resource::Locks, limit);
     }
 
-    /// This is asked of every process after each step, so the table is searched and not parsed.
+    /// This is asked of every process after each step, so only one row is parsed.
     fn is_on(self, process: &Process) -> bool {
         let limits = process.open_relative("limits").map(std::io::read_to_string);
-        matches!(limits, Ok(Ok(limits)) if limits.contains(&format!(" {} ", self.0)))
+        let Ok(Ok(limits)) = limits else { return false };
+        let row = limits.lines().find_map(|line| line.strip_prefix("Max file locks"));
+        row.and_then(|row| row.split_whitespace().next()?.parse().ok()) == Some(self.0)
     }
 
     fn processes(self) -> impl Iterator<Item = Process> {

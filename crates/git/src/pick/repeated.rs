@@ -31,13 +31,14 @@ impl Repo {
             }
         }
         let coming: Vec<_> = coming.iter().map(|[old, new]| gained(old, new)).collect();
+        let files = self.files(target, &"".into())?;
         let mut repeated = Vec::new();
         for (path, base, theirs) in lacked {
             if let Some([old, new]) = self.changed_text(base, theirs)?
                 && let words = gained(&old, &new)
                 && !words.is_empty()
                 && coming.contains(&words)
-                && !self.fits_a_namesake(path, [base, theirs], [target, conflict.tree])?
+                && !self.fits_a_namesake(path, [base, theirs], &files, conflict.tree)?
             {
                 repeated.push(path.clone());
             }
@@ -58,15 +59,16 @@ impl Repo {
         &self,
         path: &RepoPath,
         [base, theirs]: [Entry; 2],
-        [target, picked]: [TreeId; 2],
+        files: &[(RepoPath, Entry)],
+        picked: TreeId,
     ) -> Result<bool> {
         let base = self.content(base)?;
         let theirs = self.content(theirs)?;
-        for (other, entry) in self.files(target, &"".into())? {
+        for (other, entry) in files {
             if other.as_path().file_name() == path.as_path().file_name()
-                && self.entry(picked, &other)? == Some(entry)
+                && self.entry(picked, other)? == Some(*entry)
             {
-                let ours = self.bounded_content(entry)?;
+                let ours = self.bounded_content(*entry)?;
                 let edits = ThreeWay::new(&base, &ours, &theirs);
                 let [ours, theirs] = edits.own_edits();
                 if theirs.iter().any(|edit| !ours.iter().any(|it| it.overlaps(edit))) {

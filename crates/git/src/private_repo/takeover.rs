@@ -10,8 +10,9 @@ use gix::refs::Target;
 use jiff::ZonedDateTime;
 
 use super::record::Record;
+use crate::large::LARGE_FILE_BYTES;
 use crate::program::fields;
-use crate::{BranchName, Checkout, CommitId, Error, LARGE_FILE_BYTES, Result};
+use crate::{BranchName, Checkout, CommitId, Error, Result};
 
 /// How often the work is copied while `git gc` deletes it.
 const TRIES_DURING_GC: u32 = 5;

@@ -16,7 +16,6 @@ mod workflow;
 pub(crate) use self::board::Board;
 pub(crate) use self::detect::{Recipe, detect};
 pub(crate) use self::forge_section::{PiSettings, keys as forge_keys};
-
 pub(crate) use self::keys::{UnknownKey, nearest, schema_of};
 pub(crate) use self::loader::{SettingsFile, check_keys, load, read};
 pub(crate) use self::protection::{POLICY_FILES, policy_check, policy_paths};
