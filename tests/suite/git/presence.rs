@@ -275,7 +275,9 @@ fn half_of_a_file_s_change_is_left_out_and_a_moved_file_is_not() {
 fn what_is_kept_from_one_comparison_changes_no_answer_of_the_next() {
     let world = forked();
     world.sh("for n in $(seq 60); do echo $n >> f$((n % 7)); git add .; git commit -qm \"Step $n\"; done");
-    world.sh("git checkout -q target; git cherry-pick main~60..main~30");
+    // A pick in the second of its original would be that commit, and leave too few to be kept.
+    let later = world.with("GIT_COMMITTER_DATE", "2090-01-01T00:00:00Z");
+    later.sh("git checkout -q target; git cherry-pick main~60..main~30");
     let moves = [
         "true",
         "git cherry-pick main~29",
